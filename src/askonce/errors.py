@@ -1,0 +1,27 @@
+"""What askonce raises. Bad arguments raise the built-in ValueError."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class AskonceError(Exception):
+    """The root of askonce's own errors."""
+
+
+class SetupError(AskonceError):
+    """The installation, URL, schema or grants are wrong. The message says what to do."""
+
+
+class UnavailableError(AskonceError):
+    """The database or a model failed or ran out of time. Only purges and reports raise it."""
+
+
+@contextmanager
+def needs_extra(extra: str, feature: str) -> Iterator[None]:
+    """Turn a failed import of an optional package into an error that names the extra."""
+    try:
+        yield
+    except ImportError as error:
+        raise SetupError(
+            f"{feature} needs the '{extra}' extra: install askonce[{extra}] ({error})"
+        ) from error
