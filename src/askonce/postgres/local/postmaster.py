@@ -1,0 +1,23 @@
+"""Whether a server is alive and whether it is ready, asked of the system and of the server."""
+
+from pathlib import Path
+
+from psycopg import pq
+
+from askonce.errors import needs_extra
+
+
+def pid(data_folder: Path) -> int | None:
+    """The folder's live server. After a crash, its pid file may name a zombie or a stranger."""
+    with needs_extra("local", "The local Postgres"):
+        import psutil
+    try:
+        claimed = int((data_folder / "postmaster.pid").read_bytes().splitlines()[0])
+        command = psutil.Process(claimed).cmdline()
+    except (FileNotFoundError, IndexError, ValueError, psutil.Error):
+        return None
+    return claimed if str(data_folder) in command and Path(command[0]).name == "postgres" else None
+
+
+def ping(url: str) -> pq.Ping:
+    return pq.Ping(pq.PGconn.ping(f"{url}&connect_timeout=2".encode()))
