@@ -1,0 +1,80 @@
+"""Any OpenAI-compatible embeddings endpoint as an embedder."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from askonce.embedding.function import DEFAULT_MAX_CHARS, CallableEmbedder
+from askonce.errors import SetupError, needs_extra
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+# The smallest limit among common servers is Text Embeddings Inference's.
+_TEXTS_PER_REQUEST = 32
+# The cache stops waiting sooner. This only frees the thread that it left behind.
+_TIMEOUT_S = 30.0
+
+
+class OpenAIEmbedder(CallableEmbedder):
+    """Calls `POST {base_url}/embeddings`, with no retries. Needs the `openai` extra.
+
+    `base_url` and `api_key` default to OPENAI_BASE_URL and OPENAI_API_KEY. The name defaults
+    to the model's, so give one if your server calls different models the same.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        dimensions: int | None = None,
+        name: str | None = None,
+        max_chars: int = DEFAULT_MAX_CHARS,
+    ) -> None:
+        if not isinstance(model, str) or not model.strip():
+            raise ValueError(f"model must be a non-blank string, not {model!r}")
+        name = f"openai:{model}" if name is None else name
+        super().__init__(name, self._request, batch=True, max_chars=max_chars)
+        self._model = model
+        self._base_url = base_url
+        self._api_key = api_key
+        self._options: dict[str, Any] = {} if dimensions is None else {"dimensions": dimensions}
+        # By process, so that a forked child never writes to its parent's connections.
+        self._clients: dict[int, OpenAI] = {}
+
+    def load(self) -> None:
+        """Create the client. Sends no request."""
+        self._client()
+
+    def _client(self) -> "OpenAI":
+        process = os.getpid()
+        if process not in self._clients:
+            with needs_extra("openai", "OpenAIEmbedder"):
+                from openai import OpenAI, OpenAIError
+            try:
+                client = OpenAI(
+                    base_url=self._base_url,
+                    api_key=self._api_key,
+                    max_retries=0,
+                    timeout=_TIMEOUT_S,
+                )
+            except OpenAIError as error:
+                raise SetupError(
+                    "OpenAIEmbedder needs api_key= or OPENAI_API_KEY. "
+                    "For a server that checks no key, any text will do"
+                ) from error
+            self._clients.setdefault(process, client)
+        return self._clients[process]
+
+    def _request(self, texts: list[str]) -> list[list[float]]:
+        embeddings = self._client().embeddings
+        vectors = []
+        for start in range(0, len(texts), _TEXTS_PER_REQUEST):
+            response = embeddings.create(
+                model=self._model,
+                input=texts[start : start + _TEXTS_PER_REQUEST],
+                **self._options,
+            )
+            vectors += [item.embedding for item in sorted(response.data, key=lambda i: i.index)]
+        return vectors

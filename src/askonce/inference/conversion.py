@@ -1,0 +1,51 @@
+"""The one-time conversion of a hub checkpoint to ONNX, kept in the user's cache folder."""
+
+import json
+import logging
+import os
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+from askonce.errors import SetupError
+from askonce.inference.hub import fetch
+
+logger = logging.getLogger("askonce")
+
+# Raise this with any change to the graphs, so that files converted earlier are not reused.
+_FORMAT = 1
+
+
+def converted(repo_id: str) -> Path:
+    """Return the repository's model as an ONNX file. Of several processes, one converts it."""
+    config = fetch(repo_id, "config.json")
+    revision = config.parent.name
+    folder = platformdirs.user_cache_path("askonce") / "models"
+    path = folder / f"{repo_id.replace('/', '--')}-{revision[:12]}-v{_FORMAT}.onnx"
+    if path.exists():
+        return path
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                logger.info("Converting %s to %s. This happens once.", repo_id, path)
+                _convert(fetch(repo_id, "model.safetensors"), config, path)
+    except OSError as error:
+        raise SetupError(
+            f"could not write {repo_id} to {folder} ({error}). "
+            "Make that folder writable, or set XDG_CACHE_HOME to one that is"
+        ) from error
+    return path
+
+
+def _convert(weights: Path, config: Path, path: Path) -> None:
+    from askonce.inference.bert import build
+
+    model = build(weights, json.loads(config.read_bytes()))
+    partial = path.with_suffix(".partial")
+    with partial.open("wb") as file:
+        file.write(model.SerializeToString())
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)

@@ -1,0 +1,66 @@
+"""A hub model and its tokenizer, loaded once in a process and shared by all its threads."""
+
+import json
+import os
+import threading
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askonce.errors import needs_extra
+from askonce.inference.hub import fetch
+
+# No real text averages longer tokens, so a text past this is refused without being tokenized.
+_MAX_CHARS_PER_TOKEN = 32
+
+
+class Transformer:
+    """Runs one text, or one pair of texts, at a time on the calling thread."""
+
+    def __init__(self, repo_id: str) -> None:
+        with needs_extra("models", f"The model {repo_id}"):
+            import onnxruntime
+            from tokenizers import Tokenizer
+
+            from askonce.inference.conversion import converted
+
+            path = converted(repo_id)
+        self.config: dict[str, Any] = json.loads(fetch(repo_id, "config.json").read_bytes())
+        self._tokenizer = Tokenizer.from_file(fetch(repo_id, "tokenizer.json")).compile()
+        options = onnxruntime.SessionOptions()
+        # A thread pool would not survive fork(), and its spinning starves a busy server.
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+    def run(self, text: str | tuple[str, str], max_tokens: int) -> list[NDArray[np.float32]] | None:
+        """Return the model's outputs, or None if the input has more than `max_tokens` tokens."""
+        chars = len(text) if isinstance(text, str) else sum(map(len, text))
+        if chars > max_tokens * _MAX_CHARS_PER_TOKEN:
+            return None
+        # Someone who types "[SEP]" means those characters, not the model's separator.
+        tokens = self._tokenizer.encode(
+            text, padding=None, truncation=None, encode_special_tokens=True
+        )
+        if len(tokens) > max_tokens:
+            return None
+        inputs = {
+            "ids": np.array([tokens.ids], dtype=np.int64),
+            "type_ids": np.array([tokens.type_ids], dtype=np.int64),
+        }
+        outputs: list[NDArray[np.float32]] = self._session.run(None, inputs)
+        return outputs
+
+
+_loaded: dict[str, Transformer] = {}
+_loading: dict[tuple[int, str], threading.Lock] = {}
+
+
+def load_transformer(repo_id: str) -> Transformer:
+    """Return the process's one copy of a model, downloading and converting it on first use."""
+    if repo_id not in _loaded:
+        # Keyed by process: a child forked during a load would otherwise inherit a held lock.
+        with _loading.setdefault((os.getpid(), repo_id), threading.Lock()):
+            if repo_id not in _loaded:
+                _loaded[repo_id] = Transformer(repo_id)
+    return _loaded[repo_id]
