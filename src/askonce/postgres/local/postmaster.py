@@ -1,8 +1,6 @@
-"""Whether a server is alive and whether it is ready, asked of the system and of the server."""
+"""Finding a server's main process, without taking its pid file on trust."""
 
 from pathlib import Path
-
-from psycopg import pq
 
 from askonce.errors import needs_extra
 
@@ -17,7 +15,3 @@ def pid(data_folder: Path) -> int | None:
     except (FileNotFoundError, IndexError, ValueError, psutil.Error):
         return None
     return claimed if str(data_folder) in command and Path(command[0]).name == "postgres" else None
-
-
-def ping(url: str) -> pq.Ping:
-    return pq.Ping(pq.PGconn.ping(f"{url}&connect_timeout=2".encode()))

@@ -4,6 +4,7 @@ import hashlib
 import os
 import secrets
 import shlex
+import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
@@ -13,7 +14,6 @@ from typing import IO
 from urllib.parse import quote
 
 import platformdirs
-from psycopg.pq import Ping
 
 from askonce.errors import SetupError
 from askonce.postgres.local import account, postmaster
@@ -94,6 +94,8 @@ class LocalServer:
         with self._lock():
             if self.running():
                 self.run("pg_ctl", "stop", "--mode", "immediate" if immediate else "fast")
+            if self._socket_folder != self._folder:
+                shutil.rmtree(self._socket_folder)
 
     def run(self, program: str, *args: str) -> subprocess.CompletedProcess[str]:
         """Run a Postgres program as the server's user, aimed at this server by default.
@@ -111,8 +113,8 @@ class LocalServer:
 
         try:
             make_private(self._folder)
-            make_private(self._socket_folder)
             with FileLock(self._folder / "lock"):
+                make_private(self._socket_folder)
                 yield
         except OSError as error:
             raise SetupError(
@@ -140,8 +142,10 @@ class LocalServer:
 
     def _advance(self) -> bool:
         """Launch the server unless one is alive, and say whether it is ready."""
+        from psycopg.pq import PGconn, Ping
+
         # An answer counts even with no process in sight: containers may share the folder.
-        answer = postmaster.ping(self._socket_url)
+        answer = PGconn.ping(f"{self._socket_url}&connect_timeout=2".encode())
         if answer in (Ping.OK, Ping.REJECT) or self.running():
             return answer == Ping.OK
         # Postgres would take a zombie or a reused pid in these files for a live server.
