@@ -4,7 +4,7 @@ import socket
 import stat
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
 import psutil
@@ -157,8 +157,23 @@ def test_only_the_owner_can_enter_and_other_folders_stay_closed(server, folder):
     assert psutil.Process(server.pid).uids().effective != 0
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_another_process_of_nobody_cannot_reach_the_socket_or_the_data(server, folder):
+    def sees(path):
+        return subprocess.run(["test", "-e", path], user=65534).returncode == 0
+
+    # From inside the home, so that the closed folders above it prove nothing.
+    with chdir(folder), ExitStack() as restore:
+        folder.chmod(0o755)
+        restore.callback(folder.chmod, 0o700)
+        assert sees("postgres-18")
+        for private in ("postgres-18/.s.PGSQL.5432", "postgres-18/data/PG_VERSION"):
+            assert not sees(private)
+
+
 def test_a_link_in_place_of_its_folder_is_refused_and_left_alone(tmp_path):
-    (tmp_path / "elsewhere").mkdir(mode=0o750)
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere").chmod(0o750)
     (tmp_path / "postgres-18").symlink_to(tmp_path / "elsewhere")
     with pytest.raises(SetupError, match="link or belongs to another user"):
         LocalServer(tmp_path).start()

@@ -5,10 +5,11 @@ import os
 import secrets
 import shlex
 import shutil
+import signal
 import subprocess
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
@@ -20,7 +21,7 @@ from askonce.postgres.local import account, postmaster
 from askonce.postgres.local.folders import built_aside, make_private
 from askonce.postgres.local.programs import install
 
-_START_TIMEOUT_S = 120
+_TIMEOUT_S = 120
 _SOCKET_FOLDER_BYTES = 85  # macOS allows a socket 103, and its name takes up to 15
 _PASSWORD_FILE = "askonce.password"  # in the data folder, so that a base backup carries it along
 
@@ -78,22 +79,18 @@ class LocalServer:
         with self._lock():
             if not (self.data_folder / "PG_VERSION").exists():
                 self._create()
-            deadline = time.monotonic() + _START_TIMEOUT_S
-            while not self._advance():
-                if time.monotonic() > deadline:
-                    raise SetupError(
-                        f"The local Postgres was not ready after {_START_TIMEOUT_S} s. "
-                        f"See {self.log_file}"
-                    )
-                time.sleep(0.02)
+            self._wait(self._advance, "start")
 
     def stop(self, *, immediate: bool = False) -> None:
         """Stop the server if it runs. `immediate` skips the checkpoint, as a crash would."""
         if not self._folder.exists():
             return
         with self._lock():
-            if self.running():
-                self.run("pg_ctl", "stop", "--mode", "immediate" if immediate else "fast")
+            if pid := self.pid:
+                # Not pg_ctl, which waits in vain for a server that was killed a moment ago.
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGQUIT if immediate else signal.SIGINT)
+                self._wait(lambda: not self.running(), "stop")
             if self._socket_folder != self._folder:
                 shutil.rmtree(self._socket_folder)
 
@@ -121,6 +118,15 @@ class LocalServer:
                 f"The local Postgres cannot use its files: {error}. Mend that, or set "
                 "ASKONCE_HOME to another folder or ASKONCE_DATABASE_URL to another database."
             ) from error
+
+    def _wait(self, done: Callable[[], bool], action: str) -> None:
+        deadline = time.monotonic() + _TIMEOUT_S
+        while not done():
+            if time.monotonic() > deadline:
+                raise SetupError(
+                    f"The local Postgres did not {action} in {_TIMEOUT_S} s. See {self.log_file}"
+                )
+            time.sleep(0.02)
 
     def _create(self) -> None:
         with built_aside(self.data_folder) as draft:
@@ -158,7 +164,7 @@ class LocalServer:
             self.log_file.replace(self.log_file.with_suffix(".previous.log"))
         with self.log_file.open("a") as log:
             options = f"--options={shlex.join(self._options())}"
-            timeout = f"--timeout={_START_TIMEOUT_S}"
+            timeout = f"--timeout={_TIMEOUT_S}"
             if self._spawn("pg_ctl", "start", "--silent", timeout, options, output=log).returncode:
                 said = self.log_file.read_text(errors="replace").strip()
                 if "is still in use" in said:
