@@ -23,7 +23,7 @@ _MODELS = {
     MULTILINGUAL: _Model(
         max_tokens=128,
         languages="ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku "
-        "lt lv mk mn mr ms my nb nl pl pt ro ru sk sl sq sr sv th tr uk ur vi zh",
+        "lt lv mk mn mr ms my nb nl no pl pt ro ru sk sl sq sr sv th tr uk ur vi zh",
     ),
 }
 

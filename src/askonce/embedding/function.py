@@ -6,8 +6,8 @@ from typing import Any
 
 from askonce.embedding.protocol import Vectors
 
-# Many models silently stop reading at 128 tokens, which is about this much English.
-DEFAULT_MAX_CHARS = 400
+# Many models silently stop reading at 256 tokens, and digits or Chinese take a token a character.
+DEFAULT_MAX_CHARS = 250
 
 
 class CallableEmbedder:

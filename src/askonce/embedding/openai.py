@@ -2,6 +2,7 @@
 
 import os
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from askonce.embedding.function import DEFAULT_MAX_CHARS, CallableEmbedder
 from askonce.errors import SetupError, needs_extra
@@ -9,7 +10,8 @@ from askonce.errors import SetupError, needs_extra
 if TYPE_CHECKING:
     from openai import OpenAI
 
-# The smallest limit among common servers is Text Embeddings Inference's.
+_OPENAI_URL = "https://api.openai.com/v1"
+# Self-hosted servers often refuse larger batches.
 _TEXTS_PER_REQUEST = 32
 # The cache stops waiting sooner. This only frees the thread that it left behind.
 _TIMEOUT_S = 30.0
@@ -19,7 +21,7 @@ class OpenAIEmbedder(CallableEmbedder):
     """Calls `POST {base_url}/embeddings`, with no retries. Needs the `openai` extra.
 
     `base_url` and `api_key` default to OPENAI_BASE_URL and OPENAI_API_KEY. The name defaults
-    to the model's, so give one if your server calls different models the same.
+    to the model and endpoint, so give one to share entries between endpoints of the same model.
     """
 
     def __init__(
@@ -34,7 +36,8 @@ class OpenAIEmbedder(CallableEmbedder):
     ) -> None:
         if not isinstance(model, str) or not model.strip():
             raise ValueError(f"model must be a non-blank string, not {model!r}")
-        name = f"openai:{model}" if name is None else name
+        base_url = base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL
+        name = _name_of(model, base_url) if name is None else name
         super().__init__(name, self._request, batch=True, max_chars=max_chars)
         self._model = model
         self._base_url = base_url
@@ -78,3 +81,12 @@ class OpenAIEmbedder(CallableEmbedder):
             )
             vectors += [item.embedding for item in sorted(response.data, key=lambda i: i.index)]
         return vectors
+
+
+def _name_of(model: str, base_url: str) -> str:
+    # The endpoint counts because a server with one model may answer to any model name.
+    url = urlsplit(base_url)
+    if url.scheme not in ("http", "https") or not url.hostname:
+        raise ValueError("base_url must be an http:// or https:// URL")
+    host_without_password = url.netloc.rpartition("@")[2]
+    return f"{model}@{host_without_password}{url.path.rstrip('/')}"

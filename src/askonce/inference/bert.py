@@ -16,6 +16,15 @@ from askonce.inference.graph import Floats, Graph, quantize_rows
 _VOCABULARY_ROWS_AT_ONCE = 8192
 
 
+def supports(config: Mapping[str, Any]) -> bool:
+    """Whether `build` computes the same function as the model with this configuration."""
+    return (
+        config["model_type"] in ("bert", "roberta")
+        and config["hidden_act"] == "gelu"
+        and config.get("position_embedding_type", "absolute") == "absolute"
+    )
+
+
 def build(weights: Path, config: Mapping[str, Any]) -> onnx.ModelProto:
     """Convert a safetensors checkpoint to a model that takes `ids` and `type_ids`.
 
@@ -92,8 +101,10 @@ class _Bert:
         )
         attended = self._linear(f"{name}.attention.output.dense", attended)
         x = self._add_norm(f"{name}.attention.output.LayerNorm", attended, queries)
-        wide = self._node("Gelu", self._linear(f"{name}.intermediate.dense", x))
-        narrow = self._linear(f"{name}.output.dense", wide)
+        # Outliers live in the feed-forward block. Scaling it by token halves the model's error.
+        linear = self._graph.linear_by_token
+        wide = self._node("Gelu", linear(x, *self._parameters(f"{name}.intermediate.dense")))
+        narrow = linear(wide, *self._parameters(f"{name}.output.dense"))
         return self._add_norm(f"{name}.output.LayerNorm", narrow, x)
 
     def _linear(self, name: str, x: str) -> str:
@@ -105,9 +116,8 @@ class _Bert:
 
     def _add_norm(self, name: str, x: str, residual: str) -> str:
         return self._node(
-            "SkipLayerNormalization",
-            x,
-            residual,
+            "LayerNormalization",
+            self._node("Add", x, residual),
             *self._parameters(name),
             epsilon=self._config["layer_norm_eps"],
         )

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 from filelock import FileLock
@@ -14,7 +15,7 @@ from askonce.inference.hub import fetch
 logger = logging.getLogger("askonce")
 
 # Raise this with any change to the graphs, so that files converted earlier are not reused.
-_FORMAT = 1
+_FORMAT = 2
 
 
 def converted(repo_id: str) -> Path:
@@ -30,7 +31,7 @@ def converted(repo_id: str) -> Path:
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
                 logger.info("Converting %s to %s. This happens once.", repo_id, path)
-                _convert(fetch(repo_id, "model.safetensors"), config, path)
+                _convert(repo_id, json.loads(config.read_bytes()), path)
     except OSError as error:
         raise SetupError(
             f"could not write {repo_id} to {folder} ({error}). "
@@ -39,10 +40,12 @@ def converted(repo_id: str) -> Path:
     return path
 
 
-def _convert(weights: Path, config: Path, path: Path) -> None:
-    from askonce.inference.bert import build
+def _convert(repo_id: str, config: dict[str, Any], path: Path) -> None:
+    from askonce.inference import bert
 
-    model = build(weights, json.loads(config.read_bytes()))
+    if not bert.supports(config):
+        raise ValueError(f"{repo_id} is not a plain BERT or RoBERTa model: askonce cannot run it")
+    model = bert.build(fetch(repo_id, "model.safetensors"), config)
     partial = path.with_suffix(".partial")
     with partial.open("wb") as file:
         file.write(model.SerializeToString())

@@ -12,7 +12,7 @@ Floats = NDArray[np.float32]
 
 # Without VNNI, x86 adds two uint8 x int8 products in 16 bits. 2 * 255 * 64 is the most that fits.
 _WEIGHT_PEAK = 64
-_FUSED = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention", "SkipLayerNormalization"}
+_FUSED = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention"}
 
 
 def quantize_rows(matrix: Floats, peak: int) -> tuple[NDArray[np.int8], Floats]:
@@ -47,6 +47,13 @@ class Graph:
         """x @ weight.T + bias, in int8 with a scale for each output channel."""
         integers, scales = quantize_rows(weight, _WEIGHT_PEAK)
         return self.node("DynamicQuantizeMatMul", x, integers.T, scales, "", bias)
+
+    def linear_by_token(self, x: str, weight: Floats, bias: Floats) -> str:
+        """Like `linear`, with a scale for each token too: a huge one cannot blur the others."""
+        integers, scales = quantize_rows(weight, _WEIGHT_PEAK)
+        peaks = self.node("ReduceMax", self.node("Abs", x), axes=[-1])
+        product = self.node("DynamicQuantizeMatMul", self.node("Div", x, peaks), integers.T, scales)
+        return self.node("Add", self.node("Mul", product, peaks), bias)
 
     def finish(self, outputs: Mapping[str, str]) -> onnx.ModelProto:
         """Name the model's outputs and return it."""

@@ -19,6 +19,8 @@ class Transformer:
     """Runs one text, or one pair of texts, at a time on the calling thread."""
 
     def __init__(self, repo_id: str) -> None:
+        # Otherwise onnxruntime reports its use to Microsoft, from the moment it is imported.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         with needs_extra("models", f"The model {repo_id}"):
             import onnxruntime
             from tokenizers import Tokenizer
@@ -31,6 +33,8 @@ class Transformer:
         options = onnxruntime.SessionOptions()
         # A thread pool would not survive fork(), and its spinning starves a busy server.
         options.intra_op_num_threads = 1
+        # The graph is already fused. Further fusion picks SkipLayerNormalization, which is slower.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
     def run(self, text: str | tuple[str, str], max_tokens: int) -> list[NDArray[np.float32]] | None:
