@@ -1,19 +1,12 @@
-"""The BERT and RoBERTa architectures as ONNX graphs over one unpadded sequence.
-
-With no batch and no padding there is no attention mask, and no text can affect another's result.
-"""
+"""BERT and RoBERTa as ONNX graphs."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from safetensors import safe_open
 
-from askonce.inference.graph import Floats, Graph, quantize_rows
-
-_VOCABULARY_ROWS_AT_ONCE = 8192
+from askonce.inference.encoder import Encoder
 
 
 def supports(config: Mapping[str, Any]) -> bool:
@@ -25,27 +18,18 @@ def supports(config: Mapping[str, Any]) -> bool:
     )
 
 
-def build(weights: Path, config: Mapping[str, Any]) -> onnx.ModelProto:
-    """Convert a safetensors checkpoint to a model that takes `ids` and `type_ids`.
-
-    A sequence classifier gives `logits` and `hidden`; a bare encoder gives its tokens' `mean`.
-    """
-    with safe_open(weights, framework="numpy") as checkpoint:
-        bert = _Bert(checkpoint, config)
-        if config["architectures"][0].endswith("ForSequenceClassification"):
-            return bert.classifier()
-        return bert.mean_pooler()
+def build(checkpoint: Any, config: Mapping[str, Any]) -> onnx.ModelProto:
+    """A sequence classifier gives `logits` and `hidden`; a bare encoder, its tokens' `mean`."""
+    bert = _Bert(checkpoint, config)
+    if config["architectures"][0].endswith("ForSequenceClassification"):
+        return bert.classifier()
+    return bert.mean_pooler()
 
 
-class _Bert:
-    def __init__(self, checkpoint: Any, config: Mapping[str, Any]) -> None:
-        self._checkpoint = checkpoint
-        self._config = config
-        family = config["model_type"]
-        self._roberta = family == "roberta"
-        self._keys = {key.removeprefix(f"{family}."): key for key in checkpoint.keys()}  # noqa: SIM118
-        self._graph = Graph(inputs=["ids", "type_ids"])
-        self._node = self._graph.node
+class _Bert(Encoder):
+    @property
+    def _roberta(self) -> bool:
+        return bool(self._config["model_type"] == "roberta")
 
     def mean_pooler(self) -> onnx.ModelProto:
         x = self._embeddings()
@@ -59,7 +43,7 @@ class _Bert:
         for layer in layers:
             x = self._layer(layer, x, queries=x)
         # The head reads only the first token, so the last layer need compute no other.
-        x = self._layer(last, x, queries=self._node("Gather", x, np.array([0]), axis=1))
+        x = self._layer(last, x, queries=self._first_token(x))
         x = self._node("Reshape", x, np.array([-1]))
         dense, output = (
             ("classifier.dense", "classifier.out_proj")
@@ -79,17 +63,6 @@ class _Bert:
             "embeddings.LayerNorm", self._words(), node("Add", types, positions_used)
         )
 
-    def _words(self) -> str:
-        # A multilingual vocabulary is most of its model, so it is never whole in memory as floats.
-        table = self._checkpoint.get_slice(self._keys["embeddings.word_embeddings.weight"])
-        rows, width = table.get_shape()
-        integers, scales = np.empty((rows, width), np.int8), np.empty(rows, np.float32)
-        for start in range(0, rows, _VOCABULARY_ROWS_AT_ONCE):
-            part = slice(start, min(start + _VOCABULARY_ROWS_AT_ONCE, rows))
-            integers[part], scales[part] = quantize_rows(table[part].astype(np.float32), 127)
-        words = self._node("Cast", self._node("Gather", integers, "ids"), to=onnx.TensorProto.FLOAT)
-        return self._node("Mul", words, self._node("Gather", scales[:, None], "ids"))
-
     def _layer(self, number: int, x: str, queries: str) -> str:
         name = f"encoder.layer.{number}"
         attended = self._node(
@@ -99,31 +72,4 @@ class _Bert:
             self._linear(f"{name}.attention.self.value", x),
             num_heads=self._config["num_attention_heads"],
         )
-        attended = self._linear(f"{name}.attention.output.dense", attended)
-        x = self._add_norm(f"{name}.attention.output.LayerNorm", attended, queries)
-        # Outliers live in the feed-forward block. Scaling it by token halves the model's error.
-        linear = self._graph.linear_by_token
-        wide = self._node("Gelu", linear(x, *self._parameters(f"{name}.intermediate.dense")))
-        narrow = linear(wide, *self._parameters(f"{name}.output.dense"))
-        return self._add_norm(f"{name}.output.LayerNorm", narrow, x)
-
-    def _linear(self, name: str, x: str) -> str:
-        return self._graph.linear(x, *self._parameters(name))
-
-    def _float_linear(self, name: str, x: str) -> str:
-        weight, bias = self._parameters(name)
-        return self._node("Add", self._node("MatMul", x, weight.T), bias)
-
-    def _add_norm(self, name: str, x: str, residual: str) -> str:
-        return self._node(
-            "LayerNormalization",
-            self._node("Add", x, residual),
-            *self._parameters(name),
-            epsilon=self._config["layer_norm_eps"],
-        )
-
-    def _parameters(self, name: str) -> tuple[Floats, Floats]:
-        return self._tensor(f"{name}.weight"), self._tensor(f"{name}.bias")
-
-    def _tensor(self, name: str) -> Floats:
-        return np.asarray(self._checkpoint.get_tensor(self._keys[name]), dtype=np.float32)
+        return self._after_attention(number, attended, queries)

@@ -41,11 +41,18 @@ def converted(repo_id: str) -> Path:
 
 
 def _convert(repo_id: str, config: dict[str, Any], path: Path) -> None:
-    from askonce.inference import bert
+    from safetensors import safe_open
 
-    if not bert.supports(config):
-        raise ValueError(f"{repo_id} is not a plain BERT or RoBERTa model: askonce cannot run it")
-    model = bert.build(fetch(repo_id, "model.safetensors"), config)
+    from askonce.inference import bert, deberta
+
+    if bert.supports(config):
+        build = bert.build
+    elif deberta.supports(config):
+        build = deberta.build
+    else:
+        raise ValueError(f"{repo_id} is not BERT, RoBERTa or DeBERTa-v3: askonce cannot run it")
+    with safe_open(fetch(repo_id, "model.safetensors"), framework="numpy") as checkpoint:
+        model = build(checkpoint, config)
     partial = path.with_suffix(".partial")
     with partial.open("wb") as file:
         file.write(model.SerializeToString())

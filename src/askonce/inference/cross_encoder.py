@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from askonce.inference.transformer import load_transformer
 
-_MAX_TOKENS = 512
-
 
 @dataclass(frozen=True, eq=False)
 class Classification:
@@ -23,7 +21,7 @@ class Classification:
 
 @dataclass(frozen=True)
 class CrossEncoder:
-    """A BERT or RoBERTa sequence classifier from the hub. Safe across threads and fork()."""
+    """A BERT, RoBERTa or DeBERTa-v3 classifier from the hub. Safe across threads and fork()."""
 
     repo_id: str
 
@@ -37,7 +35,9 @@ class CrossEncoder:
 
     def _classify(self, pair: tuple[str, str]) -> Classification | None:
         model = load_transformer(self.repo_id)
-        outputs = model.run(pair, _MAX_TOKENS)
+        # Our DeBERTa graph stops where the model begins to lump distances together.
+        buckets = model.config.get("position_buckets")
+        outputs = model.run(pair, max_tokens=buckets // 2 if buckets else 512)
         if outputs is None:
             return None
         logits, hidden = outputs
