@@ -1,0 +1,1 @@
+"""Talking to Postgres: connections, statements, models, migrations and the local server."""

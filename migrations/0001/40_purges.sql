@@ -1,0 +1,208 @@
+-- The purges. Each returns how many entries it removed, or would remove in a dry run. They are
+-- planned for their arguments, since one tenant may hold ten entries and the next a million.
+
+CREATE FUNCTION askonce.log_purge(namespace text, tenant text, kind text, target text, entries bigint)
+RETURNS bigint LANGUAGE sql AS $$
+    SELECT askonce.own_deletes(false);
+    INSERT INTO askonce.purges (namespace, tenant, kind, target, entries)
+    VALUES (namespace, tenant, kind, left(target, 2000), entries) RETURNING entries
+$$;
+
+CREATE FUNCTION askonce.purge_sources(
+    namespace text, source_ids text[], tenant text DEFAULT NULL, dry_run boolean DEFAULT false
+) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    removed bigint;
+BEGIN
+    IF source_ids IS NULL OR array_position(source_ids, NULL) IS NOT NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'a source id must not be NULL';
+    ELSIF dry_run THEN
+        RETURN (SELECT count(*) FROM (
+            SELECT DISTINCT link.tenant, link.scope_key, link.entry_id
+            FROM askonce.entry_sources AS link
+            WHERE link.source_id = ANY (source_ids) AND link.namespace = namespace
+                AND (tenant IS NULL OR link.tenant = tenant)) AS citing);
+    END IF;
+    PERFORM askonce.mark(namespace, tenant, ARRAY(
+        SELECT askonce.mark_key('source', namespace, tenant, id) FROM unnest(source_ids) AS id));
+    PERFORM askonce.own_deletes(true);
+    DELETE FROM askonce.entries AS entry USING askonce.entry_sources AS link
+    WHERE link.source_id = ANY (source_ids) AND link.namespace = namespace
+        AND (tenant IS NULL OR link.tenant = tenant)
+        AND (entry.tenant, entry.scope_key, entry.id) = (link.tenant, link.scope_key, link.entry_id);
+    GET DIAGNOSTICS removed = ROW_COUNT;
+    RETURN askonce.log_purge(
+        namespace, tenant, 'source', array_to_string(source_ids[1:100], ', '), removed);
+END $$;
+COMMENT ON FUNCTION askonce.purge_sources IS
+    'Remove every entry built from any of these sources, in one tenant or in all.';
+
+CREATE FUNCTION askonce.purge_source(
+    namespace text, source_id text, tenant text DEFAULT NULL, dry_run boolean DEFAULT false
+) RETURNS bigint LANGUAGE sql
+RETURN askonce.purge_sources(namespace, ARRAY[source_id], tenant, dry_run);
+COMMENT ON FUNCTION askonce.purge_source IS
+    'Remove every entry built from this source, in one tenant or in all.';
+
+-- The narrowest key that writes check and that covers these parts of a scope.
+CREATE FUNCTION askonce.scope_mark_key(namespace text, tenant text, language text, prompt_version text)
+RETURNS bigint LANGUAGE sql IMMUTABLE
+RETURN CASE
+    WHEN prompt_version IS NULL THEN askonce.mark_key('all', namespace, tenant)
+    WHEN tenant IS NULL OR language IS NULL
+        THEN askonce.mark_key('prompt', namespace, tenant, prompt_version)
+    ELSE askonce.mark_key('scope', namespace, tenant, language || chr(1) || prompt_version)
+END;
+
+CREATE FUNCTION askonce.purge_scope(
+    namespace text, tenant text DEFAULT NULL, language text DEFAULT NULL,
+    prompt_version text DEFAULT NULL, dry_run boolean DEFAULT false
+) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    removed bigint;
+BEGIN
+    IF dry_run THEN
+        RETURN (SELECT count(*) FROM askonce.entries AS entry
+            WHERE entry.namespace = namespace AND (tenant IS NULL OR entry.tenant = tenant)
+                AND (language IS NULL OR entry.language = language)
+                AND (prompt_version IS NULL OR entry.prompt_version = prompt_version));
+    END IF;
+    PERFORM askonce.mark(
+        namespace, tenant, ARRAY[askonce.scope_mark_key(namespace, tenant, language, prompt_version)]);
+    PERFORM askonce.own_deletes(true);
+    DELETE FROM askonce.entries AS entry
+    WHERE entry.namespace = namespace AND (tenant IS NULL OR entry.tenant = tenant)
+        AND (language IS NULL OR entry.language = language)
+        AND (prompt_version IS NULL OR entry.prompt_version = prompt_version);
+    GET DIAGNOSTICS removed = ROW_COUNT;
+    RETURN askonce.log_purge(namespace, tenant, 'scope',
+        concat_ws(' / ', coalesce(language, '*'), coalesce(prompt_version, '*')), removed);
+END $$;
+COMMENT ON FUNCTION askonce.purge_scope IS
+    'Remove the entries that match every part given: a scope, a tenant, a prompt version, or all.';
+
+CREATE FUNCTION askonce.purge_entry(
+    namespace text, tenant text, entry_id bigint, dry_run boolean DEFAULT false
+) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    found_entry record;
+    removed bigint;
+BEGIN
+    SELECT entry.scope_key, entry.language, entry.prompt_version INTO found_entry
+    FROM askonce.entries AS entry
+    WHERE entry.tenant = tenant AND entry.id = entry_id AND entry.namespace = namespace;
+    IF dry_run OR NOT FOUND THEN
+        RETURN FOUND::integer;
+    END IF;
+    PERFORM askonce.mark(namespace, tenant, ARRAY[
+        askonce.scope_mark_key(namespace, tenant, found_entry.language, found_entry.prompt_version)]);
+    PERFORM askonce.own_deletes(true);
+    DELETE FROM askonce.entries AS entry
+    WHERE entry.tenant = tenant AND entry.scope_key = found_entry.scope_key AND entry.id = entry_id;
+    GET DIAGNOSTICS removed = ROW_COUNT;
+    RETURN askonce.log_purge(namespace, tenant, 'entry', entry_id::text, removed);
+END $$;
+COMMENT ON FUNCTION askonce.purge_entry IS 'Remove one entry.';
+
+CREATE FUNCTION askonce.erase_tenant(namespace text, tenant text, dry_run boolean DEFAULT false)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    removed bigint;
+    naming regclass;
+BEGIN
+    IF tenant IS NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'erase_tenant needs a tenant';
+    END IF;
+    removed := askonce.purge_scope(namespace, tenant, dry_run => dry_run);
+    IF dry_run THEN
+        RETURN removed;
+    END IF;
+    PERFORM askonce.mark(namespace, tenant, ARRAY[askonce.mark_key('erased', namespace, tenant)]);
+    PERFORM askonce.own_deletes(true);
+    -- Tables with no namespace column hang on one that has it.
+    FOR naming IN
+        SELECT attrelid FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid
+        WHERE relnamespace = 'askonce'::regnamespace AND relkind = 'r'
+            AND attname IN ('tenant', 'namespace')
+        GROUP BY attrelid HAVING count(*) = 2 ORDER BY attrelid
+    LOOP
+        EXECUTE format('DELETE FROM %s WHERE tenant = $1 AND namespace = $2', naming)
+        USING tenant, namespace;
+    END LOOP;
+    RETURN askonce.log_purge(namespace, NULL, 'erase tenant', NULL, removed);
+END $$;
+COMMENT ON FUNCTION askonce.erase_tenant IS
+    'Remove every row that names this tenant of the namespace, from every table.';
+
+CREATE FUNCTION askonce.sync_sources(
+    namespace text, tenant text, source_ids text[], content_hashes text[],
+    dry_run boolean DEFAULT false
+) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    whole_tenant bigint[] := ARRAY[askonce.mark_key('all', namespace, tenant)];
+    changed text[];
+    new_hashes text[];  -- NULL for a source that is gone
+    any_new boolean;
+    first_sync boolean;
+    removed bigint := 0;
+BEGIN
+    IF tenant IS NULL OR array_position(source_ids || content_hashes, NULL) IS NOT NULL
+        OR cardinality(source_ids) IS DISTINCT FROM cardinality(content_hashes)
+    THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'sync_sources needs a tenant, and one content hash for each source id';
+    ELSIF NOT dry_run THEN
+        PERFORM askonce.shut_out(namespace, tenant, whole_tenant);
+    END IF;
+
+    SELECT array_agg(id) FILTER (WHERE differs), array_agg(given.hash) FILTER (WHERE differs),
+        bool_or(given.hash IS NOT NULL AND known.hash IS NULL), count(known.hash) = 0
+    INTO changed, new_hashes, any_new, first_sync
+    FROM unnest(source_ids, content_hashes) AS given (id, hash)
+    FULL JOIN (
+        SELECT source.source_id AS id, source.content_hash AS hash FROM askonce.sources AS source
+        WHERE source.tenant = tenant AND source.namespace = namespace AND source.removed_at IS NULL
+    ) AS known USING (id),
+    LATERAL (SELECT (given.hash = known.hash) IS NOT TRUE AS differs) AS comparison;
+
+    -- Before the first sync, an answer on its way may cite a source that has no row here.
+    IF first_sync AND NOT dry_run THEN
+        PERFORM askonce.mark(namespace, tenant, whole_tenant);
+    END IF;
+    IF changed IS NULL THEN
+        RETURN 0;
+    ELSIF any_new AND dry_run THEN
+        SELECT count(*) INTO removed FROM askonce.entries AS entry
+        WHERE entry.tenant = tenant AND entry.namespace = namespace AND entry.sources = '{}';
+    ELSIF any_new THEN
+        PERFORM askonce.mark(namespace, tenant, ARRAY[askonce.mark_key('uncited', namespace, tenant)]);
+        PERFORM askonce.own_deletes(true);
+        DELETE FROM askonce.entries AS entry
+        WHERE entry.tenant = tenant AND entry.namespace = namespace AND entry.sources = '{}';
+        GET DIAGNOSTICS removed = ROW_COUNT;
+        PERFORM askonce.log_purge(namespace, tenant, 'uncited', NULL, removed);
+    END IF;
+    removed := removed + askonce.purge_sources(namespace, changed, tenant, dry_run);
+    IF dry_run THEN
+        RETURN removed;
+    END IF;
+
+    -- A source that was synced and is gone keeps its row, to refuse a lagging index that cites it.
+    INSERT INTO askonce.sources AS source (tenant, namespace, source_id, content_hash)
+    SELECT tenant, namespace, given.* FROM unnest(changed, new_hashes) AS given
+    ON CONFLICT ON CONSTRAINT sources_pkey DO UPDATE
+    SET content_hash = excluded.content_hash, removed_at = CASE
+        WHEN excluded.content_hash IS NULL AND source.content_hash IS NOT NULL THEN now() END;
+    PERFORM askonce.own_deletes(true);
+    DELETE FROM askonce.sources AS source
+    WHERE source.tenant = tenant AND source.namespace = namespace
+        AND source.content_hash IS NULL AND source.removed_at IS NULL;
+    PERFORM askonce.own_deletes(false);
+    RETURN removed;
+END $$;
+COMMENT ON FUNCTION askonce.sync_sources IS
+    'Given all of a tenant''s sources and their hashes, purge what changed since the last call.';

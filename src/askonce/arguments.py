@@ -1,0 +1,81 @@
+"""Checks on what callers pass, and the size limits. Each failure is a ValueError with its cause."""
+
+import json
+from collections.abc import Iterable, Mapping
+from numbers import Real
+
+MAX_NAME_BYTES = 256  # Postgres caps an index row near 2,700 bytes, and keys hold several names
+MAX_SOURCE_BYTES = 2_000
+MAX_QUESTION_BYTES = 1_000_000
+MAX_ANSWER_BYTES = 4_000_000
+MAX_JSON_BYTES = 16_000_000
+MAX_SOURCES = 1_000
+MAX_DIMENSIONS = 16_000  # pgvector's own limit
+
+
+def checked_text(what: str, value: object, max_bytes: int) -> str:
+    """Return `value` if it is a string that Postgres can store."""
+    if not isinstance(value, str):
+        raise ValueError(f"{what} must be a string, not {type(value).__name__}")
+    try:
+        too_long = len(value) > max_bytes or len(value.encode()) > max_bytes
+    except UnicodeEncodeError:
+        raise ValueError(f"{what} holds a lone surrogate, which is not valid Unicode") from None
+    if too_long:
+        raise ValueError(f"{what} is over the limit of {max_bytes:,} bytes")
+    if "\0" in value:
+        raise ValueError(f"{what} holds a NUL character, which Postgres cannot store")
+    return value
+
+
+def checked_name(what: str, value: object, max_bytes: int = MAX_NAME_BYTES) -> str:
+    """Return `value` if it is a storable string that is not blank."""
+    name = checked_text(what, value, max_bytes)
+    if not name or name.isspace():
+        raise ValueError(f"{what} must not be blank")
+    return name
+
+
+def checked_number(what: str, value: object, low: float, high: float = float("inf")) -> float:
+    """Return `value` as a float if it lies between `low` and `high`, both included."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ValueError(f"{what} must be a number from {low:g} to {high:g}, not {value!r}")
+    return float(value)
+
+
+def checked_flag(what: str, value: object) -> bool:
+    """Return `value` if it is a bool: a None or "false" must not decide what is shared."""
+    if value not in (True, False):
+        raise ValueError(f"{what} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def checked_sources(sources: object) -> dict[str, str | None]:
+    """Turn source ids, or a mapping of ids to content hashes, into the mapping."""
+    if isinstance(sources, str | bytes) or not isinstance(sources, Iterable):
+        raise ValueError(
+            f"sources must be a list of ids or a dict of ids to hashes, "
+            f"not a bare {type(sources).__name__}"
+        )
+    if not isinstance(sources, Mapping):
+        return {checked_name("a source id", id, MAX_SOURCE_BYTES): None for id in sources}
+    return {
+        checked_name("a source id", id, MAX_SOURCE_BYTES): (
+            None if hash is None else checked_name("a content hash", hash)
+        )
+        for id, hash in sources.items()
+    }
+
+
+def canonical_json(what: str, value: object) -> str:
+    """Write a JSON value so that equal values give equal text, whatever their key order."""
+    try:
+        text = _CANONICAL.encode(value)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ValueError(f"{what} must be a JSON value: {error}") from None
+    return checked_text(what, text, MAX_JSON_BYTES)
+
+
+_CANONICAL = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
+)

@@ -1,0 +1,72 @@
+"""`askonce db`"""
+
+import click
+
+from askonce.cli import options
+
+
+@click.group("db")
+def command() -> None:
+    """Migrate or shard the database, and manage the local one."""
+
+
+@command.command()
+@options.url
+@click.option("--sql", is_flag=True, help="Print the SQL instead of running it.")
+@click.option("--since", metavar="REVISION", help="With --sql: the revision the database is at.")
+def upgrade(url: str | None, sql: bool, since: str | None) -> None:
+    """Create the askonce schema, or bring it up to date."""
+    from askonce.postgres import migrate
+    from askonce.postgres.connection import REVISION
+
+    if sql:
+        click.echo(migrate.upgrade_sql(since))
+    else:
+        migrate.upgrade(url)
+        click.echo(f"The askonce schema is at revision {REVISION}.")
+
+
+@command.command()
+@options.url
+def distribute(url: str | None) -> None:
+    """Shard the tables by tenant over a Citus cluster."""
+    from askonce.postgres import citus
+
+    citus.distribute(url)
+    click.echo("The askonce tables are sharded by tenant.")
+
+
+@command.command()
+def start() -> None:
+    """Start the local Postgres, installing it on first use."""
+    from askonce.postgres.database import ready_local_url
+
+    click.echo(ready_local_url())
+
+
+@command.command()
+def stop() -> None:
+    """Stop the local Postgres. Its data stays."""
+    from askonce.postgres.url import local_server
+
+    local_server().stop()
+    click.echo("The local Postgres is stopped.")
+
+
+@command.command()
+def status() -> None:
+    """Say whether the local Postgres runs. Exits with 1 if it does not."""
+    from askonce.postgres.url import local_server
+
+    server = local_server()
+    state = f"running as process {server.pid}" if server.running() else "stopped"
+    click.echo(f"The local Postgres is {state}. Its data is in {server.data_folder}")
+    raise click.exceptions.Exit(0 if server.running() else 1)
+
+
+@command.command()
+def url() -> None:
+    """Print the local Postgres's URL, as for psql "$(askonce db url)"."""
+    from askonce.postgres.url import local_server
+
+    click.echo(local_server().url)

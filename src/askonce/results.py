@@ -1,0 +1,121 @@
+"""What goes into the cache and what comes out."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from askonce.arguments import (
+    MAX_ANSWER_BYTES,
+    MAX_SOURCES,
+    canonical_json,
+    checked_flag,
+    checked_number,
+    checked_sources,
+    checked_text,
+)
+from askonce.scope import Scope
+
+_ESCAPED_NUL = re.compile(r"(?<!\\)(?:\\\\)*\\u0000")
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Answer:
+    """A generated answer, with what decides whether and how long it may be shared.
+
+    `sources` lists the ids of what it was built from, or maps each id to its content hash.
+    `tokens` is what generating it cost, which the views count as saved on each hit.
+    """
+
+    text: str
+    sources: Mapping[str, str | None]
+    personal: bool
+    ttl_s: float | None
+    metadata: Mapping[str, Any]
+    tokens: int
+
+    def __init__(
+        self,
+        text: str,
+        *,
+        sources: Iterable[str] | Mapping[str, str | None],
+        personal: bool,
+        ttl_s: float | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        tokens: int = 0,
+    ) -> None:
+        cited = checked_sources(sources)
+        if len(cited) > MAX_SOURCES:
+            raise ValueError(f"sources is over the limit of {MAX_SOURCES:,} ids")
+        assign = object.__setattr__
+        assign(self, "text", checked_text("answer", text, MAX_ANSWER_BYTES))
+        assign(self, "sources", cited)
+        assign(self, "personal", checked_flag("personal", personal))
+        assign(self, "ttl_s", None if ttl_s is None else checked_number("ttl_s", ttl_s, 0))
+        assign(self, "metadata", {} if metadata is None else _checked_metadata(metadata))
+        assign(self, "tokens", int(checked_number("tokens", tokens, 0, 1e9)) if tokens else 0)
+
+
+def _checked_metadata(metadata: object) -> dict[str, Any]:
+    if not isinstance(metadata, Mapping):
+        raise ValueError(f"metadata must be a dict, not {type(metadata).__name__}")
+    copy = dict(metadata)
+    if _ESCAPED_NUL.search(canonical_json("metadata", copy)):
+        raise ValueError("metadata holds a NUL character, which Postgres cannot store")
+    return copy
+
+
+class Reason(StrEnum):
+    """Why a lookup hit or missed."""
+
+    EXACT = "exact"
+    SIMILAR = "similar"
+    KNOWN_PARAPHRASE = "known_paraphrase"
+
+    NO_MATCH = "no_match"
+    DIFFERENT_QUESTION = "different_question"
+    REPORTED_WRONG = "reported_wrong"
+    LANGUAGE_NOT_COVERED = "language_not_covered"
+    TOO_LONG = "too_long"
+    PERSONAL = "personal"
+    REFRESH = "refresh"
+    SAMPLED = "sampled"
+    DATABASE_UNAVAILABLE = "database_unavailable"
+    EMBEDDER_UNAVAILABLE = "embedder_unavailable"
+    CHECK_UNAVAILABLE = "check_unavailable"
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """The outcome of `get` or `ask`. Hand a miss to `put` with its answer.
+
+    On a miss, `similarity`, `matched_question` and `detail` describe the nearest candidate that
+    was turned down, if there was one, and `answer` is None from `get` and the fresh one from `ask`.
+    """
+
+    scope: Scope
+    question: str
+    hit: bool
+    reason: Reason
+    answer: str | None = None
+    similarity: float | None = None
+    matched_question: str | None = None
+    sources: tuple[str, ...] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    entry_id: int | None = None
+    detail: str = ""
+    _miss: object = field(default=None, repr=False, compare=False)  # what `put` needs
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A stored question that `explain` weighed, and why it passed or failed."""
+
+    entry_id: int
+    question: str
+    answer: str
+    similarity: float
+    score: float | None
+    passed: bool
+    reason: str

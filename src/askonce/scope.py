@@ -1,0 +1,25 @@
+"""The scope that no answer leaves: a tenant, a language and a prompt version."""
+
+from typing import TypeAlias
+
+from askonce.arguments import checked_name
+
+Scope: TypeAlias = tuple[str, str, str]
+
+
+def make_scope(tenant: str, language: str, prompt_version: str) -> Scope:
+    """Return `(tenant, language, prompt_version)`. A missing or blank part raises ValueError."""
+    return (
+        checked_name("tenant", tenant),
+        checked_name("language", language),
+        checked_name("prompt_version", prompt_version),
+    )
+
+
+def checked_scope(scope: object) -> Scope:
+    """Return `scope` if `make_scope` could have built it."""
+    if not isinstance(scope, tuple) or len(scope) != 3:
+        raise ValueError(
+            "scope must be a (tenant, language, prompt_version) tuple: build it with make_scope"
+        )
+    return make_scope(*scope)

@@ -1,0 +1,192 @@
+"""One question's way to an entry: by its text, then by its vector and the match check."""
+
+import random
+from dataclasses import dataclass
+
+from askonce.errors import UnavailableError
+from askonce.keys import digest, plain_form
+from askonce.matching import Verdict
+from askonce.postgres.statement import Statement
+from askonce.results import Reason, Result
+from askonce.semantic.engine import CACHE, Engine
+from askonce.semantic.matcher import Setting
+from askonce.semantic.miss import FOUND_COLUMNS, Found, Miss
+from askonce.semantic.place import Place
+from askonce.semantic.search import LIVE, nearest_statement
+from askonce.semantic.usage import ROW_BYTES
+from askonce.steps import Steps
+from askonce.vectors import Vector
+
+CANDIDATES = 3
+
+_USABLE = f"""entries.tenant = {{tenant:text}} AND {LIVE}
+    AND dimensions IN (0, coalesce({{dimensions:int8}}, dimensions))"""
+
+# The second half only runs if the first finds nothing.
+SEEN_BEFORE = Statement(f"""
+    (SELECT true, 0::float8, id, {FOUND_COLUMNS} FROM askonce.entries
+    WHERE question_key = {{question_key:uuid}} AND {_USABLE} ORDER BY id DESC LIMIT 1)
+    UNION ALL
+    (SELECT false, 1 - similarity, id, {FOUND_COLUMNS}
+    FROM askonce.paraphrases AS known JOIN askonce.entries
+        ON (entries.tenant, entries.scope_key, id) = (known.tenant, known.scope_key, entry_id)
+    WHERE verdict_key = {{verdict_key:uuid}} AND {_USABLE} AND NOT EXISTS (
+        SELECT FROM askonce.wrong_pairs AS wrong
+        WHERE (wrong.tenant, wrong.pair_key) = (known.tenant, known.pair_key))
+    ORDER BY entry_id DESC LIMIT 1)
+    LIMIT 1
+""")
+NEAREST_ENTRIES = nearest_statement(FOUND_COLUMNS, limit=CANDIDATES)
+_REPORTED = Statement("""
+    SELECT true FROM askonce.wrong_pairs WHERE tenant = {tenant:text} AND pair_key = {pair_key:uuid}
+""")
+REPORTED_WRONG = Verdict(False, 0.0, "this pair was reported as wrong")
+
+
+class CheckUnavailableError(UnavailableError):
+    """The match check or the verifier could not say."""
+
+
+def pair_key(namespace: str, question: str, other: str) -> bytes:
+    """The same for either order, and whatever the letter case or closing punctuation."""
+    folded = (plain_form(text).lower().rstrip("?!. ") for text in (question, other))
+    return digest(namespace, *sorted(folded))
+
+
+@dataclass(slots=True)
+class Finding:
+    """The state of one question on its way. `result` is None until the outcome is known."""
+
+    engine: Engine
+    place: Place
+    question: str
+    vector: Vector | None = None
+    result: Result | None = None
+
+    def recall(self) -> Steps[Result | None]:
+        """Hit without a model if this very text was stored, or once passed as a paraphrase."""
+        engine, place = self.engine, self.place
+        question_key = place.question_key(self.question)
+        setting = yield from engine.settings.of(place)
+        dimensions = engine.matcher.dimensions if self.vector is None else len(self.vector)
+        rows = yield from engine.database.query(
+            SEEN_BEFORE,
+            tenant=place.scope[0],
+            question_key=question_key,
+            verdict_key=engine.matcher.verdict_key(place, question_key, setting),
+            dimensions=dimensions,
+            now=engine.now(),
+        )
+        if not rows:
+            return None
+        exact, *entry = rows[0]
+        return self._serve(Found(*entry), Reason.EXACT if exact else Reason.KNOWN_PARAPHRASE)
+
+    def match(self) -> Steps[Result]:
+        """Serve the nearest candidate that passes the checks."""
+        if self.vector is None:
+            return self.miss(Reason.TOO_LONG)
+        setting = yield from self.engine.settings.of(self.place)
+        refused: dict[str, tuple[Found, Verdict]] = {}
+        for entry in (yield from self.candidates(setting.threshold, CANDIDATES)):
+            if entry.question not in refused:
+                try:
+                    verdict = yield from self.judge(entry, setting.cutoff)
+                except CheckUnavailableError:
+                    return self.miss(Reason.CHECK_UNAVAILABLE, entry)
+                if verdict.passed:
+                    result = self._serve(entry, Reason.SIMILAR, verdict.reason)
+                    if result.hit:
+                        self._remember(entry, setting)
+                    return result
+                refused[entry.question] = entry, verdict
+        covered = self.engine.matcher.covers(self.place)
+        if not refused:
+            return self.miss(Reason.NO_MATCH if covered else Reason.LANGUAGE_NOT_COVERED)
+        entry, verdict = next(iter(refused.values()))
+        reason = Reason.DIFFERENT_QUESTION if covered else Reason.LANGUAGE_NOT_COVERED
+        return self.miss(
+            Reason.REPORTED_WRONG if verdict is REPORTED_WRONG else reason, entry, verdict.reason
+        )
+
+    def candidates(self, threshold: float, wanted: int) -> Steps[list[Found]]:
+        assert self.vector is not None
+        engine, place, vector = self.engine, self.place, self.vector
+        rows = yield from engine.search.nearest(
+            NEAREST_ENTRIES,
+            place.scope[0],
+            place.scope_key(len(vector)),
+            vector,
+            threshold,
+            wanted,
+            engine.now(),
+        )
+        return [Found(*row) for row in rows]
+
+    def judge(self, entry: Found, cutoff: float) -> Steps[Verdict]:
+        engine, place = self.engine, self.place
+        try:
+            verdict = yield from engine.matcher.judge(
+                place, self.question, entry.question, entry.similarity, cutoff
+            )
+        except UnavailableError as error:
+            raise CheckUnavailableError(str(error)) from error
+        if verdict.passed:
+            key = pair_key(place.namespace, self.question, entry.question)
+            if (yield from engine.database.query(_REPORTED, tenant=place.scope[0], pair_key=key)):
+                return REPORTED_WRONG
+        return verdict
+
+    def miss(
+        self,
+        reason: Reason,
+        nearest: Found | None = None,
+        detail: str = "",
+        withheld: tuple[Found, Reason] | None = None,
+    ) -> Result:
+        return Result(
+            self.place.scope,
+            self.question,
+            hit=False,
+            reason=reason,
+            similarity=nearest and nearest.similarity,
+            matched_question=nearest and nearest.question,
+            entry_id=nearest and nearest.id,
+            detail=detail,
+            _miss=Miss(self.place, self.vector, withheld=withheld),
+        )
+
+    def _serve(self, entry: Found, reason: Reason, detail: str = "") -> Result:
+        engine, scope = self.engine, self.place.scope
+        if engine.sample_rate and random.random() < engine.sample_rate:
+            return self.miss(Reason.SAMPLED, entry, detail, withheld=(entry, reason))
+        engine.count(CACHE, scope, "hit", reason, 1, entry.tokens, entry.seconds)
+        engine.usage.touch(scope[0], entry.scope_key, entry.id)
+        return Result(
+            scope,
+            self.question,
+            hit=True,
+            reason=reason,
+            answer=entry.answer,
+            similarity=entry.similarity,
+            matched_question=entry.question,
+            sources=tuple(entry.sources),
+            metadata=entry.metadata or {},
+            entry_id=entry.id,
+            detail=detail,
+        )
+
+    def _remember(self, entry: Found, setting: Setting) -> None:
+        engine, place, question = self.engine, self.place, self.question
+        tenant, size = place.scope[0], ROW_BYTES + len(question)
+        engine.usage.touch(tenant, entry.scope_key, entry.id, hits=0, size=size)
+        engine.budget.written += size
+        engine.usage.remember(
+            tenant=tenant,
+            scope_key=entry.scope_key,
+            id=entry.id,
+            verdict_key=engine.matcher.verdict_key(place, place.question_key(question), setting),
+            pair_key=pair_key(place.namespace, question, entry.question),
+            question=question,
+            similarity=entry.similarity,
+        )

@@ -1,0 +1,175 @@
+"""`get`, `get_many` and `explain`: reading by text."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from numpy.typing import ArrayLike
+
+from askonce.arguments import MAX_QUESTION_BYTES, checked_flag, checked_name
+from askonce.errors import UnavailableError
+from askonce.matching import personal_identifier
+from askonce.results import Candidate, Reason, Result
+from askonce.scope import Scope
+from askonce.semantic.engine import CACHE, Engine
+from askonce.semantic.finding import CANDIDATES, Finding
+from askonce.semantic.miss import Miss, take_moment
+from askonce.semantic.search import TOLERANCE
+from askonce.steps import Steps
+from askonce.vectors import unit_vector
+
+# After these there is nothing to store an answer under, or no right to store one.
+UNFILLABLE = (Reason.PERSONAL, Reason.DATABASE_UNAVAILABLE, Reason.EMBEDDER_UNAVAILABLE)
+_EXPLAIN_BELOW_THRESHOLD = 0.25
+
+
+def get(
+    engine: Engine,
+    scope: Scope,
+    question: str,
+    *,
+    context: object = None,
+    personal: bool = False,
+    vector: ArrayLike | None = None,
+    refresh: bool = False,
+) -> Steps[Result]:
+    """Find the answer to a question that means the same. Hand a miss to `put`.
+
+    `context` is any JSON value that must also be equal. A `personal` call neither reads nor
+    writes. `vector` stands in for the embedder. `refresh` misses, for `put` to replace the answer.
+    """
+    [finding] = yield from find(
+        engine, scope, [question], context, personal, None if vector is None else [vector], refresh
+    )
+    assert finding.result is not None
+    if finding.result.hit:
+        return finding.result
+    return (yield from settle(engine, [finding.result]))[0]
+
+
+def get_many(
+    engine: Engine,
+    scope: Scope,
+    questions: Sequence[str],
+    *,
+    context: object = None,
+    vectors: Sequence[ArrayLike] | None = None,
+) -> Steps[list[Result]]:
+    """`get` each question, with one embedding call for those that need it."""
+    if isinstance(questions, str):
+        raise ValueError("questions must be a list of strings, not a bare string")
+    findings = yield from find(engine, scope, list(questions), context, False, vectors, False)
+    return (yield from settle(engine, [finding.result for finding in findings if finding.result]))
+
+
+def find(
+    engine: Engine,
+    scope: Scope,
+    questions: Sequence[str],
+    context: object,
+    personal: bool,
+    vectors: Sequence[ArrayLike] | None,
+    refresh: bool,
+) -> Steps[list[Finding]]:
+    """Bring each question to a result. Hits are counted here, and misses by `settle`."""
+    findings = _checked(engine, scope, questions, context, vectors)
+    personal = checked_flag("personal", personal)
+    for finding in findings:
+        if personal or personal_identifier(finding.question):
+            finding.result = Result(scope, finding.question, hit=False, reason=Reason.PERSONAL)
+    failure = Reason.DATABASE_UNAVAILABLE
+    try:
+        for finding in findings:
+            if not finding.result and not refresh:
+                finding.result = yield from finding.recall()
+        remaining = [finding for finding in findings if not finding.result]
+        if remaining and vectors is None:
+            failure = Reason.EMBEDDER_UNAVAILABLE
+            embedded = yield from engine.matcher.embed([each.question for each in remaining])
+            for finding, vector in zip(remaining, embedded, strict=True):
+                finding.vector = vector
+            failure = Reason.DATABASE_UNAVAILABLE
+        for finding in remaining:
+            finding.result = (
+                finding.miss(Reason.REFRESH) if refresh else (yield from finding.match())
+            )
+    except UnavailableError:
+        for finding in findings:
+            finding.result = finding.result or finding.miss(failure)
+    return findings
+
+
+def settle(engine: Engine, results: list[Result]) -> Steps[list[Result]]:
+    """Count the misses, and note the moment from which a purge refuses their answers."""
+    fillable = [result for result in results if not result.hit and result.reason not in UNFILLABLE]
+    if fillable:
+        try:
+            moment = yield from take_moment(engine.database)
+        except UnavailableError:
+            results = [
+                result if result.hit else replace(result, reason=Reason.DATABASE_UNAVAILABLE)
+                for result in results
+            ]
+        else:
+            for result in fillable:
+                assert isinstance(result._miss, Miss)
+                result._miss.moment = moment
+    for result in results:
+        if not result.hit:
+            engine.count(CACHE, result.scope, "miss", result.reason)
+    return results
+
+
+def explain(
+    engine: Engine,
+    scope: Scope,
+    question: str,
+    *,
+    context: object = None,
+    vector: ArrayLike | None = None,
+) -> Steps[list[Candidate]]:
+    """The stored questions nearest to this one, and why each would pass or fail.
+
+    It counts and stores nothing, and raises UnavailableError where `get` would miss for a failure.
+    """
+    [finding] = _checked(engine, scope, [question], context, None if vector is None else [vector])
+    setting = yield from engine.settings.of(finding.place)
+    if vector is None:
+        [finding.vector] = yield from engine.matcher.embed([question])
+    if finding.vector is None:
+        return []
+    candidates = []
+    for entry in (
+        yield from finding.candidates(setting.threshold - _EXPLAIN_BELOW_THRESHOLD, CANDIDATES)
+    ):
+        score, passed, reason = None, False, f"below the threshold of {setting.threshold:g}"
+        if found := personal_identifier(question):
+            reason = f"the question is personal: it holds {found}"
+        elif entry.similarity >= setting.threshold - TOLERANCE:
+            verdict = yield from finding.judge(entry, setting.cutoff)
+            score, passed, reason = verdict.score, verdict.passed, verdict.reason
+        candidates.append(
+            Candidate(
+                entry.id, entry.question, entry.answer, entry.similarity, score, passed, reason
+            )
+        )
+    return candidates
+
+
+def _checked(
+    engine: Engine,
+    scope: Scope,
+    questions: Sequence[str],
+    context: object,
+    vectors: Sequence[ArrayLike] | None,
+) -> list[Finding]:
+    place = engine.place(scope, context, vectors_given=vectors is not None)
+    findings = [
+        Finding(engine, place, checked_name("question", question, MAX_QUESTION_BYTES))
+        for question in questions
+    ]
+    if vectors is not None:
+        if len(vectors) != len(questions):
+            raise ValueError(f"got {len(vectors)} vectors for {len(questions)} questions")
+        for finding, vector in zip(findings, vectors, strict=True):
+            finding.vector = unit_vector(vector)
+    return findings

@@ -1,0 +1,98 @@
+"""Finding the live entries nearest to a vector: the process hints, and the database decides."""
+
+import time
+from typing import Any
+
+from askonce.postgres.connection import Row
+from askonce.postgres.statement import Statement
+from askonce.semantic.hints import Hints
+from askonce.sketches import radius, sketch
+from askonce.steps import Steps
+from askonce.upkeep.instance import Instance
+from askonce.vectors import Vector
+
+# Each entry is judged by the time base it was stored under: the other side of the OR is NULL.
+# A pooler can move a connection to a standby, which may still hold purged entries.
+LIVE = """(expires_at > now() OR {now:float8} - clock_stored_at < ttl_s)
+    AND NOT pg_is_in_recovery()"""
+
+TOLERANCE = 1e-6  # float32 reports a true 0.96 as 0.95999998
+_TIE = 2e-7  # and equal similarities can differ in its last digit
+_SLOW_S = 0.002
+_CROWD = 500
+
+
+def nearest_statement(columns: str, limit: int) -> Statement:
+    """Select the distance, id and `columns` of the nearest among hinted and unseen entries."""
+    return Statement(f"""
+        SELECT greatest(embedding <=> {{vector:vector}}, {{tied:float8}}) AS distance, id, {columns}
+        FROM askonce.entries
+        WHERE tenant = {{tenant:text}} AND scope_key = {{scope_key:uuid}} AND {LIVE}
+            AND id = ANY ({{hinted:int8[]}} || ARRAY(
+                SELECT id FROM askonce.entries
+                WHERE tenant = {{tenant:text}} AND scope_key = {{scope_key:uuid}}
+                    AND id > {{last_id:int8}}
+                    AND bit_count(sketch # {{sketch:"bit"}}) <= {{radius:int8}}))
+        ORDER BY distance, id DESC LIMIT {limit}
+    """)
+
+
+class Search:
+    def __init__(self, instance: Instance, max_hint_bytes: float) -> None:
+        self._database = instance.database
+        self.hints = Hints(instance, max_hint_bytes)
+
+    def nearest(
+        self,
+        statement: Statement,
+        tenant: str,
+        scope_key: bytes,
+        vector: Vector,
+        threshold: float,
+        wanted: int,
+        now: float | None,
+    ) -> Steps[list[Row]]:
+        """Up to `wanted` rows that reach the threshold: nearest first, and of ties the newest."""
+        hint = self.hints.of(tenant, scope_key)
+        if hint.lookups_left < 0:
+            yield from self.hints.update(hint)
+        table, bits = hint.table, sketch(vector)
+        ids, distances = table.near(bits, threshold)
+        tried = 8 * wanted
+        if len(ids) > tried:
+            order = distances.argsort()
+            ids, distances = ids[order], distances[order]
+        values: dict[str, Any] = {
+            "vector": vector,
+            "tied": 0.0,
+            "tenant": tenant,
+            "scope_key": scope_key,
+            "now": now,
+            "hinted": ids[:tried].tolist(),
+            "last_id": table.last_id,
+            "sketch": bits,
+            "radius": radius(threshold),
+        }
+        rows = yield from self._database.query(statement, **values)
+
+        if len(ids) > tried:
+            # Those tried may have been purged, or lucky. Try all that could still beat the result.
+            to_beat = 1 - rows[wanted - 1][0] if len(rows) >= wanted else threshold
+            values["radius"] = radius(max(to_beat, threshold))
+            needed = int(distances.searchsorted(values["radius"], side="right"))
+            if needed > _CROWD:
+                hint.crowded()
+            if needed > max(_CROWD, table.size // 4):
+                values.update(hinted=[], last_id=0)  # a scan is cheaper than so many probes
+            else:
+                values.update(hinted=ids[:needed].tolist())
+            if needed > tried:
+                rows = yield from self._database.query(statement, **values)
+
+        farthest = 1 - threshold + TOLERANCE
+        if len(rows) > 1 and rows[1][0] <= min(tied := rows[0][0] + _TIE, farthest):
+            values["tied"] = min(tied, farthest)
+            rows = yield from self._database.query(statement, **values)
+        if time.monotonic() - hint.used_at > _SLOW_S:
+            hint.hurry()
+        return [row for row in rows[:wanted] if row[0] <= farthest]

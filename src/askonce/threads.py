@@ -1,0 +1,78 @@
+"""Daemon worker threads, and starting afresh in a forked child.
+
+The standard executor joins its threads at exit, so one hung embedder would keep a process alive.
+"""
+
+import contextvars
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future
+from queue import Empty, SimpleQueue
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
+
+_IDLE_S = 30
+
+
+class Resettable(Protocol):
+    def reset(self) -> None:
+        """Set up the state that belongs to one process: locks, sockets, threads and buffers."""
+
+
+_resettable: weakref.WeakSet[Resettable] = weakref.WeakSet()
+
+
+def reset_now_and_after_fork(owner: Resettable) -> None:
+    owner.reset()
+    _resettable.add(owner)
+
+
+def _after_fork() -> None:
+    for owner in list(_resettable):
+        owner.reset()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+class _Workers:
+    def reset(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._idle = threading.Semaphore(0)
+
+    def start(self, job: Callable[[], None]) -> None:
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._work, name="askonce", daemon=True).start()
+        self._jobs.put(job)
+
+    def _work(self) -> None:
+        while True:
+            try:
+                self._jobs.get(timeout=_IDLE_S)()
+            except Empty:
+                if self._idle.acquire(blocking=False):
+                    return
+            else:
+                self._idle.release()
+
+
+_workers = _Workers()
+reset_now_and_after_fork(_workers)
+
+
+def in_thread(function: Callable[[], T]) -> Future[T]:
+    """Call `function` on a worker thread at once, with the caller's context variables."""
+    future: Future[T] = Future()
+    context = contextvars.copy_context()
+
+    def job() -> None:
+        try:
+            future.set_result(context.run(function))
+        except BaseException as error:
+            future.set_exception(error)
+
+    _workers.start(job)
+    return future

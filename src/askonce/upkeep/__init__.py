@@ -1,0 +1,1 @@
+"""What every cache needs besides its lookups: counters, leases, expiry and eviction."""

@@ -1,0 +1,39 @@
+"""Checking callers' vectors and scaling them to unit length."""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from askonce.arguments import MAX_DIMENSIONS
+
+Vector: TypeAlias = NDArray[np.float32]
+
+
+def unit_vector(vector: ArrayLike) -> Vector | None:
+    """Scale a vector to length 1. A zero vector has no direction and gives None.
+
+    This happens in float64 because pgvector's float32 arithmetic overflows on large values and
+    underflows on small ones, and then calls unrelated vectors identical.
+    """
+    values = _numbers(vector)
+    squared = float(np.vdot(values, values))  # unlike dot, vdot does not warn of an overflow
+    if not 1e-200 < squared < 1e200:
+        peak = float(np.abs(values).max())
+        if not math.isfinite(peak):
+            raise ValueError("vector holds NaN or an infinite value")
+        return unit_vector(values / peak) if peak else None
+    return (values / math.sqrt(squared)).astype(np.float32)
+
+
+def _numbers(vector: ArrayLike) -> NDArray[np.float64]:
+    try:
+        values = np.asarray(vector)
+    except ValueError:
+        raise ValueError("vector must be a flat sequence of numbers") from None
+    if values.ndim != 1 or values.dtype.kind not in "fiub":
+        raise ValueError("vector must be a flat sequence of numbers")
+    if not 1 <= len(values) <= MAX_DIMENSIONS:
+        raise ValueError(f"vector has {len(values):,} dimensions; the limits are 1 and 16,000")
+    return values.astype(np.float64, copy=False)
