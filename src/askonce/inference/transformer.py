@@ -3,6 +3,8 @@
 import json
 import os
 import threading
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +31,7 @@ class Transformer:
 
             path = converted(repo_id)
         self.config: dict[str, Any] = json.loads(fetch(repo_id, "config.json").read_bytes())
-        self._tokenizer = Tokenizer.from_file(fetch(repo_id, "tokenizer.json")).compile()
+        self._encode = _encoder(Tokenizer.from_file(str(fetch(repo_id, "tokenizer.json"))))
         options = onnxruntime.SessionOptions()
         # A thread pool would not survive fork(), and its spinning starves a busy server.
         options.intra_op_num_threads = 1
@@ -42,10 +44,7 @@ class Transformer:
         chars = len(text) if isinstance(text, str) else sum(map(len, text))
         if chars > max_tokens * _MAX_CHARS_PER_TOKEN:
             return None
-        # Someone who types "[SEP]" means those characters, not the model's separator.
-        tokens = self._tokenizer.encode(
-            text, padding=None, truncation=None, encode_special_tokens=True
-        )
+        tokens = self._encode(text)
         if len(tokens) > max_tokens:
             return None
         inputs = {
@@ -54,6 +53,19 @@ class Transformer:
         }
         outputs: list[NDArray[np.float32]] = self._session.run(None, inputs)
         return outputs
+
+
+def _encoder(tokenizer: Any) -> Callable[[str | tuple[str, str]], Any]:
+    """Encodes text whole, and takes a typed "[SEP]" for those characters, not the separator."""
+    if hasattr(tokenizer, "compile"):
+        return partial(
+            tokenizer.compile().encode, padding=None, truncation=None, encode_special_tokens=True
+        )
+    # transformers holds tokenizers below 1.0, and many applications have it installed.
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True
+    return lambda text: tokenizer.encode(text) if isinstance(text, str) else tokenizer.encode(*text)
 
 
 _loaded: dict[str, Transformer] = {}
