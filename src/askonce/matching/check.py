@@ -1,27 +1,49 @@
 """Decide whether a cached question's answer may be served for a new question."""
 
 import re
+from importlib.util import find_spec
 
+from askonce.errors import needs_extra
 from askonce.matching.exact import nearly_exact
 from askonce.matching.verdict import Verdict
+from askonce.matching.weights import load_weights
 
-SIMILARITY_FLOOR = 0.7
-_FILLERS = frozenset(["a", "an", "the", "please", "do", "does", "can", "could", "i", "my", "is"])
+SIMILARITY_FLOOR = 0.6
+"""The lowest cosine at which the bundled English model's candidates are worth judging."""
+
+# Raise this with any change to the rules, so that verdicts remembered earlier are not reused.
+_RULES = 1
+_WORDS_CUTOFF = 0.8
+_MODEL_CUTOFF = 0.8
+_MODELS_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
+_ENGLISH = re.compile(r"\s*(?:en|eng|english)(?![a-z])", re.IGNORECASE)
 
 
 class MatchCheck:
-    """Tells "means the same" from "looks the same". Safe to share between threads."""
+    """Tells "means the same" from "looks the same". Safe to share between threads.
+
+    The word check always runs. `model` adds the model check, by default whenever the `models`
+    extra is installed. `identity` changes whenever a verdict could.
+    """
 
     def __init__(self, *, model: bool | None = None) -> None:
-        self.identity = "words-0"
-        self.default_cutoff = 0.5
+        self._model = all(map(find_spec, _MODELS_EXTRA)) if model is None else model
+        self.identity = f"{'model' if self._model else 'words'}-{_RULES}-{load_weights().digest}"
+        self.default_cutoff = _MODEL_CUTOFF if self._model else _WORDS_CUTOFF
 
     def load(self) -> None:
-        """Load what `judge` needs, so that no request pays for it."""
+        """Load the dictionaries and models, so that no request waits for them."""
+        from askonce.matching.lexicon import look_up
+        from askonce.matching.scoring import load_models
+
+        look_up("loading")
+        if self._model:
+            with needs_extra("models", "The model check"):
+                load_models()
 
     def covers(self, language: str) -> bool:
-        """Whether paraphrases can be judged in this language."""
-        return re.split(r"[-_ ]", language.strip().lower())[0] in {"en", "eng", "english"}
+        """Whether rewordings can be judged in this language, given by its tag or English name."""
+        return bool(_ENGLISH.match(language))
 
     def judge(
         self,
@@ -32,16 +54,17 @@ class MatchCheck:
         similarity: float | None = None,
         cutoff: float | None = None,
     ) -> Verdict:
-        """Score the pair. It passes when the score reaches the cutoff."""
+        """Score a pair, the same in either order. It passes when the score reaches the cutoff.
+
+        A veto never passes. `similarity` is the bundled English model's cosine, if known. A pair
+        that cannot reach the cutoff skips the model, and its score is then an upper bound.
+        """
+        from askonce.matching.scoring import score
+
+        cutoff = self.default_cutoff if cutoff is None else cutoff
         if nearly_exact(question, candidate):
             return Verdict(True, 1.0, "the same text")
         if not self.covers(language):
-            return Verdict(False, 0.0, f"only exact text matches in language {language!r}")
-        a, b = (
-            [word for word in re.findall(r"\w+", text.lower()) if word not in _FILLERS]
-            for text in (question, candidate)
-        )
-        if a != b:
-            return Verdict(False, 0.0, "the words differ")
-        cutoff = self.default_cutoff if cutoff is None else cutoff
-        return Verdict(cutoff <= 0.99, 0.99, "the same words")
+            return Verdict(False, 0.0, f"only the same text matches in language {language!r}")
+        value, reason = score(question, candidate, self._model, similarity, cutoff)
+        return Verdict(value > 0 and value >= cutoff, value, reason)

@@ -12,10 +12,10 @@ _CARD = re.compile(
           | (?P<gap>[ \xa0-]) (?: [0-9]{4} (?P=gap) [0-9]{4} (?P=gap) [0-9]{4}
                                 | [0-9]{6} (?P=gap) [0-9]{4,5} ) )
         (?!\w|-\w)""",
-    re.VERBOSE,
+    re.VERBOSE | re.ASCII,
 )
 _ISSUER = re.compile(r"3[0689]\d{12}|3[47]\d{13}|(?:2[2-7]|35|[456]\d)\d{14}|[46]\d{18}")
-_IBAN = re.compile(r"\b(?=([A-Za-z]{2}[0-9]{2}(?:[ \xa0]?[A-Za-z0-9]){11,30})\b)")
+_IBAN = re.compile(r"\b(?=([A-Za-z]{2}[0-9]{2}(?:[ \xa0]?[A-Za-z0-9]){11,30})\b)", re.ASCII)
 _IBAN_LENGTHS = {
     country: length
     for length, countries in {
@@ -50,7 +50,7 @@ _PHONE = re.compile(
           | (?:phone|telephone|mobile|cell|tel|call|text|sms|whatsapp|my\ number)\b
             \D{1,20} \d(?:[ ()-]{0,2}\d){9,12}                        # call me on 4155550132
         ) (?!\w|[.:-]\d)""",
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _LONG_NUMBER = re.compile(r"[0-9](?:[ \xa0().-]{0,2}[0-9]){8}")
 
@@ -84,7 +84,7 @@ def _is_card(text: str) -> bool:
 
 
 def _is_iban(text: str) -> bool:
-    length = _IBAN_LENGTHS.get(text[:2].upper())
+    length = _IBAN_LENGTHS.get(text[:2].upper(), 0)
     groups = text.split()
     # The pattern may have run on into the words that follow.
     if length not in accumulate(map(len, groups)):

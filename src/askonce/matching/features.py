@@ -1,0 +1,114 @@
+"""Measures of how two questions differ, for a fitted model to weigh."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import log1p
+
+from askonce.matching import english
+from askonce.matching.alignment import Side
+from askonce.matching.lexicon import are_related
+from askonce.matching.order import measure_order
+from askonce.matching.pair import Pair
+from askonce.matching.reading import Kind, Word
+from askonce.matching.vetoes import asks
+
+_TELLING = {Kind.CONTENT, Kind.UNIT, Kind.DATE, Kind.NUMBER, Kind.IDENTIFIER}
+
+
+def measure_words(pair: Pair) -> dict[str, float]:
+    """Every measure but `shared` is zero for the same words, and grows as the questions part."""
+    a, b = pair.alignment.a, pair.alignment.b
+    new_a, new_b = unexplained(a, b), unexplained(b, a)
+    less, more = sorted((_weight(new_a), _weight(new_b)))
+    shared = _weight([word for word in a.words if word not in a.extra])
+    new = new_a + new_b
+    asks_a, asks_b = asks(pair.a), asks(pair.b)
+    yes_or_no = [bool(english.ASKS_YES_OR_NO.search(text)) for text in (pair.a, pair.b)]
+    return {
+        "shared": log1p(shared),
+        "any_new": bool(new),
+        "added": log1p(more - less),
+        "replaced": log1p(less),
+        "only_added": bool(more and not less),
+        "one_replaced": len(new_a) == len(new_b) == 1,
+        "new_share": (more + less) / (more + less + 2 * shared + 1),
+        "rarest_new": max((word.rarity for word in new), default=0),
+        "rarest_replaced": min(max((w.rarity for w in n), default=0) for n in (new_a, new_b)),
+        "new_names": log1p(sum(word.is_name for word in new)),
+        "new_modifiers": log1p(_modifiers(a, new_a) + _modifiers(b, new_b)),
+        "new_phrases": log1p(_phrases(a, new_a) + _phrases(b, new_b)),
+        "new_units": any(word.kind is not Kind.CONTENT for word in new),
+        "replaced_in_place": bool(_slots(a, new_a) & _slots(b, new_b)),
+        "related_forms": len(a.only(*_TELLING) + b.only(*_TELLING)) > len(new),
+        "answer_types": bool(_answer_type(a) and _answer_type(b)),
+        "negation": bool(a.only(Kind.NEGATION) or b.only(Kind.NEGATION)),
+        "link_replaced": bool(a.only(Kind.LINK) and b.only(Kind.LINK)),
+        "link_added": bool(a.only(Kind.LINK)) != bool(b.only(Kind.LINK)),
+        "pronoun_replaced": bool(a.only(Kind.PRONOUN) and b.only(Kind.PRONOUN)),
+        "question_word": bool(a.only(Kind.QUESTION) or b.only(Kind.QUESTION)),
+        "asks_differ": asks_a != asks_b,
+        "yes_or_no": yes_or_no[0] != yes_or_no[1],
+        "tense": _is_past(a) != _is_past(b),
+        "verbs": _verbs(a) != _verbs(b),
+        "modal": _modals(a) != _modals(b),
+        "modal_replaced": bool(_modals(a) - _modals(b) and _modals(b) - _modals(a)),
+        **measure_order(pair.alignment),
+    }
+
+
+def unexplained(side: Side, other: Side) -> list[Word]:
+    """The telling words of one side that have no relative on the other."""
+    return [
+        word
+        for word in side.only(*_TELLING)
+        if word is not _answer_type(side) or _answer_type(other)
+        if word.is_name
+        or not any(are_related(word.key, twin.key) for twin in other.only(Kind.CONTENT))
+    ]
+
+
+def _weight(words: Sequence[Word]) -> float:
+    return sum(word.rarity for word in words)
+
+
+def _answer_type(side: Side) -> Word | None:
+    """The "year" of "what year", if the other question lacks it and has "when" instead."""
+    for (before, word), after in zip(pairwise(side.written), side.written[2:], strict=False):
+        if before.key == "what" and word in side.extra and after.kind is not Kind.CONTENT:
+            return word
+    return None
+
+
+def _modifiers(side: Side, new: Sequence[Word]) -> int:
+    """New words that narrow a shared one, as "business" does in "business account"."""
+    return sum(
+        word in new and after.kind is Kind.CONTENT and after not in side.extra
+        for word, after in pairwise(side.written)
+    )
+
+
+def _phrases(side: Side, new: Sequence[Word]) -> int:
+    """New words that come with their own preposition, as in "on Android"."""
+    return sum(
+        before.kind is Kind.LINK and before in side.extra and word in new
+        for before, word in pairwise(side.words)
+    )
+
+
+def _slots(side: Side, new: Sequence[Word]) -> set[tuple[str, str]]:
+    """The shared words on either side of each stretch of new ones."""
+    kept = [(-1, "")] + [(at, w.key) for at, w in enumerate(side.words) if w not in new]
+    kept.append((len(side.words), ""))
+    return {(left, right) for (i, left), (j, right) in pairwise(kept) if j > i + 1}
+
+
+def _is_past(side: Side) -> bool:
+    return any(word.text in english.PAST for word in side.written)
+
+
+def _modals(side: Side) -> set[str]:
+    return {word.key for word in side.written if word.kind is Kind.MODAL}
+
+
+def _verbs(side: Side) -> set[str]:
+    return {english.VERBS[word.text] for word in side.written if word.text in english.VERBS}

@@ -1,0 +1,83 @@
+"""What the dictionaries know about one English word."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+import simplemma
+from rapidfuzz.distance import OSA, Prefix
+from wordfreq import freq_to_zipf, get_frequency_dict
+
+from askonce.matching.opposites import are_opposite
+
+_FREQUENCIES = get_frequency_dict("en")
+_BRITISH = re.compile(r"(?<=\w{3})our|(?<=\w{3}[iy])s(?=e$|ation$)|(?<=\w{2}[tb])re$|(?<=en)ce$")
+_AMERICAN = {"our": "or", "s": "z", "re": "er", "ce": "se"}
+_COMPARED = ("er", "est", "worse", "worst", "more", "most", "less", "least")
+_ENDING = re.compile(
+    r"[eyl]?|[a-z]?(?:ed|ing|er|or|al)|(?:at|ic?at)?ion|ate|ment|[ae]n(?:t|[cs]e)|i?ly|i?ness|ity|ive"
+)
+_SHORTEST_STEM = 4
+# No misspelling is used more often than this: "teh" and "recieve" are near 3.
+_COMMONEST_TYPO = 3.3
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """`zipf` is the log10 of uses per billion words: 7 for "the", 0 for a word never seen."""
+
+    lemma: str
+    zipf: float
+    known: bool
+    proper: bool
+
+
+@lru_cache(maxsize=20_000)
+def look_up(word: str) -> Entry:
+    """Describe a lower-case word."""
+    lemma = simplemma.lemmatize(word, "en")
+    # A name with its apostrophe left out: "obamas".
+    if lemma == word and word.endswith("s") and _zipf(word[:-1]) > _zipf(word) + 0.5:
+        lemma = word[:-1] if len(word) > 5 else word
+    # "best" and "better" do not ask what "good" asks.
+    form = word if word.endswith(_COMPARED) else lemma.lower()
+    return Entry(
+        lemma=_BRITISH.sub(lambda ending: _AMERICAN[ending[0]], form),
+        zipf=max(_zipf(word), _zipf(form)),
+        known=simplemma.is_known(word, "en"),
+        proper=lemma[:1].isupper(),
+    )
+
+
+def is_typo(typed: str, meant: str) -> bool:
+    """Whether `typed` is no word of its own and is a slip away from the much commoner `meant`."""
+    slips = 2 if len(meant) >= 7 and typed[0] == meant[0] and look_up(meant).known else 1
+    if OSA.distance(typed, meant, score_cutoff=slips) > slips or not (typed + meant).isalpha():
+        return False
+    wrong, right = look_up(typed), look_up(meant)
+    if wrong.known or wrong.zipf > _COMMONEST_TYPO or len(meant) < 3:
+        return False
+    if are_opposite(typed, meant):
+        return False
+    if sorted(typed) == sorted(meant) and right.zipf > wrong.zipf:
+        return True
+    # Jargon is dense with near twins: react and preact, mysql and mssql, http and https.
+    if len(meant) < 7 and (typed[0] != meant[0] or (not right.known and wrong.zipf > 0)):
+        return False
+    # So are names and drugs: two slips lead from one real word to another.
+    if OSA.distance(typed, meant) > 1 and (right.proper or right.zipf < 3.5):
+        return False
+    return right.zipf >= wrong.zipf + 1.5
+
+
+def are_related(a: str, b: str) -> bool:
+    """Whether two words are forms of one, as "invent", "inventor" and "invention" are."""
+    stem = Prefix.similarity(a, b)
+    return any(
+        _ENDING.fullmatch(a, end) and _ENDING.fullmatch(b, end)
+        for end in range(max(stem - 2, _SHORTEST_STEM), stem + 1)
+    )
+
+
+def _zipf(word: str) -> float:
+    return float(freq_to_zipf(_FREQUENCIES.get(word, 1e-9)))

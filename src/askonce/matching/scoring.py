@@ -1,0 +1,59 @@
+"""The stages that score two English questions, cheapest first."""
+
+from math import exp
+
+from askonce.matching.features import measure_words, unexplained
+from askonce.matching.model import cosine, load_models, measure_entailment, measure_similarity
+from askonce.matching.pair import Pair, read_pair
+from askonce.matching.vetoes import quoted, veto
+from askonce.matching.weights import load_weights
+
+__all__ = ["SAME_WORDS", "SCREEN_MARGIN", "load_models", "score"]
+
+SAME_WORDS = 0.999
+SCREEN_MARGIN = 2.0
+"""How far, in log odds, entailment may lift a pair above what its words and cosine suggest."""
+
+_TOO_LONG = 0.0, "too long a stretch differs to be compared"
+
+
+def score(
+    question: str, candidate: str, model: bool, similarity: float | None, cutoff: float
+) -> tuple[float, str]:
+    """A score from 0, for a veto, to nearly 1, and the reason for it."""
+    pair = read_pair(question, candidate)
+    if pair is None:
+        return _TOO_LONG
+    if pair.has_same_words:
+        return SAME_WORDS, "the same words"
+    if reason := veto(pair):
+        return 0.0, reason
+    weights, measures = load_weights(), measure_words(pair)
+    if not model:
+        return _chance(weights.words.log_odds(measures)), _difference(pair)
+
+    if similarity is None or pair.is_excerpt:
+        similarity = cosine(*pair.typed)
+    if similarity is None:
+        return _TOO_LONG
+    measures |= measure_similarity(similarity)
+    ceiling = _chance(weights.screen.log_odds(measures) + SCREEN_MARGIN)
+    if ceiling < cutoff:
+        return ceiling, _difference(pair)
+
+    entailment = measure_entailment(pair.a, pair.b)
+    if entailment is None:
+        return _TOO_LONG
+    chance = min(_chance(weights.model.log_odds(measures | entailment)), ceiling)
+    finding = "the same meaning" if chance >= cutoff else "another meaning"
+    return chance, f"the model finds {finding} ({_difference(pair)})"
+
+
+def _chance(log_odds: float) -> float:
+    return SAME_WORDS / (1 + exp(-max(log_odds, -50)))
+
+
+def _difference(pair: Pair) -> str:
+    a, b = pair.alignment.a, pair.alignment.b
+    words = quoted(unexplained(a, b), unexplained(b, a)) or quoted(a.extra, b.extra)
+    return f"words differ: {words}" if words else "the same words, put another way"

@@ -1,0 +1,103 @@
+"""Differences that change the answer however alike the rest of two questions is."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product, takewhile
+
+from askonce.matching import english
+from askonce.matching.alignment import Alignment, Side
+from askonce.matching.opposites import are_opposite
+from askonce.matching.order import swapped_roles
+from askonce.matching.pair import Pair
+from askonce.matching.reading import Kind, Word
+
+# Each of these has a second life as a pronoun, an adverb or a conjunction.
+_LOOSE = {"1", "1st", "&", "=", "*"}
+_CLAUSE_ENDS = {",", "but", "if", "when", "because", "while"}
+_DIRECTIONS = ({"to", "from"}, {"in", "out"}, {"to", "out"})
+# "Where do I turn it off?" is "How do I turn it off?", and "When will it come?" is "How long".
+_SAME_ASKS = ({"a place", "a method"}, {"a time", "a duration"}, {"a time", "a frequency"})
+
+
+def veto(pair: Pair) -> str | None:
+    """Say why the two questions cannot share an answer, or return None."""
+    return next(_vetoes(pair.alignment, asks(pair.a), asks(pair.b)), None)
+
+
+def asks(text: str) -> set[str]:
+    """The kinds of answer that a tidied question plainly asks for."""
+    return {wanted for wanted, pattern in english.ASKS.items() if pattern.search(text)}
+
+
+def quoted(*sides: Sequence[Word]) -> str:
+    """The first few words of each side, for a reason."""
+    return " / ".join(repr(" ".join(w.text for w in side[:3])[:40]) for side in sides if side)
+
+
+def _vetoes(alignment: Alignment, asks_a: set[str], asks_b: set[str]) -> Iterator[str]:
+    a, b = alignment.a, alignment.b
+    for x, y in product(a.extra, b.extra):
+        if are_opposite(x.key, y.key) or are_opposite(x.text, y.text):
+            yield f"opposites: {quoted([x], [y])}"
+    yield from _negation(a, b)
+    yield from _negation(b, a)
+    for kind in (Kind.NUMBER, Kind.DATE, Kind.IDENTIFIER):
+        x_words, y_words = a.only(kind), b.only(kind)
+        if (x_words and y_words) or any(w.text not in _LOOSE for w in x_words + y_words):
+            yield f"{kind.value} differs: {quoted(x_words, y_words)}"
+    if a.only(Kind.UNIT) and b.only(Kind.UNIT):
+        yield f"unit differs: {quoted(a.only(Kind.UNIT), b.only(Kind.UNIT))}"
+    names_a, names_b = ([word for word in side.extra if word.is_name] for side in (a, b))
+    names_a, names_b = _unrelated(names_a, b.extra), _unrelated(names_b, a.extra)
+    if names_a and names_b:
+        yield f"name differs: {quoted(names_a, names_b)}"
+    if swapped := swapped_roles(alignment):
+        yield f"roles swapped: {quoted(swapped[:1], swapped[1:])}"
+    for (x, around_x), (y, around_y) in product(_extra_links(a), _extra_links(b)):
+        if {x.key, y.key} in _DIRECTIONS and any(map(str.__eq__, around_x, around_y)):
+            yield f"direction differs: {quoted([x], [y])}"
+    if (
+        asks_a
+        and asks_b
+        and not any(x == y or {x, y} in _SAME_ASKS for x in asks_a for y in asks_b)
+    ):
+        yield f"one asks for {min(asks_a)}, the other for {min(asks_b)}"
+
+
+def _unrelated(names: Sequence[Word], others: Sequence[Word]) -> list[Word]:
+    """Leave out long names that only gain an ending: PostgreSQL, but not Nigeria or JavaScript."""
+    return [name for name in names if all(name.key[:7] != word.key[:7] for word in others)]
+
+
+def _negation(side: Side, other: Side) -> Iterator[str]:
+    negations = side.only(Kind.NEGATION)
+    implied = any(w.key in english.FAILURES or w.text.startswith("un") for w in other.extra)
+    if negations and not implied:
+        yield f"negation differs: {quoted(negations)}"
+    denied = {word.key for clause in _negated(other) for word in clause}
+    said = {word.key for word in other.words}
+    for first, *_ in _negated(side):
+        if denied and first.key in said - denied and not _is_subject(first, side):
+            yield f"negation differs: only one denies {quoted([first])}"
+
+
+def _negated(side: Side) -> Iterator[list[Word]]:
+    """The telling words from each negation to the end of its clause."""
+    for at, word in enumerate(side.words):
+        if word.kind is Kind.NEGATION:
+            clause = takewhile(lambda w: w.key not in _CLAUSE_ENDS, side.words[at + 1 :])
+            if telling := [w for w in clause if w.kind not in {Kind.PRONOUN, Kind.LINK}]:
+                yield telling
+
+
+def _is_subject(word: Word, side: Side) -> bool:
+    """As "card" is in "why is not my card working", which denies "working"."""
+    opening = side.written[: side.written.index(word)]
+    return all(w.kind not in {Kind.CONTENT, Kind.IDENTIFIER} for w in opening)
+
+
+def _extra_links(side: Side) -> list[tuple[Word, tuple[str, str]]]:
+    """Each preposition that the other side lacks, with its two neighbours."""
+    words = [w for w in side.words if w.kind is not Kind.PRONOUN]
+    keys = ["", *(word.key for word in words), ""]
+    links = side.only(Kind.LINK)
+    return [(w, (keys[at], keys[at + 2])) for at, w in enumerate(words) if w in links]

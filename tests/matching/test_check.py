@@ -1,0 +1,214 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from askonce.matching import MatchCheck, scoring
+
+VETOED = [
+    ("Can I return opened earphones?", "Can I return unopened earphones?", "opposites"),
+    ("How do I enable 2FA?", "How do I disable 2FA?", "opposites"),
+    ("Flights from London to Paris", "Flights from Paris to London", "roles swapped"),
+    ("What is 1+1?", "What is 21+1?", "number"),
+    ("Can I park here?", "Can't I park here?", "negation"),
+    ("Which rooms have a bath?", "Which rooms dont have a bath?", "negation"),
+    ("Can I fly with a visa?", "Can I fly without a visa?", "negation"),
+    ("Is the fare refundable?", "Is the fare non-refundable?", "negation"),
+    ("The app opens but does not sync", "The app does not open but syncs", "negation"),
+    ("What is database normalization?", "What is database denormalization?", "opposites"),
+    ("How do I import contacts?", "How do I export contacts?", "opposites"),
+    ("Can I eat before surgery?", "Can I eat after surgery?", "opposites"),
+    ("What does my employer pay?", "What does my employee pay?", "opposites"),
+    ("How do I log in?", "How do I log out?", "direction"),
+    ("Are there trains to Oslo?", "Are there trains from Oslo?", "direction"),
+    ("A table for four people", "A table for 5 people", "number"),
+    ("What is the second tallest tower?", "What is the tallest tower?", "number"),
+    ("What is new in Python 3.10?", "What is new in Python 3.1?", "number"),
+    ("Is -5 degrees too cold for concrete?", "Is 5 degrees too cold for concrete?", "number"),
+    ("Who won the cup in 2018?", "Who won the cup?", "number"),
+    ("Are you open on Monday?", "Are you open on Sunday?", "date"),
+    ("Is it warm in May?", "Is it warm in March?", "date"),
+    ("Are you open on 03/04/2027?", "Are you open on 04/03/2027?", "roles swapped"),
+    ("What is 5 kg in stone?", "What is 5 lbs in stone?", "unit"),
+    ("Can I withdraw $500?", "Can I withdraw €500?", "unit"),
+    ("Is there a train at 7am?", "Is there a train at 7pm?", "unit"),
+    ("What does error E102 mean?", "What does error E120 mean?", "identifier"),
+    ("How do I read a file in C++?", "How do I read a file in C#?", "identifier"),
+    ("What does rm -r do?", "What does rm -f do?", "identifier"),
+    ("What is 6*3?", "What is 6+3?", "identifier"),
+    ("What is (2+3)*4?", "What is 2+3*4?", "identifier"),
+    ("What does ?? do in Swift?", "What does ?. do in Swift?", "identifier"),
+    ("What does 🙂 mean?", "What does 🙃 mean?", "identifier"),
+    ("What does ᚠᛖᛟ mean?", "What does ᚦᛟᚱ mean?", "name"),
+    ("what is the capital of austria", "what is the capital of australia", "name"),
+    ("What is the capital of Niger?", "What is the capital of Nigeria?", "name"),
+    ("How do I sort in Java?", "How do I sort in JavaScript?", "name"),
+    ("how do i back up mysql", "how do i back up mssql", "name"),
+    ("Flights from London to Paris", "Flights to London from Paris", "roles swapped"),
+    ("Can a tenant sue a landlord?", "Can a landlord sue a tenant?", "roles swapped"),
+    ("Is a square a rectangle?", "Is a rectangle a square?", "roles swapped"),
+    ("Does Acme own Globex?", "Is Acme owned by Globex?", "roles swapped"),
+    ("Room for 2 adults and 3 children", "Room for 3 adults and 2 children", "roles swapped"),
+    ("What is 5-3?", "What is 3-5?", "roles swapped"),
+    ("When was Chopin born?", "Where was Chopin born?", "one asks"),
+]
+DIFFERENT = [
+    ("How do I close my account?", "How do I close my business account?"),
+    ("How do I reset my password?", "How do I reset my password on Android?"),
+    ("Can I return items?", "Can I return sale items?"),
+    ("How do I change my password?", "How do I change my username?"),
+    ("What is a notary?", "What does a notary do?"),
+    ("How do you say hello in Welsh?", "How do you say thanks in Welsh?"),
+]
+SAME_WORDS = [
+    ("How do I reset my password?", "how do i reset my pasword"),
+    ("How do I track my parcel?", "HWO DO I TRAKC MY PARCLE"),
+    (
+        "How do I reset my password?",
+        "Hi, could you please tell me how to reset my password? Thanks!",
+    ),
+    ("What is the fee if I do not cancel?", "What's the fee if I don't cancel?"),
+    ("Is there a table for twenty-one people?", "Is there a table for 21 people?"),
+    ("Is there a two-year warranty?", "Is there a 2 year warranty?"),
+    ("Can I borrow 2 million yen?", "Can I borrow 2,000,000 yen?"),
+    ("Can I check a 23kg bag?", "Can I check a 23 kilogram bag?"),
+    ("Can I withdraw $500?", "Can I withdraw 500 dollars?"),
+    ("How do I set up e-mail?", "How can I setup email?"),
+    ("How do I enable 2FA?", "How do I enable two-factor authentication?"),
+    ("Can I change the colour?", "Can I change the color?"),
+]
+REWORDED = [
+    ("How do I reset my password?", "What are the steps to reset my password?"),
+    ("How much does shipping cost?", "What is the price of shipping?"),
+    ("Can I return opened earphones?", "Can I send back earphones that I have opened?"),
+    ("Flights from London to Paris", "Flights to Paris from London"),
+    ("Which is faster, rail or road?", "Which is faster, road or rail?"),
+    ("Who wrote Middlemarch?", "Who is the author of Middlemarch?"),
+]
+POLICY = "Our handbook covers travel, expenses and leave in some detail. " * 480
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["words", "model"])
+def check(request):
+    check = MatchCheck(model=request.param)
+    check.load()
+    return check
+
+
+def judge(check, a, b, **options):
+    verdict = check.judge(a, b, language="en", **options)
+    assert check.judge(b, a, language="en", **options) == verdict
+    return verdict
+
+
+@pytest.mark.parametrize(("a", "b", "reason"), VETOED)
+def test_a_flip_is_vetoed_at_any_cutoff(check, a, b, reason):
+    verdict = judge(check, a, b, cutoff=0)
+    assert (verdict.passed, verdict.score) == (False, 0)
+    assert verdict.reason.startswith(reason)
+
+
+@pytest.mark.parametrize(("a", "b"), DIFFERENT)
+def test_a_close_question_that_asks_something_else_misses(check, a, b):
+    assert not judge(check, a, b).passed
+
+
+@pytest.mark.parametrize(("a", "b"), SAME_WORDS)
+def test_spelling_and_courtesy_do_not_matter(check, a, b):
+    verdict = judge(check, a, b)
+    assert (verdict.passed, verdict.reason) == (True, "the same words")
+
+
+@pytest.mark.parametrize(("a", "b"), REWORDED)
+def test_the_model_passes_a_rewording(a, b):
+    assert judge(MatchCheck(model=True), a, b).passed
+
+
+def test_the_cutoff_is_the_lowest_score_that_passes(check):
+    score = judge(check, *REWORDED[1], cutoff=0).score
+    assert 0 < score < 1
+    assert judge(check, *REWORDED[1], cutoff=score).passed
+    assert not judge(check, *REWORDED[1], cutoff=score + 1e-6).passed
+
+
+def test_pairs_that_words_and_cosine_settle_never_reach_the_model(monkeypatch):
+    asked = []
+    monkeypatch.setattr(scoring, "measure_entailment", lambda *pair: asked.append(pair))
+    check = MatchCheck(model=True)
+    unrelated = ("How do I change the delivery address?", "How do I change the delivery driver?")
+    for a, b, *_ in VETOED + SAME_WORDS:
+        judge(check, a, b)
+    assert not judge(check, *unrelated, similarity=0.65).passed
+    assert asked == []
+    check.judge(*unrelated, language="en", similarity=0.65, cutoff=0)
+    assert len(asked) == 1
+
+
+def test_a_long_shared_start_does_not_hide_a_different_end(check):
+    assert not judge(check, POLICY + "Can I claim a taxi?", POLICY + "Can I claim a hotel?").passed
+    assert judge(check, POLICY + "Can I claim a hotel?", POLICY + "Can I claim a hotle?").passed
+
+
+def test_long_texts_that_differ_at_both_ends_miss(check):
+    verdict = judge(check, f"Taxis. {POLICY} Why?", f"Hotels. {POLICY} How?", cutoff=0)
+    assert not verdict.passed
+    assert "too long" in verdict.reason
+
+
+@pytest.mark.parametrize("language", ["en", "en-US", "EN_gb", "English", "eng"])
+def test_english_is_covered_however_it_is_named(language):
+    assert MatchCheck().covers(language)
+
+
+@pytest.mark.parametrize("language", ["pt_BR", "enm", "Japanese", ""])
+def test_another_language_matches_only_the_same_text(check, language):
+    assert not check.covers(language)
+    assert check.judge("Onde fica a loja?", "onde fica a  loja", language=language).passed
+    verdict = check.judge(*SAME_WORDS[0], language=language, cutoff=0)
+    assert not verdict.passed
+    assert repr(language) in verdict.reason
+
+
+def test_the_model_is_on_by_default_and_changes_the_identity():
+    assert MatchCheck().identity == MatchCheck(model=True).identity
+    assert MatchCheck().identity != MatchCheck(model=False).identity
+
+
+def test_threads_get_the_same_verdicts(check):
+    pairs = REWORDED + DIFFERENT
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda pair: check.judge(*pair, language="en"), pairs))
+    assert together == [check.judge(*pair, language="en") for pair in pairs]
+
+
+def test_the_base_install_has_the_word_check_and_names_the_missing_extra():
+    program = """
+import sys
+sys.modules.update(dict.fromkeys(["onnxruntime", "onnx", "tokenizers", "huggingface_hub"]))
+from askonce.errors import SetupError
+from askonce.matching import MatchCheck
+assert "wordfreq" not in sys.modules
+check = MatchCheck()
+check.load()
+print(check.identity[:5], check.judge("my pasword", "my password", language="en").passed)
+try:
+    MatchCheck(model=True).load()
+except SetupError as error:
+    print(error)
+"""
+    output = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert output.startswith("words True\n")
+    assert "askonce[models]" in output
+
+
+PIECES = "not to from by and or , a the is my cat cats dog 1 2 million k $ - + 's what in ² \0 ٣"
+TEXTS = st.text(max_size=30) | st.lists(st.sampled_from(PIECES.split()), max_size=9).map(" ".join)
+
+
+@settings(max_examples=500)
+@given(TEXTS, TEXTS)
+def test_any_two_texts_get_one_verdict_in_either_order(a, b):
+    assert 0 <= judge(MatchCheck(model=False), a, b).score <= 1
