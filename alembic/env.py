@@ -3,6 +3,7 @@
 from sqlalchemy import Connection
 
 from alembic import context
+from askonce.postgres import cache_models  # noqa: F401  (adds its tables to Model)
 from askonce.postgres.migrate import engine_for, refuse_newer
 from askonce.postgres.models import Model, is_ours
 

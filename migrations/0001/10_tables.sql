@@ -143,8 +143,10 @@ CREATE TABLE askonce.purges (
     target text,
     entries bigint NOT NULL,
     role text NOT NULL DEFAULT session_user,
-    application text NOT NULL DEFAULT current_setting('application_name')
+    application text NOT NULL DEFAULT current_setting('application_name'),
+    purged_by xid8 NOT NULL DEFAULT pg_current_xact_id()
 );
+CREATE INDEX purges_by_transaction ON askonce.purges (purged_by);
 CREATE INDEX purges_by_time ON askonce.purges (purged_at);
 
 -- Unlogged, so that taking one waits for no disk. A crash frees them all.

@@ -121,6 +121,7 @@ BEGIN
         RETURN removed;
     END IF;
     PERFORM askonce.mark(namespace, tenant, ARRAY[askonce.mark_key('erased', namespace, tenant)]);
+    PERFORM askonce.retire_corpus_versions(namespace, tenant);
     PERFORM askonce.own_deletes(true);
     -- Tables with no namespace column hang on one that has it.
     FOR naming IN

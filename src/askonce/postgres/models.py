@@ -243,10 +243,13 @@ class Mark(Model):
 
 
 class Purge(Model):
-    """Who purged what, and when."""
+    """Who purged what, and when. Processes follow it to keep their own copies fresh."""
 
     __tablename__ = "purges"
-    __table_args__ = (Index("purges_by_time", "purged_at"),)
+    __table_args__ = (
+        Index("purges_by_time", "purged_at"),
+        Index("purges_by_transaction", "purged_by"),
+    )
 
     id: Mapped[int] = mapped_column(Identity(always=True), primary_key=True)
     purged_at: Mapped[ThisInstant]
@@ -259,6 +262,7 @@ class Purge(Model):
     application: Mapped[str] = mapped_column(
         server_default=text("current_setting('application_name'::text)")
     )
+    purged_by: Mapped[str] = mapped_column(TransactionId, server_default=func.pg_current_xact_id())
 
 
 class Lease(Model):

@@ -5,7 +5,7 @@ from askonce.postgres.statement import Statement
 from askonce.steps import Steps
 from askonce.upkeep.eviction import BATCH, older_than, remove_all, remove_expired
 
-CACHE_TABLES = ("entries",)
+CACHE_TABLES = ("entries", "embeddings", "retrievals", "answers")
 
 _OLD_ROWS = {
     "samples": older_than("samples", "sampled_at", "30 days"),
