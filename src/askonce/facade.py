@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from askonce.steps import Steps, run, run_async
+from askonce.telemetry import enabled, observed
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,7 +24,8 @@ def blocking(
 ) -> Callable[Concatenate[Facade[E], P], T]:
     @wraps(operation)
     def method(self: Facade[E], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return run(operation(self._engine, *args, **kwargs))
+        steps = operation(self._engine, *args, **kwargs)
+        return run(observed(self, operation.__name__, steps) if enabled() else steps)
 
     return method
 
@@ -33,6 +35,19 @@ def awaitable(
 ) -> Callable[Concatenate[Facade[E], P], Coroutine[Any, Any, T]]:
     @wraps(operation)
     async def method(self: Facade[E], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await run_async(operation(self._engine, *args, **kwargs))
+        steps = operation(self._engine, *args, **kwargs)
+        return await run_async(observed(self, operation.__name__, steps) if enabled() else steps)
 
     return method
+
+
+def steps_of(
+    facade: Facade[E],
+    operation: Callable[Concatenate[E, P], Steps[T]],
+    /,
+    *args: P.args,
+    **kwargs: P.kwargs,
+) -> Steps[T]:
+    """An operation as a part of a larger one, whose caller chooses to block or to await."""
+    steps = operation(facade._engine, *args, **kwargs)
+    return observed(facade, operation.__name__, steps) if enabled() else steps

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from typing import Literal, TypeAlias
 
+from askonce import telemetry
 from askonce.errors import UnavailableError
 from askonce.postgres.database import Database
 from askonce.postgres.statement import Statement
@@ -57,6 +58,8 @@ class Counters:
         tokens: int = 0,
         seconds: float = 0.0,
     ) -> None:
+        if telemetry.enabled():
+            telemetry.count(self._namespace, cache, outcome, reason, calls, tokens, seconds)
         key = (cache, scope, outcome, reason)
         with self._lock:
             self._totals[cache, outcome] += calls
