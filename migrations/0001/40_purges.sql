@@ -91,7 +91,7 @@ DECLARE
     found_entry record;
     removed bigint;
 BEGIN
-    SELECT entry.scope_key, entry.language, entry.prompt_version INTO found_entry
+    SELECT entry.scope_key, entry.question_key, entry.language, entry.prompt_version INTO found_entry
     FROM askonce.entries AS entry
     WHERE entry.tenant = tenant AND entry.id = entry_id AND entry.namespace = namespace;
     IF dry_run OR NOT FOUND THEN
@@ -103,7 +103,9 @@ BEGIN
     DELETE FROM askonce.entries AS entry
     WHERE entry.tenant = tenant AND entry.scope_key = found_entry.scope_key AND entry.id = entry_id;
     GET DIAGNOSTICS removed = ROW_COUNT;
-    RETURN askonce.log_purge(namespace, tenant, 'entry', entry_id::text, removed);
+    -- An import knows the entry by its question's key, since it gets a new id each time.
+    RETURN askonce.log_purge(
+        namespace, tenant, 'entry', entry_id || ' / ' || found_entry.question_key, removed);
 END $$;
 COMMENT ON FUNCTION askonce.purge_entry IS 'Remove one entry.';
 
@@ -133,7 +135,9 @@ BEGIN
         EXECUTE format('DELETE FROM %s WHERE tenant = $1 AND namespace = $2', naming)
         USING tenant, namespace;
     END LOOP;
-    RETURN askonce.log_purge(namespace, NULL, 'erase tenant', NULL, removed);
+    -- The hash keeps an import from bringing the tenant back, without naming it.
+    RETURN askonce.log_purge(namespace, NULL, 'erase tenant',
+        encode(sha256(convert_to(tenant, 'UTF8')), 'hex'), removed);
 END $$;
 COMMENT ON FUNCTION askonce.erase_tenant IS
     'Remove every row that names this tenant of the namespace, from every table.';

@@ -29,6 +29,7 @@ class Row:
     path: Path
     line: int
     values: Mapping[str, str]
+    untrimmed: Mapping[str, str]  # for files that a program wrote, where spaces count
 
     def __getitem__(self, column: str) -> str:
         return self.values[column]
@@ -209,7 +210,8 @@ def _plain(name: str) -> str:
 
 
 def _row(path: Path, line: int, values: Mapping[str, str]) -> Row:
-    return Row(path, line, {name: text.strip() for name, text in values.items() if text.strip()})
+    trimmed = {name: text.strip() for name, text in values.items() if text.strip()}
+    return Row(path, line, trimmed, values)
 
 
 def _error(path: Path, line: int, cause: object) -> ValueError:

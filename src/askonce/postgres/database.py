@@ -21,7 +21,7 @@ from askonce.steps import Steps, run
 _PING = Statement("SELECT 1")
 _PATIENCE_S = 600
 _TRIES = 4
-_WRONG_ADDRESS = re.compile(
+WRONG_ADDRESS = re.compile(
     r"authentication failed|no password supplied|does not exist|pg_hba\.conf|no such database"
 )
 
@@ -108,7 +108,7 @@ class Database:
         if not self._has_worked:
             if isinstance(error, SetupError):
                 return error
-            if _WRONG_ADDRESS.search(message):
+            if WRONG_ADDRESS.search(message):
                 return SetupError(f"The database URL is wrong: {message}")
         return self._breaker.failed(message, started)
 

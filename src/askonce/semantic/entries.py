@@ -42,6 +42,7 @@ class Draft(NamedTuple):
     vector: Vector | None  # None if it can only be matched exactly
     seconds: float = 0.0
     near_miss: tuple[int | None, float | None, str | None] = (None, None, None)
+    replaces: bool = True  # older answers to its question, if it is written with a moment
 
     @property
     def dimensions(self) -> int:
@@ -126,12 +127,15 @@ def _insert(
     engine: Engine, place: Place, batch: list[Draft], moment: Moment | None
 ) -> Steps[str | None]:
     cited: dict[str, str | None] = {}
-    entries = []
-    for question, answer, vector, seconds, near_miss in batch:
+    entries, replaced = [], []
+    for question, answer, vector, seconds, near_miss, replaces in batch:
         cited.update(answer.sources)
+        question_key = place.question_key(question)
+        if moment and replaces:
+            replaced.append(question_key)
         entries.append(
             (
-                place.question_key(question),
+                question_key,
                 question,
                 vector,
                 None if vector is None else sketch(vector),
@@ -164,7 +168,7 @@ def _insert(
         missed_at=moment and moment.database_time,
         clock_id=engine.clock_id,
         now=engine.now(),
-        replaced=moment and [entry[0] for entry in entries],
+        replaced=replaced or None,
         durable=engine.durable_writes,
     )
     refusal: str | None = rows[0][0]
