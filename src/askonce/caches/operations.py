@@ -1,0 +1,201 @@
+"""Get, put, get-or-compute and invalidate, written once for every cache and every store.
+
+The failure policy is here: an unavailable store is a counted miss or a skipped write.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple
+
+from askonce.arguments import checked_flag, checked_name, checked_number
+from askonce.caches.shelves import ANSWER, UNKNOWN_VERSION, Dependency, Kind, Shelf, V
+from askonce.caches.similarity import SimilarPlans
+from askonce.caches.stores.protocol import Held, Store, Terms
+from askonce.caches.turns import Computation
+from askonce.caches.values import MAX_VALUE_BYTES, Query
+from askonce.errors import UnavailableError
+from askonce.keys import digest
+from askonce.matching import personal_identifier
+from askonce.results import Reason
+from askonce.steps import Call, Steps
+from askonce.upkeep.counters import Outcome
+from askonce.upkeep.instance import Instance
+
+_WRITE_AT_ONCE = 1_000
+_BYTES_AT_ONCE = 2_000_000
+_AS_GOOD_AS_NEVER_S = 1e10
+
+
+class Writing(NamedTuple):
+    """What a caller says of the values that it stores."""
+
+    needs: Callable[[Any], frozenset[Dependency]]  # gives a value's dependencies
+    ttl_seconds: float | None
+    query: Query | None = None
+    personal: bool | None = None
+
+
+@dataclass
+class Operations(Generic[V]):
+    kind: Kind[V]
+    store: Store
+    ttl_seconds: float
+    instance: Instance | None = None  # which has the counters
+    similar: SimilarPlans | None = None
+    partners: list[Store] = field(default_factory=list)  # other stores that lose a corpus with it
+    owner: object = None  # closes the instance when it is collected, so it is kept alive
+
+    def get(self, shelf: Shelf, hash: str, query: Query | None = None) -> Steps[V | None]:
+        try:
+            value = yield from self._find(shelf, self._checked(hash, query), query)
+        except UnavailableError:
+            self._count(shelf, "miss", Reason.DATABASE_UNAVAILABLE)
+            return None
+        if value is None:
+            self._count(shelf, "miss", Reason.NO_MATCH)
+        return value
+
+    def get_many(self, shelf: Shelf, hashes: Iterable[str]) -> Steps[list[V | None]]:
+        if isinstance(hashes, str):
+            raise ValueError("expected a list of hashes, not a bare string")
+        wanted = [checked_name(self.kind.hash_column, hash) for hash in hashes]
+        try:
+            found = yield from self._read(shelf, wanted)
+        except UnavailableError:
+            self._count(shelf, "miss", Reason.DATABASE_UNAVAILABLE, len(wanted))
+            return [None] * len(wanted)
+        tiers = [held.tier if held else None for held in found]
+        for tier in set(tiers):
+            self._count(
+                shelf, "hit" if tier else "miss", tier or Reason.NO_MATCH, tiers.count(tier)
+            )
+        return [self.kind.unpack(held.data) if held else None for held in found]
+
+    def put(self, shelf: Shelf, hash: str, value: V, writing: Writing) -> Steps[None]:
+        return self.put_many(shelf, {self._checked(hash): value}, writing)
+
+    def put_many(
+        self, shelf: Shelf, values: Mapping[str, V], writing: Writing, moment: object = None
+    ) -> Steps[None]:
+        """Check every value, and only then store them."""
+        if not isinstance(values, Mapping):
+            raise ValueError(f"values must map hashes to values, not be a {type(values).__name__}")
+        ttl_s = self._checked_ttl(writing)
+        groups: dict[frozenset[Dependency], dict[str, bytes]] = {}
+        for hash, value in values.items():
+            if len(data := self.kind.pack(value)) > MAX_VALUE_BYTES:
+                raise ValueError(f"value is over the limit of {MAX_VALUE_BYTES:,} bytes")
+            groups.setdefault(writing.needs(value), {})[self._checked(hash, writing.query)] = data
+        if writing.personal:
+            self._count(shelf, "skipped", Reason.PERSONAL, len(values))
+            return
+        left = len(values)
+        try:
+            for dependencies, packed in groups.items():
+                for batch in _batches(packed):
+                    yield from self._write(
+                        shelf, batch, Terms(ttl_s, dependencies, moment), writing
+                    )
+                    left -= len(batch)
+        except UnavailableError:
+            self._count(shelf, "skipped", Reason.DATABASE_UNAVAILABLE, left)
+
+    def get_or_compute(
+        self, shelf: Shelf, hash: str, compute: Computation[V], writing: Writing
+    ) -> Steps[V]:
+        if not callable(compute):
+            raise ValueError("compute must be a function of no arguments that returns the value")
+        self._checked(hash, writing.query)
+        self._checked_ttl(writing)
+
+        def alone(reason: Reason) -> Steps[V]:
+            self._count(shelf, "miss", reason)
+            value: V = yield Call(compute)
+            return value
+
+        def produce() -> Steps[tuple[V, bool]]:
+            try:
+                moment = yield from self.store.take_moment()
+            except UnavailableError:
+                return (yield from alone(Reason.DATABASE_UNAVAILABLE)), False
+            value = yield from alone(Reason.NO_MATCH)
+            yield from self.put_many(shelf, {hash: value}, writing, moment)
+            return value, True
+
+        if writing.personal:
+            return (yield from alone(Reason.PERSONAL))
+        try:
+            found = yield from self._find(shelf, hash, writing.query)
+        except UnavailableError:
+            return (yield from alone(Reason.DATABASE_UNAVAILABLE))
+        if found is not None:
+            return found
+        key = digest(self.kind.name, shelf.tenant, *map(str, shelf.versions), hash)
+        return (yield from self.store.share(key, lambda: self._find(shelf, hash, None), produce))
+
+    def invalidate(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
+        removed = 0
+        for store in [self.store, *(self.partners if dependency.rule == "corpus" else ())]:
+            removed += yield from store.purge(tenant, dependency, connection)
+        return removed
+
+    def _find(self, shelf: Shelf, hash: str, query: Query | None) -> Steps[V | None]:
+        """Look in each tier, and count a hit."""
+        [held] = yield from self._read(shelf, [hash])
+        if held:
+            self._count(shelf, "hit", held.tier)
+        elif query and self.similar:
+            if other := (yield from self.similar.find(self.kind, shelf, query)):
+                [held] = yield from self._read(shelf, [other])
+            if held:
+                self._count(shelf, "hit", "L2")
+        return self.kind.unpack(held.data) if held else None
+
+    def _read(self, shelf: Shelf, hashes: Sequence[str]) -> Steps[list[Held | None]]:
+        _refuse_unknown_version(shelf)
+        return self.store.read(shelf, hashes)
+
+    def _write(
+        self, shelf: Shelf, batch: Mapping[str, bytes], terms: Terms, writing: Writing
+    ) -> Steps[None]:
+        _refuse_unknown_version(shelf)
+        refusal = yield from self.store.write(shelf, batch, terms)
+        self._count(shelf, "skipped" if refusal else "stored", refusal or "", len(batch))
+        if self.similar and writing.query and writing.personal is not None and not refusal:
+            [(hash, data)] = batch.items()
+            if self.kind is not ANSWER or not personal_identifier(data.decode(errors="replace")):
+                yield from self.similar.add(self.kind, shelf, writing.query, hash, terms)
+
+    def _checked(self, hash: str, query: Query | None = None) -> str:
+        if query is not None and not isinstance(query, Query):
+            raise ValueError("query must be a Query(text, language, context)")
+        return checked_name(self.kind.hash_column, hash)
+
+    def _checked_ttl(self, writing: Writing) -> float | None:
+        if writing.personal is not None:
+            checked_flag("personal", writing.personal)
+        given = self.ttl_seconds if writing.ttl_seconds is None else writing.ttl_seconds
+        ttl_s = checked_number("ttl_seconds", given, 0)
+        return ttl_s if 0 < ttl_s < _AS_GOOD_AS_NEVER_S else None
+
+    def _count(self, shelf: Shelf, outcome: Outcome, reason: str, calls: int = 1) -> None:
+        if instance := self.instance:
+            instance.wake()
+            instance.counters.count(self.kind.name, (shelf.tenant, "", ""), outcome, reason, calls)
+
+
+def _refuse_unknown_version(shelf: Shelf) -> None:
+    if shelf.versions[0] == UNKNOWN_VERSION:
+        raise UnavailableError("the corpus version could not be read")
+
+
+def _batches(values: Mapping[str, bytes]) -> Iterator[dict[str, bytes]]:
+    batch: dict[str, bytes] = {}
+    size = 0
+    for hash, data in values.items():
+        if len(batch) == _WRITE_AT_ONCE or size > _BYTES_AT_ONCE:
+            yield batch
+            batch, size = {}, 0
+        batch[hash] = data
+        size += len(data)
+    yield batch

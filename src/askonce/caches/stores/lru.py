@@ -1,0 +1,59 @@
+"""A mapping that is bounded in bytes.
+
+cachetools' LRUCache counts a look at an entry as a use, so a purge's scan would reorder it.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Generic, TypeAlias, TypeVar
+
+from askonce.caches.shelves import Shelf
+from askonce.caches.stores.protocol import Held
+
+T = TypeVar("T")
+
+Key: TypeAlias = tuple[Shelf, str]
+
+_OBJECT_BYTES = 600  # the Python objects around an entry's value
+
+
+class Lru(Generic[T]):
+    """Holds entries, each with a note of its owner's. The owner does the locking."""
+
+    def __init__(self, max_mb: float) -> None:
+        self._room = self._max_bytes = max_mb * 2**20
+        self._entries: OrderedDict[Key, tuple[Held, T]] = OrderedDict()
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._entries
+
+    def get(self, key: Key, now: float) -> tuple[Held, T] | None:
+        if (entry := self._entries.get(key)) is None:
+            return None
+        if entry[0].expires_at <= now:
+            self.discard(key)
+            return None
+        self._entries.move_to_end(key)
+        return entry
+
+    def put(self, key: Key, held: Held, note: T) -> None:
+        self.discard(key)
+        if (size := _size(key, held)) <= self._max_bytes:
+            self._entries[key] = held, note
+            self._room -= size
+            while self._room < 0:
+                self.discard(next(iter(self._entries)))
+
+    def discard(self, key: Key) -> None:
+        if entry := self._entries.pop(key, None):
+            self._room += _size(key, entry[0])
+
+    def discard_where(self, condition: Callable[[Shelf, T], bool]) -> int:
+        keys = [key for key, (_, note) in self._entries.items() if condition(key[0], note)]
+        for key in keys:
+            self.discard(key)
+        return len(keys)
+
+
+def _size(key: Key, held: Held) -> int:
+    return _OBJECT_BYTES + len(key[1]) + len(held.data)

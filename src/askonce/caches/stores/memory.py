@@ -1,0 +1,76 @@
+"""A least-recently-used store in this process."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from askonce.caches.shelves import Dependency, Shelf
+from askonce.caches.stores.history import PurgeHistory
+from askonce.caches.stores.lru import Lru
+from askonce.caches.stores.protocol import Held, Terms, V
+from askonce.caches.turns import turns
+from askonce.steps import Steps
+from askonce.threads import reset_now_and_after_fork
+
+
+class MemoryStore:
+    """A forked child starts empty, since the parent's purges would not reach it."""
+
+    def __init__(self, max_mb: float) -> None:
+        self._max_mb = max_mb
+        reset_now_and_after_fork(self)
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._entries: Lru[frozenset[Dependency]] = Lru(self._max_mb)
+        self._history = PurgeHistory()
+
+    def read(self, shelf: Shelf, hashes: Sequence[str]) -> Steps[list[Held | None]]:
+        yield from ()
+        now = time.monotonic()
+        with self._lock:
+            entries = [self._entries.get((shelf, hash), now) for hash in hashes]
+        return [entry[0] if entry else None for entry in entries]
+
+    def write(self, shelf: Shelf, values: Mapping[str, bytes], terms: Terms) -> Steps[str | None]:
+        yield from ()
+        expires_at = time.monotonic() + (terms.ttl_s or math.inf)
+        with self._lock:
+            if terms.moment is not None and not all(
+                self._history.untouched((shelf.tenant, dependency), terms.moment)
+                for dependency in terms.dependencies
+            ):
+                return "purged_since_miss"
+            for hash, data in values.items():
+                held = Held(data, expires_at, "memory")
+                self._entries.put((shelf, hash), held, terms.dependencies)
+        return None
+
+    def take_moment(self) -> Steps[int]:
+        yield from ()
+        return self._history.epoch
+
+    def share(
+        self,
+        key: bytes,
+        find: Callable[[], Steps[V | None]],
+        produce: Callable[[], Steps[tuple[V, bool]]],
+    ) -> Steps[V]:
+        return turns.share((self, key), find, produce)
+
+    def purge(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
+        """Purge at once: memory cannot join a transaction."""
+        yield from ()
+        outdated = dependency.with_unknown()
+        with self._lock:
+            for each in outdated:
+                self._history.purge((tenant, each))
+            return self._entries.discard_where(
+                lambda shelf, needs: shelf.tenant == tenant and not outdated.isdisjoint(needs)
+            )
+
+    def erase(self, tenant: str) -> None:
+        with self._lock:
+            self._history.purge_all()
+            self._entries.discard_where(lambda shelf, _: shelf.tenant == tenant)

@@ -1,0 +1,87 @@
+"""L0 in front of L1: copies in this process, served only under a lease."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from askonce.caches.shelves import Dependency, Shelf
+from askonce.caches.stores.lease import Lease
+from askonce.caches.stores.lru import Lru
+from askonce.caches.stores.postgres import PostgresStore
+from askonce.caches.stores.protocol import Held, Terms, V
+from askonce.semantic.miss import Moment
+from askonce.steps import Steps
+from askonce.threads import reset_now_and_after_fork
+
+
+class TieredStore:
+    """A purge drops all of its tenant's copies from this cache. L1 refills those that it left."""
+
+    def __init__(self, shared: PostgresStore, lease: Lease, max_mb: float) -> None:
+        self._shared = shared
+        self._lease = lease
+        self._max_mb = max_mb
+        reset_now_and_after_fork(self)
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._copies: Lru[int] = Lru(self._max_mb)  # each with the epoch that it was made in
+
+    def read(self, shelf: Shelf, hashes: Sequence[str]) -> Steps[list[Held | None]]:
+        lease = self._lease
+        if time.monotonic() >= lease.renew_at and any(
+            (shelf, hash) in self._copies for hash in hashes
+        ):
+            yield from lease.renew()
+        found = self._trusted_copies(shelf, hashes)
+        if all(found):
+            return found
+        missing = [place for place, held in enumerate(found) if held is None]
+        epoch = yield from lease.epoch()
+        rows = yield from self._shared.read(shelf, [hashes[place] for place in missing])
+        with self._lock:
+            for place, held in zip(missing, rows, strict=True):
+                found[place] = held
+                # A copy that is there by now may come from a later write than this read saw.
+                if held and (key := (shelf, hashes[place])) not in self._copies:
+                    self._copies.put(key, Held(held.data, held.expires_at, "L0"), epoch)
+        return found
+
+    def write(self, shelf: Shelf, values: Mapping[str, bytes], terms: Terms) -> Steps[str | None]:
+        expires_at = time.monotonic() + (terms.ttl_s or math.inf)
+        epoch = yield from self._lease.epoch()
+        if (refusal := (yield from self._shared.write(shelf, values, terms))) is None:
+            with self._lock:
+                for hash, data in values.items():
+                    self._copies.put((shelf, hash), Held(data, expires_at, "L0"), epoch)
+        return refusal
+
+    def take_moment(self) -> Steps[Moment]:
+        return self._shared.take_moment()
+
+    def share(
+        self,
+        key: bytes,
+        find: Callable[[], Steps[V | None]],
+        produce: Callable[[], Steps[tuple[V, bool]]],
+    ) -> Steps[V]:
+        return self._shared.share(key, find, produce)
+
+    def purge(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
+        return self._shared.purge(tenant, dependency, connection)
+
+    def _trusted_copies(self, shelf: Shelf, hashes: Sequence[str]) -> list[Held | None]:
+        found: list[Held | None] = [None] * len(hashes)
+        if (now := time.monotonic()) >= self._lease.valid_until:
+            return found
+        untouched, part = self._lease.history.untouched, (self._shared.kind.table, shelf.tenant)
+        with self._lock:
+            for place, hash in enumerate(hashes):
+                if copy := self._copies.get(key := (shelf, hash), now):
+                    if untouched(part, copy[1]):
+                        found[place] = copy[0]
+                        self._shared.note_use(key, now)
+                    else:
+                        self._copies.discard(key)
+        return found
