@@ -1,4 +1,9 @@
 -- The semantic cache's tables. askonce.postgres.models says what each column is for.
+--
+-- Plans are made once, perhaps while a table is so small that every index looks as good as the
+-- next. So each statement is left one index that it can use. A secondary index is partial, which
+-- rules it out unless its first column is searched. A statement that means to use one compares the
+-- tenant under another collation, which rules out the primary key.
 
 CREATE TABLE askonce.entries (
     tenant text COLLATE "C" NOT NULL,
@@ -36,8 +41,8 @@ CREATE TABLE askonce.entries (
     autovacuum_vacuum_scale_factor = 0.05,
     autovacuum_vacuum_insert_scale_factor = 0.05
 );
-CREATE INDEX entries_by_question ON askonce.entries (question_key, id);
-CREATE INDEX entries_by_expiry ON askonce.entries (expires_at);
+CREATE INDEX entries_by_question ON askonce.entries (question_key, id) WHERE question_key IS NOT NULL;
+CREATE INDEX entries_by_expiry ON askonce.entries (expires_at) WHERE expires_at IS NOT NULL;
 
 CREATE TABLE askonce.sources (
     tenant text COLLATE "C" NOT NULL,
@@ -59,7 +64,8 @@ CREATE TABLE askonce.entry_sources (
     CONSTRAINT entry_sources_source FOREIGN KEY (tenant, namespace, source_id)
         REFERENCES askonce.sources ON DELETE CASCADE
 );
-CREATE INDEX entry_sources_by_source ON askonce.entry_sources (source_id, namespace, tenant);
+CREATE INDEX entry_sources_by_source ON askonce.entry_sources (source_id, namespace, tenant)
+WHERE source_id IS NOT NULL;
 
 CREATE TABLE askonce.paraphrases (
     tenant text COLLATE "C" NOT NULL,
@@ -72,7 +78,8 @@ CREATE TABLE askonce.paraphrases (
     PRIMARY KEY (tenant, scope_key, entry_id, verdict_key),
     FOREIGN KEY (tenant, scope_key, entry_id) REFERENCES askonce.entries ON DELETE CASCADE
 );
-CREATE INDEX paraphrases_by_verdict ON askonce.paraphrases (verdict_key, entry_id);
+CREATE INDEX paraphrases_by_verdict ON askonce.paraphrases (verdict_key, entry_id)
+WHERE verdict_key IS NOT NULL;
 
 CREATE TABLE askonce.samples (
     tenant text COLLATE "C" NOT NULL,

@@ -81,10 +81,11 @@ BEGIN
 
     IF replaced IS NOT NULL THEN
         ignored := askonce.own_deletes(true);
-        DELETE FROM askonce.entries WHERE tenant = _tenant AND ctid = ANY (ARRAY(
+        DELETE FROM askonce.entries WHERE tenant = _tenant COLLATE "default" AND ctid = ANY (ARRAY(
             SELECT ctid FROM askonce.entries
-            WHERE question_key = ANY (replaced) AND tenant = _tenant AND dimensions = _dimensions
-            ORDER BY question_key, id FOR UPDATE SKIP LOCKED));
+            WHERE question_key = ANY (replaced) AND tenant = _tenant COLLATE "default"
+                AND dimensions = _dimensions
+            FOR UPDATE SKIP LOCKED));
     END IF;
 
     INSERT INTO askonce.entries (

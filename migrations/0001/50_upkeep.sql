@@ -16,8 +16,9 @@ BEGIN
         FROM unnest(tenants, places) AS given (tenant, place) GROUP BY tenant
     LOOP
         EXECUTE format(
-            'DELETE FROM %1$s WHERE tenant = $1 AND ctid = ANY (ARRAY(
-                SELECT ctid FROM %1$s WHERE tenant = $1 AND ctid = ANY ($2) FOR UPDATE SKIP LOCKED))',
+            'DELETE FROM %1$s WHERE tenant = $1 COLLATE "default" AND ctid = ANY (ARRAY(
+                SELECT ctid FROM %1$s WHERE tenant = $1 COLLATE "default" AND ctid = ANY ($2)
+                FOR UPDATE SKIP LOCKED))',
             cache_table) USING batch.tenant, batch.places;
         GET DIAGNOSTICS removed = ROW_COUNT;
         total := total + removed;

@@ -14,11 +14,19 @@ from askonce.vectors import Vector
 
 BITS = 512
 _COLUMNS = 32
-_RISK = 1e-5  # the chance that a pair at exactly the given similarity lies outside its radius
+RISK = 1e-5  # the chance that a pair at exactly the given similarity lies outside its radius
 
 
 def sketch(vector: Vector) -> bytes:
-    """The signs of a fixed pseudo-random rotation of `vector`.
+    return signs(rotate(vector))
+
+
+def signs(rotated: Vector) -> bytes:
+    return np.packbits(np.signbit(rotated)).tobytes()
+
+
+def rotate(vector: Vector) -> Vector:
+    """The first 512 values of a fixed pseudo-random rotation of `vector`, at some scale.
 
     Twice over, it flips signs and applies a Hadamard transform, as two small matrix products.
     That is ten times cheaper than a dense matrix, and mixes even a one-hot vector.
@@ -28,9 +36,11 @@ def sketch(vector: Vector) -> bytes:
         vector = np.concatenate([vector, np.zeros(-len(vector) % _COLUMNS, np.float32)])
     mixed = spread.dot((vector * flips).reshape(-1, _COLUMNS)).dot(across)
     mixed *= more_flips
-    return np.packbits(np.signbit(gather.dot(mixed).dot(across))).tobytes()
+    rotated: Vector = gather.dot(mixed).dot(across).ravel()
+    return rotated
 
 
+@lru_cache(maxsize=256)
 def radius(similarity: float, bits: int = BITS) -> int:
     """How many of the first `bits` can differ between vectors at least this similar."""
     return _binomial_limit(math.floor(similarity * 200 - 1e-3), bits)
@@ -42,7 +52,7 @@ def _binomial_limit(two_hundredths: int, bits: int) -> int:
     tail = 0.0
     for differing in range(bits, 0, -1):
         tail += math.comb(bits, differing) * chance**differing * (1 - chance) ** (bits - differing)
-        if tail > _RISK:
+        if tail > RISK:
             return differing
     return 0
 

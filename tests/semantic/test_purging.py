@@ -101,8 +101,8 @@ def test_an_operators_sql_is_a_purge_too(cache, filled, sql, statement):
 
 def test_ask_refuses_an_answer_whose_unseen_source_was_purged_meanwhile(cache, url, sql):
     def generate(_):
-        assert sql("SELECT * FROM pg_locks JOIN pg_database ON database = oid "
-                   "WHERE locktype = 'advisory' AND datname = current_database()") == []  # fmt: skip
+        here = "datname = current_database() AND backend_type = 'client backend'"
+        assert sql(f"SELECT * FROM pg_stat_activity WHERE {here} AND state ~ 'in trans'") == []
         with SemanticCache(url=url) as elsewhere:
             elsewhere.invalidate_source("never seen")
         return answer("stale", ["known", "never seen"])
@@ -197,8 +197,8 @@ def test_a_trigger_purges_a_bulk_edit_without_running_out_of_locks(cache, url):
     cache.warm(ACME, {"q": answer("a", ["doc 7"])})
     with psycopg.connect(url) as connection:
         connection.execute("""
-            CREATE TEMP TABLE documents AS
-                SELECT 'acme' AS tenant, 'doc ' || n AS id, '' AS body FROM generate_series(1, 600) n;
+            CREATE TEMP TABLE documents (tenant, id, body) AS
+                SELECT 'acme', 'doc ' || n, '' FROM generate_series(1, 600) AS n;
             CREATE FUNCTION pg_temp.edited() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
                 PERFORM askonce.purge_source('default', OLD.id, OLD.tenant); RETURN NULL; END $$;
             CREATE TRIGGER edited AFTER UPDATE OR DELETE ON documents

@@ -64,6 +64,11 @@ def is_ours(name: str | None, kind: str, _parents: object) -> bool:
     return kind != "schema" or name == SCHEMA
 
 
+def _search_only(name: str, first: str, *more: str) -> Index:
+    """An index that the planner cannot pick unless a statement searches its first column."""
+    return Index(name, first, *more, postgresql_where=text(f"{first} IS NOT NULL"))
+
+
 def _dies_with_entry() -> ForeignKeyConstraint:
     return ForeignKeyConstraint(
         ["tenant", "scope_key", "entry_id"],
@@ -77,8 +82,8 @@ class Entry(Model):
 
     __tablename__ = "entries"
     __table_args__ = (
-        Index("entries_by_question", "question_key", "id"),
-        Index("entries_by_expiry", "expires_at"),
+        _search_only("entries_by_question", "question_key", "id"),
+        _search_only("entries_by_expiry", "expires_at"),
     )
 
     tenant: Mapped[KeyName]
@@ -134,7 +139,7 @@ class EntrySource(Model):
             name="entry_sources_source",
             ondelete="CASCADE",
         ),
-        Index("entry_sources_by_source", "source_id", "namespace", "tenant"),
+        _search_only("entry_sources_by_source", "source_id", "namespace", "tenant"),
     )
 
     tenant: Mapped[KeyName]
@@ -150,7 +155,7 @@ class Paraphrase(Model):
     __tablename__ = "paraphrases"
     __table_args__ = (
         _dies_with_entry(),
-        Index("paraphrases_by_verdict", "verdict_key", "entry_id"),
+        _search_only("paraphrases_by_verdict", "verdict_key", "entry_id"),
     )
 
     tenant: Mapped[KeyName]

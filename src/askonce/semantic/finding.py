@@ -19,7 +19,8 @@ from askonce.vectors import Vector
 
 CANDIDATES = 3
 
-_USABLE = f"""entries.tenant = {{tenant:text}} AND {LIVE}
+_TENANT = '{tenant:text} COLLATE "default"'  # keeps the planner off the primary keys
+_USABLE = f"""entries.tenant = {_TENANT} AND {LIVE}
     AND dimensions IN (0, coalesce({{dimensions:int8}}, dimensions))"""
 
 # The second half only runs if the first finds nothing.
@@ -30,9 +31,10 @@ SEEN_BEFORE = Statement(f"""
     (SELECT false, 1 - similarity, id, {FOUND_COLUMNS}
     FROM askonce.paraphrases AS known JOIN askonce.entries
         ON (entries.tenant, entries.scope_key, id) = (known.tenant, known.scope_key, entry_id)
-    WHERE verdict_key = {{verdict_key:uuid}} AND {_USABLE} AND NOT EXISTS (
+    WHERE verdict_key = {{verdict_key:uuid}} AND known.tenant = {_TENANT} AND {_USABLE}
+    AND NOT EXISTS (
         SELECT FROM askonce.wrong_pairs AS wrong
-        WHERE (wrong.tenant, wrong.pair_key) = (known.tenant, known.pair_key))
+        WHERE wrong.tenant = {{tenant:text}} AND wrong.pair_key = known.pair_key)
     ORDER BY entry_id DESC LIMIT 1)
     LIMIT 1
 """)
@@ -65,6 +67,10 @@ class Finding:
 
     def recall(self) -> Steps[Result | None]:
         """Hit without a model if this very text was stored, or once passed as a paraphrase."""
+        seen = yield from self.seen_before()
+        return self._serve(*seen) if seen else None
+
+    def seen_before(self) -> Steps[tuple[Found, Reason] | None]:
         engine, place = self.engine, self.place
         question_key = place.question_key(self.question)
         setting = yield from engine.settings.of(place)
@@ -80,7 +86,7 @@ class Finding:
         if not rows:
             return None
         exact, *entry = rows[0]
-        return self._serve(Found(*entry), Reason.EXACT if exact else Reason.KNOWN_PARAPHRASE)
+        return Found(*entry), Reason.EXACT if exact else Reason.KNOWN_PARAPHRASE
 
     def match(self) -> Steps[Result]:
         """Serve the nearest candidate that passes the checks."""

@@ -52,7 +52,7 @@ class Hint:
             self.lookups_left = 0
 
     def crowded(self) -> None:
-        """A lookup met many candidates: they may be purged ones, which only a rebuild drops."""
+        """A lookup met many purged or expired candidates, which only a rebuild drops."""
         self.built_at = min(self.built_at, self.used_at - _REBUILD_AFTER_S + 10)
 
 

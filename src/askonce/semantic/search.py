@@ -1,12 +1,13 @@
 """Finding the live entries nearest to a vector: the process hints, and the database decides."""
 
 import time
+from bisect import bisect_right
 from typing import Any
 
 from askonce.postgres.connection import Row
 from askonce.postgres.statement import Statement
 from askonce.semantic.hints import Hints
-from askonce.sketches import radius, sketch
+from askonce.sketches import radius, rotate, signs
 from askonce.steps import Steps
 from askonce.upkeep.instance import Instance
 from askonce.vectors import Vector
@@ -56,21 +57,19 @@ class Search:
         hint = self.hints.of(tenant, scope_key)
         if hint.lookups_left < 0:
             yield from self.hints.update(hint)
-        table, bits = hint.table, sketch(vector)
-        ids, distances = table.near(bits, threshold)
+        table, rotated = hint.table, rotate(vector)
+        sketch = signs(rotated)
+        ids, distances = table.near(rotated, sketch, threshold)
         tried = 8 * wanted
-        if len(ids) > tried:
-            order = distances.argsort()
-            ids, distances = ids[order], distances[order]
         values: dict[str, Any] = {
             "vector": vector,
             "tied": 0.0,
             "tenant": tenant,
             "scope_key": scope_key,
             "now": now,
-            "hinted": ids[:tried].tolist(),
+            "hinted": ids[:tried],
             "last_id": table.last_id,
-            "sketch": bits,
+            "sketch": sketch,
             "radius": radius(threshold),
         }
         rows = yield from self._database.query(statement, **values)
@@ -79,13 +78,13 @@ class Search:
             # Those tried may have been purged, or lucky. Try all that could still beat the result.
             to_beat = 1 - rows[wanted - 1][0] if len(rows) >= wanted else threshold
             values["radius"] = radius(max(to_beat, threshold))
-            needed = int(distances.searchsorted(values["radius"], side="right"))
-            if needed > _CROWD:
+            needed = bisect_right(distances, values["radius"])
+            if needed > 2 * tried and len(rows) < 2:
                 hint.crowded()
             if needed > max(_CROWD, table.size // 4):
                 values.update(hinted=[], last_id=0)  # a scan is cheaper than so many probes
             else:
-                values.update(hinted=ids[:needed].tolist())
+                values.update(hinted=ids[:needed])
             if needed > tried:
                 rows = yield from self._database.query(statement, **values)
 

@@ -1,17 +1,22 @@
-"""Sketches in numpy arrays, and the scan that finds those near a query's."""
+"""Sketches in numpy arrays, and the scans that find those near a query's."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from askonce.sketches import BITS, radius
+from askonce.sketches import BITS, RISK, radius
+from askonce.vectors import Vector
 
 _WORDS = BITS // 64
-_SPARE = 1.2
-_SCAN_WHOLE_UP_TO = 1_500
+_PLANES = 128
+_GROUP = 12
+_SPARE = 1.08
+_PLANES_FROM = 8_000  # rows
 _BLOCK = 32_768  # rows whose scratch arrays still fit in a core's own cache
 
 
@@ -20,65 +25,109 @@ class SketchTable:
     """The first `size` ids, rising, with their sketches. Rows never change, so readers share."""
 
     ids: NDArray[np.int64]
-    words: NDArray[np.uint64]  # one row for each 64 bits, so that a scan reads only those it needs
+    words: NDArray[np.uint64]  # a row for each 64 bits, so that a scan reads only those it needs
+    planes: NDArray[np.uint8]  # the first bits again, a row for each, with a bit for each entry
     size: int = 0
     last_id: int = 0
 
-    @property
-    def nbytes(self) -> int:
-        return self.ids.nbytes + self.words.nbytes
+    @classmethod
+    def with_room_for(cls, rows: int) -> "SketchTable":
+        words = np.empty((_WORDS, rows), np.uint64)
+        return cls(np.empty(rows, np.int64), words, np.empty((_PLANES, _bytes(rows)), np.uint8))
 
     @staticmethod
     def rows_that_fit(max_bytes: float) -> int:
-        return int(max_bytes / (_SPARE * (8 + BITS // 8)))
+        return int((max_bytes - _PLANES) / (_SPARE * (64 + BITS + _PLANES) / 8))
+
+    @property
+    def nbytes(self) -> int:
+        return self.ids.nbytes + self.words.nbytes + self.planes.nbytes
 
     def extended(self, ids: NDArray[np.int64], words: NDArray[np.uint64]) -> "SketchTable":
-        old, size = self.size, self.size + len(ids)
-        all_ids, all_words = self.ids, self.words
-        if size > len(all_ids):
-            capacity = int(size * _SPARE)
-            all_ids, all_words = (
-                np.empty(capacity, np.int64),
-                np.empty((_WORDS, capacity), np.uint64),
-            )
-            all_ids[:old], all_words[:, :old] = self.ids[:old], self.words[:, :old]
-        all_ids[old:size], all_words[:, old:size] = ids, words.T
-        return SketchTable(all_ids, all_words, size, int(ids[-1]))
+        old, size, into = self.size, self.size + len(ids), self
+        if size > len(self.ids):
+            into = self.with_room_for(int(size * _SPARE))
+            into.ids[:old], into.words[:, :old] = self.ids[:old], self.words[:, :old]
+            into.planes[:, : old // 8] = self.planes[:, : old // 8]
+        into.ids[old:size], into.words[:, old:size] = ids, words.T
+        newest = into.words[: _PLANES // 64, old // 8 * 8 : size].T.copy().view(np.uint8)
+        into.planes[:, old // 8 : _bytes(size)] = np.packbits(np.unpackbits(newest, 1).T, 1)
+        return SketchTable(into.ids, into.words, into.planes, size, int(ids[-1]))
 
     def near(
-        self, sketch: bytes, similarity: float
-    ) -> tuple[NDArray[np.int64], NDArray[np.uint16]]:
-        """The ids that could be this similar to the sketch's vector, and their bit distances."""
+        self, rotated: Vector, sketch: bytes, similarity: float
+    ) -> tuple[list[int], list[int]]:
+        """The ids that could be this similar to a vector, nearest first, and their bit distances."""
+        if not self.size:
+            return [], []
         query = np.frombuffer(sketch, np.uint64).reshape(_WORDS, 1)
-        if self.size <= _SCAN_WHOLE_UP_TO:
-            ids, words = self.ids, self.words[:, : self.size]
+        if self.size >= _PLANES_FROM and (groups := _groups_needed(similarity)):
+            rows = self._with_surest_bits(rotated, groups)
         else:
-            rows = self._shortlist(query, similarity)
-            ids, words = self.ids.take(rows), self.words.take(rows, axis=1)
-        distances = np.add.reduce(np.bitwise_count(words ^ query), 0, np.uint16)
+            rows = self._with_near_prefix(query, *_prefix_needed(similarity))
+        if len(rows) <= 1:  # the database rules one out as quickly
+            return [self.ids.item(row) for row in rows.tolist()], [0] * len(rows)
+        distances = _differing(self.words.take(rows, 1), query)
         [close] = (distances <= radius(similarity)).nonzero()
-        return ids[close], distances[close]
+        close = close[distances[close].argsort()]
+        return self.ids[rows[close]].tolist(), distances[close].tolist()
 
-    def _shortlist(self, query: NDArray[np.uint64], similarity: float) -> NDArray[np.intp]:
-        """Rule out nearly every row on its first few words."""
-        used, limit = _prefix(similarity)
-        distances: NDArray[Any] = np.empty(self.size, np.uint8 if used < 4 else np.uint16)
-        for start in range(0, self.size, _BLOCK):
-            block = slice(start, min(start + _BLOCK, self.size))
-            total = np.bitwise_count(self.words[0, block] ^ query[0], out=distances[block])
-            for word in range(1, used):
-                total += np.bitwise_count(self.words[word, block] ^ query[word])
-        return (distances <= limit).nonzero()[0]
+    def _with_near_prefix(
+        self, query: NDArray[np.uint64], used: int, limit: int
+    ) -> NDArray[np.intp]:
+        """The rows that differ in at most `limit` bits of their first `used` words."""
+        words, query = self.words[:used, : self.size], query[:used]
+        if self.size <= (step := _BLOCK // used):
+            return (_differing(words, query) <= limit).nonzero()[0]
+        blocks = [_differing(words[:, at : at + step], query) for at in range(0, self.size, step)]
+        return np.flatnonzero(np.concatenate(blocks) <= limit)
+
+    def _with_surest_bits(self, rotated: Vector, groups: int) -> NDArray[np.intp]:
+        """The rows that share one whole group of the query's surest bits.
+
+        A sign hardly ever flips between similar vectors where the value is far from zero. So this
+        reads a few bits of each row, which the query chooses, where a prefix needs over a hundred.
+        """
+        surest = np.abs(rotated[:_PLANES]).argsort()[: -groups * _GROUP - 1 : -1]
+        differs = self.planes.take(surest, 0)
+        differs ^= (np.signbit(rotated[surest]) * np.uint8(255))[:, None]
+        in_each = np.bitwise_or.reduce(differs.reshape(groups, _GROUP, -1), 1)
+        in_all = np.bitwise_and.reduce(in_each, 0)
+        return np.unpackbits(~in_all, count=self.size).view(bool).nonzero()[0]
+
+
+def _bytes(bits: int) -> int:
+    return -(-bits // 8)
+
+
+def _differing(words: NDArray[np.uint64], query: NDArray[np.uint64]) -> NDArray[Any]:
+    counts = np.bitwise_count(words ^ query)
+    total: NDArray[Any] = np.add.reduce(counts, 0, np.uint8 if len(words) < 4 else np.uint16)
+    return total
 
 
 @lru_cache(maxsize=256)
-def _prefix(similarity: float) -> tuple[int, int]:
-    """The fewest words whose radius lies three deviations inside unrelated vectors' distance."""
+def _prefix_needed(similarity: float) -> tuple[int, int]:
+    """The fewest words whose radius lies well inside unrelated vectors' distance, and that radius."""
     for used in range(1, _WORDS):
         bits = 64 * used
-        if (limit := radius(similarity, bits)) < bits / 2 - 3.4 * bits**0.5 / 2:
+        if (limit := radius(similarity, bits)) < bits / 2 - 3.4 * math.sqrt(bits) / 2:
             return used, limit
     return _WORDS, radius(similarity)
 
 
-EMPTY = SketchTable(np.empty(0, np.int64), np.empty((_WORDS, 0), np.uint64))
+@lru_cache(maxsize=256)
+def _groups_needed(similarity: float) -> int | None:
+    """How many groups of sure bits it takes until a similar vector all but surely shares one."""
+    normal, risk = NormalDist(), 1.0
+    slope = similarity / math.sqrt(max(1 - similarity**2, 1e-6))
+    for groups in range(1, 5):
+        ranks = range((groups - 1) * _GROUP, groups * _GROUP)
+        values = (-normal.inv_cdf((rank + 1) / _PLANES / 2) for rank in ranks)
+        risk *= 1 - math.prod(normal.cdf(slope * value) for value in values)
+        if groups > 1 and risk < 2 * RISK:
+            return groups
+    return None
+
+
+EMPTY = SketchTable.with_room_for(0)

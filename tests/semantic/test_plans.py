@@ -1,0 +1,72 @@
+"""The hot statements use their index, even if they were planned while the tables were empty."""
+
+import numpy as np
+import pytest
+
+from askonce import SemanticCache
+from askonce.postgres.statement import Statement
+from askonce.steps import run
+from tests.support import ACME, WORDS, answer, eventually
+
+pytestmark = pytest.mark.one_node
+
+ENTRIES = 3_000
+ROUNDS = 20
+TABLES = "('entries', 'entry_sources', 'sources', 'paraphrases', 'marks')"
+BLOCKS_READ = f"""
+    SELECT sum(heap_blks_read + heap_blks_hit + idx_blks_read + idx_blks_hit)
+    FROM pg_statio_user_tables WHERE relname IN {TABLES}"""
+ROWS_READ = f"""
+    SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE relname IN {TABLES})
+        + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname IN {TABLES})"""
+
+
+def work(cache, name):
+    """One of each hot statement, with those inside the SQL functions and the cascades."""
+    miss = cache.get(ACME, f"{name} a b c d e f")
+    cache.put(miss, answer("a", [name, "source 1"]))
+    cache.get(ACME, f"{name} a b c d e f g")
+    cache.flush()
+    assert cache.get(ACME, f"{name} a b c d e f g").reason == "known_paraphrase"
+    assert cache.lookup(ACME, miss._miss.vector) == "a"
+    assert cache.put(miss, answer("replaced", [name]))
+
+
+@pytest.mark.parametrize(
+    "planned", ["new", "analyzed while empty", "analyzed with one row", "analyzed when full"]
+)
+def test_no_statement_reads_more_as_the_cache_grows(url, sql, planned):
+    def reads():
+        run(cache._engine.database.query(Statement("SELECT pg_stat_force_next_flush()::text")))
+        run(cache._engine.database.query(Statement("SELECT 1")))
+        return np.array([sql(ROWS_READ)[0][0], sql(BLOCKS_READ)[0][0]], float)
+
+    for table in ["entries", "entry_sources", "sources", "paraphrases", "marks"]:
+        sql(f"ALTER TABLE askonce.{table} SET (autovacuum_enabled = false)")
+    if planned == "analyzed while empty":
+        sql("VACUUM ANALYZE")
+    with SemanticCache(url=url, max_connections=1, **WORDS) as cache:
+        cache._engine.instance.chores._regular.clear()
+        if planned == "analyzed with one row":
+            cache.warm(ACME, {"one": answer()})
+            sql("VACUUM ANALYZE")
+        work(cache, "first")
+        answers = [(f"q{n}", answer("a", [f"source {n}"])) for n in range(ENTRIES)]
+        cache.warm(ACME, answers, vectors=np.random.default_rng(0).normal(size=(ENTRIES, 256)))
+        sql("""INSERT INTO askonce.paraphrases
+            SELECT tenant, scope_key, id, gen_random_uuid(), gen_random_uuid(), '', 1
+            FROM askonce.entries""")
+        [hint] = cache._engine.search.hints._hints.values()
+        eventually(lambda: cache.lookup(ACME, np.ones(256)) or hint.table.size >= ENTRIES)
+        if planned == "analyzed when full":
+            sql("ANALYZE")
+        sql("SELECT pg_stat_force_next_flush()")
+        work(cache, "second")
+        before = reads()
+        for n in range(ROUNDS):
+            work(cache, f"round{n}")
+            if planned in ("new", "analyzed when full"):  # a purge is planned afresh each time
+                assert cache.invalidate_source(f"round{n}", tenant="acme") == 1
+        rows, blocks = (reads() - before) / ROUNDS
+    assert 0 < rows < ENTRIES / 10
+    assert blocks < 400
