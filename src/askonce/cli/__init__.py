@@ -10,7 +10,10 @@ import click
 
 from askonce.errors import AskonceError, UnavailableError
 
-COMMANDS = ["db", "demo"]
+COMMANDS = [
+    *("ask", "calibrate", "db", "demo", "doctor", "entries", "explain", "export", "import"),
+    *("purge", "replay", "report", "stats", "sweep"),
+]
 
 
 class _Failure(click.ClickException):

@@ -1,7 +1,8 @@
 """Printing users' text so that it stays text: no markup, and no escape sequences."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -32,19 +33,51 @@ def progress() -> "Progress":
 
     errors = console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    return Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
+    return Progress(
+        *columns,
+        console=errors,
+        transient=True,
+        redirect_stdout=False,  # it may be a file
+        disable=not errors.is_terminal,
+    )
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     from rich import box
     from rich.table import Column, Table
 
-    columns = (Column(name, overflow="fold") for name in header)
+    columns = (
+        # An id is there to be copied, so it stays on one line.
+        Column(name, overflow="fold", no_wrap=name == "Id")
+        for name in header
+    )
     table = Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*("" if cell is None else printable(str(cell)) for cell in row))
     console().print(table)
 
 
+def print_fields(fields: Mapping[str, object]) -> None:
+    """A name and its value on each line, for the values that there are."""
+    width = max(map(len, fields)) + 2
+    for name, value in fields.items():
+        if value not in (None, ""):
+            text = printable(str(value), keep="\n").replace("\n", "\n" + " " * width)
+            click.echo(click.style(name.ljust(width), bold=True) + text)
+
+
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2, default=str))
+    click.echo(json.dumps(value, indent=2, default=_as_text))
+
+
+def _as_text(value: object) -> str:
+    return value.isoformat() if isinstance(value, datetime) else str(value)
+
+
+def shortened(text: str, length: int = 80) -> str:
+    line = " ".join(text[: 2 * length].split())
+    return line if len(text) <= length else line[: length - 1] + "…"
+
+
+def entries(count: int) -> str:
+    return f"{count:,} {'entry' if count == 1 else 'entries'}"

@@ -1,0 +1,78 @@
+"""`askonce import`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from askonce import Scope, make_scope
+from askonce.cli import options, terminal
+
+_SKIPPED = {
+    "already_cached": "the question has an answer already",
+    "expired": "expired",
+    "personal": "personal",
+    "purged": "purged since, or maybe so. --ignore-purges imports them anyway",
+    "purged_since_miss": "purged during the import",
+    "purge_in_progress": "a purge was under way",
+    "source_outdated": "a source has changed or is gone",
+}
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--ignore-purges", is_flag=True, help="Restore what was purged since the export.")
+@click.option(
+    "--scope", nargs=3, metavar="TENANT LANGUAGE PROMPT_VERSION", help="Load FAQs into this scope."
+)
+@options.context
+@options.embedder
+@options.ttl
+@options.url
+@click.option("--namespace", help="Default: an export's own, and 'default' for FAQs.")
+@options.as_json
+def command(
+    file: Path,
+    ignore_purges: bool,
+    scope: Scope | None,
+    url: str | None,
+    namespace: str | None,
+    as_json: bool,
+    **for_faqs: Any,
+) -> None:
+    """Restore an export, or with --scope, warm the cache from FAQs.
+
+    FAQs are CSV, TSV or JSON Lines with the columns question and answer, and optionally sources
+    and personal. A file with a bad row writes nothing.
+    """
+    from askonce.operations.faqs import import_faqs
+    from askonce.operations.importing import import_export
+    from askonce.operations.session import connected
+
+    origins = set(map(click.get_current_context().get_parameter_source, for_faqs))
+    if not scope and origins != {ParameterSource.DEFAULT}:
+        raise click.UsageError("--context, --embedder and --ttl are for FAQs, which need --scope.")
+    with connected(url) as session, terminal.progress() as bars:
+        task = bars.add_task("Importing", total=None)
+
+        def progress(done: int, total: int) -> None:
+            bars.update(task, completed=done, total=total)
+
+        if scope:
+            for_faqs["embedder"] = options.load_embedder(for_faqs["embedder"])
+            for_faqs["namespace"] = "default" if namespace is None else namespace
+            counts = import_faqs(
+                session.url, file, make_scope(*scope), progress=progress, **for_faqs
+            )
+        else:
+            counts = import_export(
+                session, file, namespace=namespace, ignore_purges=ignore_purges, progress=progress
+            )
+    imported = counts.pop("imported", 0)
+    if as_json:
+        terminal.print_json({"imported": imported, "skipped": counts})
+    else:
+        click.echo(f"Imported {terminal.entries(imported)}.")
+        for reason, count in counts.most_common():
+            click.echo(f"Skipped {count:,}: {_SKIPPED.get(reason, reason)}.")

@@ -1,0 +1,64 @@
+"""Opening the cache, and the files that commands write."""
+
+import math
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+if TYPE_CHECKING:
+    from askonce import SemanticCache
+
+_TIMEOUT_S = 30
+
+
+def signed_url(url: str | None) -> str:
+    """The URL to use, naming the person at this terminal for the purge log."""
+    from psycopg.conninfo import make_conninfo
+
+    from askonce.postgres.database import ready_url
+
+    user = os.environ.get("USER") or os.environ.get("USERNAME")
+    name = f"askonce command ({user})" if user else "askonce command"
+    return make_conninfo(ready_url(url), fallback_application_name=name)
+
+
+def open_cache(url: str | None, namespace: str, **options: Any) -> "SemanticCache":
+    """A cache that evicts nothing, since the budget is the application's. Raises in an outage."""
+    from askonce import SemanticCache
+    from askonce.operations.session import connected
+
+    with connected(signed_url(url)) as session:
+        return SemanticCache(
+            url=session.url,
+            namespace=namespace,
+            timeout_s=_TIMEOUT_S,
+            max_size_mb=math.inf,
+            durable_writes=True,
+            **options,
+        )
+
+
+@contextmanager
+def output_file(name: str) -> Iterator[TextIO]:
+    """Standard output for "-". A file is replaced only once the new one is complete."""
+    path = Path(name)
+    if name == "-":
+        yield sys.stdout
+    elif path.exists() and not path.is_file():  # a device or a pipe
+        with path.open("w", encoding="utf-8") as file:
+            yield file
+    elif not (path := path.resolve()).parent.is_dir():
+        raise ValueError(f"There is no folder {path.parent} to write {path.name} in.")
+    else:
+        partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+        try:
+            with partial.open("x", encoding="utf-8") as file:
+                if path.exists():
+                    partial.chmod(path.stat().st_mode)
+                yield file
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

@@ -1,0 +1,72 @@
+"""`askonce stats`"""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from askonce.cli import options, terminal
+
+if TYPE_CHECKING:
+    from askonce.operations.statistics import Usage, WrongHits
+
+
+@click.command("stats")
+@options.days
+@options.tenant
+@options.url
+@options.namespace
+@options.as_json
+def command(days: int, tenant: str | None, url: str | None, namespace: str, as_json: bool) -> None:
+    """Show hits, misses, savings and size, over all instances."""
+    from askonce.operations.session import Selection, reading
+    from askonce.operations.statistics import read_statistics
+
+    with reading(url) as session:
+        statistics = read_statistics(session, Selection(namespace, tenant), days)
+    if as_json:
+        return terminal.print_json(asdict(statistics))
+    where = f"namespace {namespace!r}" + (f", tenant {tenant!r}" if tenant else "")
+    where += ", the last " + ("24 hours" if days == 1 else f"{days} days")
+    if not statistics.caches:
+        return click.echo(f"No lookups and no entries in {where}.")
+    click.secho(where[0].upper() + where[1:], bold=True)
+    _print_usage("Cache", statistics.caches)
+    if len(statistics.busiest_tenants) > 1:
+        _print_usage("Tenant", statistics.busiest_tenants)
+    if statistics.outcomes:
+        terminal.print_table(
+            ["Cache", "Outcome", "Reason", "Calls"],
+            [
+                (row["cache"], row["outcome"], row["reason"], f"{row['calls']:,}")
+                for row in statistics.outcomes
+            ],
+        )
+    return click.echo(f"Wrong hits: {_wrong_hits(statistics.wrong_hits)}")
+
+
+def _print_usage(title: str, usages: list["Usage"]) -> None:
+    from rich.filesize import decimal
+
+    terminal.print_table(
+        [title, "Lookups", "Hit rate", "Tokens\nsaved", "Seconds\nsaved", "Entries", "Size"],
+        [
+            (
+                usage.name,
+                f"{usage.hits + usage.misses:,}",
+                None if usage.hit_rate is None else f"{usage.hit_rate:.1%}",
+                f"{usage.tokens_saved:,}",
+                f"{usage.seconds_saved:,.0f}",
+                f"{usage.entries:,}",
+                decimal(usage.bytes),
+            )
+            for usage in usages
+        ],
+    )
+
+
+def _wrong_hits(wrong: "WrongHits") -> str:
+    if not wrong.samples:
+        return "not measured. Open the cache with sample_rate=0.01 to sample them."
+    interval = f"{wrong.low:.1%} to {wrong.high:.1%} with 95% confidence"
+    return f"{wrong.estimate:.1%} of {wrong.samples:,} samples ({interval})"
