@@ -8,9 +8,11 @@ from typing import Any
 
 from askonce.arguments import (
     MAX_ANSWER_BYTES,
+    MAX_QUESTION_BYTES,
     MAX_SOURCES,
     canonical_json,
     checked_flag,
+    checked_name,
     checked_number,
     checked_sources,
     checked_text,
@@ -119,3 +121,30 @@ class Candidate:
     score: float | None
     passed: bool
     reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledPair:
+    """Two questions, and whether one answer serves both. `calibrate` learns from these."""
+
+    question_a: str
+    question_b: str
+    same: bool
+    language: str = "en"
+
+    def __post_init__(self) -> None:
+        checked_name("question_a", self.question_a, MAX_QUESTION_BYTES)
+        checked_name("question_b", self.question_b, MAX_QUESTION_BYTES)
+        checked_name("language", self.language)
+        object.__setattr__(self, "same", checked_flag("same", self.same))
+
+
+@dataclass(frozen=True, slots=True)
+class WrongHitEstimate:
+    """The share of sampled hits that were wrong, None with no samples, and its 95% interval."""
+
+    samples: int
+    wrong: int
+    rate: float | None
+    low: float
+    high: float

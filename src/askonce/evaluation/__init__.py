@@ -1,0 +1,21 @@
+"""Measuring the cache on your own questions, and setting it from what that shows."""
+
+from askonce.evaluation.calibration import Calibration, calibrate
+from askonce.evaluation.pairs import read_pairs
+from askonce.evaluation.replaying import LoggedQuestion, Replay, read_log, replay
+from askonce.evaluation.report import html_report
+from askonce.results import LabelledPair
+from askonce.semantic.matcher import Setting
+
+__all__ = [
+    "Calibration",
+    "LabelledPair",
+    "LoggedQuestion",
+    "Replay",
+    "Setting",
+    "calibrate",
+    "html_report",
+    "read_log",
+    "read_pairs",
+    "replay",
+]

@@ -12,7 +12,7 @@ from askonce.results import Candidate, Reason, Result
 from askonce.scope import Scope
 from askonce.semantic.engine import CACHE, Engine
 from askonce.semantic.finding import CANDIDATES, Finding
-from askonce.semantic.miss import Miss, take_moment
+from askonce.semantic.miss import Found, Miss, take_moment
 from askonce.semantic.search import TOLERANCE
 from askonce.steps import Steps
 from askonce.vectors import unit_vector
@@ -20,6 +20,7 @@ from askonce.vectors import unit_vector
 # After these there is nothing to store an answer under, or no right to store one.
 UNFILLABLE = (Reason.PERSONAL, Reason.DATABASE_UNAVAILABLE, Reason.EMBEDDER_UNAVAILABLE)
 _EXPLAIN_BELOW_THRESHOLD = 0.25
+_SEEN_BEFORE = {Reason.EXACT: "the same text", Reason.KNOWN_PARAPHRASE: "it passed before"}
 
 
 def get(
@@ -129,30 +130,35 @@ def explain(
 ) -> Steps[list[Candidate]]:
     """The stored questions nearest to this one, and why each would pass or fail.
 
-    It counts and stores nothing, and raises UnavailableError where `get` would miss for a failure.
+    `get` serves the first that passes. This counts and stores nothing. It raises UnavailableError
+    where `get` would miss for a failure, and ValueError for a question with a personal identifier.
     """
     [finding] = _checked(engine, scope, [question], context, None if vector is None else [vector])
+    if found := personal_identifier(question):
+        raise ValueError(f"this question is personal, and so never looked up: it holds {found}")
     setting = yield from engine.settings.of(finding.place)
+    candidates: dict[int, Candidate] = {}
+
+    def add(entry: Found, score: float | None, passed: bool, reason: str) -> None:
+        candidates[entry.id] = Candidate(
+            entry.id, entry.question, entry.answer, entry.similarity, score, passed, reason
+        )
+
+    if seen := (yield from finding.seen_before()):
+        add(seen[0], None, True, _SEEN_BEFORE[seen[1]])
     if vector is None:
         [finding.vector] = yield from engine.matcher.embed([question])
-    if finding.vector is None:
-        return []
-    candidates = []
-    for entry in (
-        yield from finding.candidates(setting.threshold - _EXPLAIN_BELOW_THRESHOLD, CANDIDATES)
-    ):
-        score, passed, reason = None, False, f"below the threshold of {setting.threshold:g}"
-        if found := personal_identifier(question):
-            reason = f"the question is personal: it holds {found}"
-        elif entry.similarity >= setting.threshold - TOLERANCE:
-            verdict = yield from finding.judge(entry, setting.cutoff)
-            score, passed, reason = verdict.score, verdict.passed, verdict.reason
-        candidates.append(
-            Candidate(
-                entry.id, entry.question, entry.answer, entry.similarity, score, passed, reason
-            )
-        )
-    return candidates
+    if finding.vector is not None:
+        floor = setting.threshold - _EXPLAIN_BELOW_THRESHOLD
+        for entry in (yield from finding.candidates(floor, CANDIDATES)):
+            if entry.id in candidates:
+                continue
+            if entry.similarity < setting.threshold - TOLERANCE:
+                add(entry, None, False, f"below the threshold of {setting.threshold:g}")
+            else:
+                verdict = yield from finding.judge(entry, setting.cutoff)
+                add(entry, verdict.score, verdict.passed, verdict.reason)
+    return list(candidates.values())
 
 
 def _checked(

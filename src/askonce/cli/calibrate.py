@@ -1,0 +1,144 @@
+"""`askonce calibrate`"""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from askonce.cli import matching, options, terminal
+from askonce.cli.opening import open_cache
+from askonce.scope import Scope, make_scope
+
+if TYPE_CHECKING:
+    from askonce.evaluation import Calibration
+
+
+@click.command("calibrate")
+@click.argument("files", metavar="[PAIRS]...", nargs=-1)
+@click.option(
+    "--max-wrong",
+    default=0.02,
+    show_default=True,
+    help="The share of the pairs of different questions that may be served.",
+)
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    default="calibration.html",
+    show_default=True,
+    help="Where to write the HTML report.",
+)
+@click.option("--threshold", type=float, help="The lowest threshold to consider.")
+@options.embedder
+@matching.no_check
+@matching.no_model
+@matching.language
+@click.option("--feedback", is_flag=True, help="Add the database's reported and sampled pairs.")
+@click.option("--apply", is_flag=True, help="Make every instance follow the chosen setting.")
+@click.option("--reset", is_flag=True, help="Only take an applied setting back.")
+@click.option("--tenant", help="Whose feedback or setting.")
+@click.option(
+    "--scope", nargs=3, metavar="TENANT LANGUAGE PROMPT_VERSION", help="Or which scope's."
+)
+@options.url
+@options.namespace
+@options.as_json
+def command(
+    files: tuple[str, ...],
+    max_wrong: float,
+    report: Path,
+    threshold: float | None,
+    embedder: str | None,
+    no_check: bool,
+    no_model: bool,
+    language: str | None,
+    feedback: bool,
+    apply: bool,
+    reset: bool,
+    tenant: str | None,
+    scope: Scope | None,
+    url: str | None,
+    namespace: str,
+    as_json: bool,
+) -> None:
+    """Choose a threshold and cutoff from labelled pairs.
+
+    PAIRS is CSV, TSV or JSON Lines with the columns question_a, question_b and same. The setting
+    serves most paraphrases within the budget, with 95% confidence. Exits with 1 if none can.
+    """
+    if tenant is not None and scope:
+        raise click.UsageError("Give --tenant or --scope, not both.")
+    where = make_scope(*scope) if scope else tenant
+    if (apply or reset) and not where:
+        raise click.UsageError("--apply and --reset need --tenant or --scope.")
+    if reset == bool(files or feedback) or (reset and apply):
+        raise click.UsageError("Give PAIRS or --feedback to calibrate, or --reset alone.")
+    if not report.parent.is_dir():
+        raise click.UsageError(f"There is no folder {report.parent} to write the report in.")
+    if report.exists() and any(Path(file).resolve() == report.resolve() for file in files):
+        raise click.UsageError("--report would overwrite the pairs.")
+
+    from askonce.evaluation import calibrate, html_report, read_pairs
+
+    model, check = options.load_embedder(embedder), matching.chosen_check(no_check, no_model)
+    # It looks nothing up, so any threshold will do.
+    opened = partial(open_cache, url, namespace, threshold=1, embedder=model, check=check)
+    if reset and where:
+        with opened() as cache:
+            cache.apply_setting(where, None)
+        click.echo(f"No setting is applied to {where!r} for this embedder and check.")
+        return
+
+    language = language or (scope[1] if scope else "en")
+    pairs = [pair for file in files for pair in read_pairs(file, language)]
+    if feedback:
+        with opened() as cache:
+            pairs += cache.labelled_pairs(where)
+    with terminal.progress() as bar:
+        task = bar.add_task("Scoring", total=len(pairs))
+        calibration = calibrate(
+            pairs,
+            max_wrong,
+            embedder=model,
+            check=check,
+            threshold=threshold,
+            progress=lambda done, total: bar.update(task, completed=done, total=total),
+        )
+    report.write_text(html_report(calibration), encoding="utf-8")
+    (_print_json if as_json else _print)(calibration, report)
+    if not calibration.chosen:
+        raise click.exceptions.Exit(1)
+    if apply and where:
+        with opened() as cache:
+            cache.apply_setting(where, calibration.setting)
+        click.echo(f"Applied to {where!r}. --reset takes it back.", err=as_json)
+
+
+def _print(calibration: "Calibration", report: Path) -> None:
+    from askonce.evaluation.report import compared
+
+    same, different = calibration.same, calibration.different
+    click.echo(f"{same:,} paraphrases and {different:,} pairs of different questions")
+    if rows := [
+        (
+            label,
+            *rates.setting,
+            *map("{:.1%}".format, (rates.right, rates.wrong, rates.wrong_at_most)),
+        )
+        for label, rates in compared(calibration).items()
+    ]:
+        terminal.print_table(["", "Threshold", "Cutoff", "Right", "Wrong", "At most (95%)"], rows)
+    if calibration.problem:
+        click.echo(calibration.problem)
+    click.echo(f"The report is in {terminal.printable(str(report))}")
+
+
+def _print_json(calibration: "Calibration", report: Path) -> None:
+    fields = "max_wrong", "matcher", "same", "different", "problem", "different_needed"
+    summary = {name: getattr(calibration, name) for name in fields}
+    for name in ("chosen", "cosine_alone", "default"):
+        rates = getattr(calibration, name)
+        summary[name] = rates and asdict(rates) | {"setting": rates.setting._asdict()}
+    terminal.print_json(summary | {"report": report})

@@ -1,0 +1,93 @@
+"""`askonce replay`"""
+
+import operator
+import signal
+from dataclasses import asdict, astuple
+from typing import TYPE_CHECKING
+
+import click
+
+from askonce.cli import matching, options, terminal
+
+if TYPE_CHECKING:
+    from askonce.evaluation import Replay
+
+
+@click.command("replay")
+@click.argument("file")
+@options.threshold
+@click.option("--cutoff", type=float, help="With --threshold: the lowest check score accepted.")
+@options.embedder
+@matching.no_check
+@matching.no_model
+@matching.language
+@click.option("--free-text", is_flag=True, help="Let answers agree in other words, as an LLM's do.")
+@options.url
+@options.as_json
+def command(
+    file: str,
+    threshold: float | None,
+    cutoff: float | None,
+    embedder: str | None,
+    no_check: bool,
+    no_model: bool,
+    language: str | None,
+    free_text: bool,
+    url: str | None,
+    as_json: bool,
+) -> None:
+    """Measure the cache on a log of questions.
+
+    FILE is CSV, TSV or JSON Lines with the column question, and any of answer, tenant, language
+    and prompt_version. A hit is wrong when it serves another answer than its row's. The run uses
+    a scratch namespace, and removes it.
+    """
+    from askonce.evaluation import read_log, replay
+    from askonce.semantic.agreement import answers_agree
+
+    log = read_log(file, language or "en")
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
+    with terminal.progress() as bar:
+        task = bar.add_task("Replaying", total=len(log))
+        outcome = replay(
+            log,
+            url=url,
+            threshold=threshold,
+            cutoff=cutoff,
+            embedder=options.load_embedder(embedder),
+            check=matching.chosen_check(no_check, no_model),
+            comparator=answers_agree if free_text else operator.eq,
+            progress=lambda done, _: bar.update(task, completed=done),
+        )
+    if as_json:
+        terminal.print_json(asdict(outcome))
+    else:
+        _print(outcome)
+
+
+def _print(outcome: "Replay") -> None:
+    scopes = "1 scope" if outcome.scopes == 1 else f"{outcome.scopes:,} scopes"
+    wrong = "unknown: no hit had an answer to compare"
+    if outcome.wrong_rate is not None:
+        wrong = f"{outcome.wrong_rate:.1%} ({outcome.wrong_hits:,} of {outcome.judged_hits:,})"
+    click.echo(f"Questions   {outcome.questions:,} in {scopes}")
+    click.echo(f"Hit rate    {outcome.hit_rate:.1%} ({outcome.hits:,})")
+    click.echo(f"Wrong hits  {wrong}")
+    terminal.print_table(
+        ["Reason", "Questions", "Share"],
+        [(why, f"{n:,}", f"{n / outcome.questions:.1%}") for why, n in outcome.reasons.items()],
+    )
+    terminal.print_table(
+        ["Latency (ms)", "Median", "p95", "p99"],
+        [
+            (label, *(f"{ms:.2f}" for ms in astuple(latency)))
+            for label, latency in (("Hit", outcome.hit_ms), ("Miss", outcome.miss_ms))
+            if latency
+        ],
+    )
+    if outcome.examples:
+        terminal.print_table(
+            ["Wrong hit", "Was served the answer to"],
+            [(hit.question[:200], hit.matched_question[:200]) for hit in outcome.examples],
+        )
