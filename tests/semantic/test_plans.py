@@ -23,11 +23,12 @@ ROWS_READ = f"""
 
 def work(cache, name):
     """One of each hot statement, with those inside the SQL functions and the cascades."""
-    miss = cache.get(ACME, f"{name} a b c d e f")
+    question = " ".join(f"{letter}{name}{letter}" for letter in "abcdef")
+    miss = cache.get(ACME, question)
     cache.put(miss, answer("a", [name, "source 1"]))
-    cache.get(ACME, f"{name} a b c d e f g")
+    cache.get(ACME, f"{question} please")
     cache.flush()
-    assert cache.get(ACME, f"{name} a b c d e f g").reason == "known_paraphrase"
+    assert cache.get(ACME, f"{question} please").reason == "known_paraphrase"
     assert cache.lookup(ACME, miss._miss.vector) == "a"
     assert cache.put(miss, answer("replaced", [name]))
 

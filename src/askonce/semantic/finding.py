@@ -19,22 +19,25 @@ from askonce.vectors import Vector
 
 CANDIDATES = 3
 
-_TENANT = '{tenant:text} COLLATE "default"'  # keeps the planner off the primary keys
-_USABLE = f"""entries.tenant = {_TENANT} AND {LIVE}
-    AND dimensions IN (0, coalesce({{dimensions:int8}}, dimensions))"""
+_USABLE = f"{LIVE} AND dimensions IN (0, coalesce({{dimensions:int8}}, dimensions))"
 
-# The second half only runs if the first finds nothing.
+# The second half only runs if the first finds nothing. The collation keeps the planner off the
+# primary keys, and each OFFSET keeps it from turning a probe into a join over the whole table.
 SEEN_BEFORE = Statement(f"""
     (SELECT true, 0::float8, id, {FOUND_COLUMNS} FROM askonce.entries
-    WHERE question_key = {{question_key:uuid}} AND {_USABLE} ORDER BY id DESC LIMIT 1)
+    WHERE question_key = {{question_key:uuid}} AND tenant = {{tenant:text}} COLLATE "default"
+        AND {_USABLE}
+    ORDER BY id DESC LIMIT 1)
     UNION ALL
-    (SELECT false, 1 - similarity, id, {FOUND_COLUMNS}
-    FROM askonce.paraphrases AS known JOIN askonce.entries
-        ON (entries.tenant, entries.scope_key, id) = (known.tenant, known.scope_key, entry_id)
-    WHERE verdict_key = {{verdict_key:uuid}} AND known.tenant = {_TENANT} AND {_USABLE}
-    AND NOT EXISTS (
-        SELECT FROM askonce.wrong_pairs AS wrong
-        WHERE wrong.tenant = {{tenant:text}} AND wrong.pair_key = known.pair_key)
+    (SELECT false, 1 - similarity, entry.* FROM askonce.paraphrases AS known, LATERAL (
+        SELECT id, {FOUND_COLUMNS} FROM askonce.entries
+        WHERE tenant = {{tenant:text}} AND scope_key = known.scope_key AND id = entry_id
+            AND {_USABLE}
+        OFFSET 0) AS entry
+    WHERE verdict_key = {{verdict_key:uuid}} AND tenant = {{tenant:text}} COLLATE "default"
+        AND NOT EXISTS (
+            SELECT FROM askonce.wrong_pairs
+            WHERE tenant = {{tenant:text}} AND pair_key = known.pair_key OFFSET 0)
     ORDER BY entry_id DESC LIMIT 1)
     LIMIT 1
 """)

@@ -45,7 +45,7 @@ class Found(NamedTuple):
         return 1 - self.distance
 
 
-FOUND_COLUMNS = ", ".join(f"entries.{column}" for column in Found._fields[2:])
+FOUND_COLUMNS = ", ".join(Found._fields[2:])
 
 
 @dataclass(slots=True)
