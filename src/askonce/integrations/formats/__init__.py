@@ -1,0 +1,1 @@
+"""The providers' wire formats. Each module is an `askonce.integrations.sdk.Endpoint`."""

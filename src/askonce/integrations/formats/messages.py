@@ -1,0 +1,68 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import Iterator
+
+from askonce.integrations.chat import Json, Reply, Request, require
+
+_NO_USAGE = {"input_tokens": 0, "output_tokens": 0}
+_SPENT = (*_NO_USAGE, "cache_creation_input_tokens", "cache_read_input_tokens")
+# The blocks that an answer may hold, and the fields of each that a stream sends in pieces.
+_STREAMED = {"text": ("text",), "thinking": ("thinking", "signature"), "redacted_thinking": ()}
+
+
+def request(body: Json) -> Request:
+    return Request(body.pop("messages"), body)
+
+
+def reply(body: Json) -> Reply:
+    require(body["stop_reason"] in ("end_turn", "stop_sequence"), "the reply is unfinished")
+    require(all(block["type"] in _STREAMED for block in body["content"]), "the reply uses a tool")
+    usage = body.pop("usage", None) or {}
+    text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
+    return Reply(text, body, sum(usage.get(kind) or 0 for kind in _SPENT))
+
+
+def hit(stored: Json, request: Json) -> Json:
+    return {**stored, "usage": _NO_USAGE}
+
+
+def joined(events: list[Json]) -> Json:
+    require(events[-1]["type"] == "message_stop", "the stream is unfinished")
+    message: Json = events[0]["message"]
+    blocks: dict[int, tuple[Json, list[Json]]] = {}
+    for event in events:
+        if event["type"] == "content_block_start":
+            blocks[event["index"]] = event["content_block"], []
+        elif event["type"] == "content_block_delta":
+            blocks[event["index"]][1].append(event["delta"])
+        elif event["type"] == "message_delta":
+            message |= event["delta"]
+            message["usage"] |= {kind: n for kind, n in event["usage"].items() if n is not None}
+    return message | {"content": [_block(*pieces) for pieces in blocks.values()]}
+
+
+def events(reply: Json, request: Json) -> Iterator[Json]:
+    ending = {key: reply.get(key) for key in ("stop_reason", "stop_sequence")}
+    yield {"type": "message_start", "message": reply | dict.fromkeys(ending) | {"content": []}}
+    for index, block in enumerate(reply["content"]):
+        fields, citations = _STREAMED[block["type"]], block.get("citations") or ()
+        empty = block | dict.fromkeys(fields, "") | ({"citations": []} if citations else {})
+        deltas = [{"type": "citations_delta", "citation": citation} for citation in citations]
+        deltas += [{"type": f"{field}_delta", field: block.get(field, "")} for field in fields]
+        yield {"type": "content_block_start", "index": index, "content_block": empty}
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    yield {"type": "message_delta", "delta": ending, "usage": _NO_USAGE}
+    yield {"type": "message_stop"}
+
+
+def _block(start: Json, deltas: list[Json]) -> Json:
+    fields = _STREAMED[start["type"]]
+    known = [f"{field}_delta" for field in (*fields, "citations")]
+    require(all(delta["type"] in known for delta in deltas), "the stream has an unknown delta")
+    for field in fields:
+        start[field] = "".join(piece.get(field) or "" for piece in (start, *deltas))
+    if citations := [delta["citation"] for delta in deltas if "citation" in delta]:
+        start["citations"] = citations
+    return start
