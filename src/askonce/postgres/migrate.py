@@ -2,6 +2,8 @@
 
 import io
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -12,6 +14,7 @@ from sqlalchemy.exc import DBAPIError
 from alembic import command
 from askonce.errors import SetupError, UnavailableError
 from askonce.postgres.connection import REVISION, check_revision, connect
+from askonce.postgres.database import WRONG_ADDRESS
 from askonce.postgres.url import given_url, start_local
 
 _HERE = Path(__file__).parent
@@ -25,16 +28,8 @@ def upgrade(url: str | None = None) -> None:
     """Bring the `askonce` schema up to date. Several processes may call this at once."""
     config = _config()
     config.attributes["url"] = url
-    try:
-        with _alembic:
-            command.upgrade(config, "head")
-    except DBAPIError as error:
-        cause = error.orig
-        assert isinstance(cause, psycopg.Error)
-        if cause.sqlstate is None:
-            raise UnavailableError(f"cannot reach the database: {cause}") from None
-        hint = cause.diag.message_hint or ""
-        raise SetupError(f"The upgrade failed: {cause.diag.message_primary}. {hint}") from None
+    with explained("The upgrade"), _alembic:
+        command.upgrade(config, "head")
 
 
 def upgrade_sql(since: str | None = None) -> str:
@@ -60,6 +55,22 @@ def engine_for(url: str | None) -> Engine:
 def refuse_newer(found: str | None) -> None:
     if found is not None and found > REVISION:
         check_revision(found)
+
+
+@contextmanager
+def explained(task: str) -> Iterator[None]:
+    """Turn a driver's error in an administrative task into one of ours, with the server's hint."""
+    try:
+        yield
+    except (DBAPIError, psycopg.Error) as error:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        assert isinstance(cause, psycopg.Error)
+        if cause.sqlstate is None:
+            if WRONG_ADDRESS.search(str(cause)):
+                raise SetupError(f"The database URL is wrong: {cause}") from None
+            raise UnavailableError(f"cannot reach the database: {cause}") from None
+        hint = cause.diag.message_hint or ""
+        raise SetupError(f"{task} failed: {cause.diag.message_primary}. {hint}".strip()) from None
 
 
 def _config() -> Config:
