@@ -1,13 +1,18 @@
 """Small things that many tests use."""
 
 import asyncio
+import os
 import re
+import signal
 import threading
 import time
 import zlib
+from contextlib import contextmanager, suppress
 from functools import cache
 
 import numpy as np
+import psutil
+import psycopg
 
 from askonce import Answer, make_scope
 from askonce.embedding import CallableEmbedder
@@ -24,6 +29,12 @@ def with_database(url, name):
     return f"{url.rpartition('/')[0]}/{name}"
 
 
+def execute(url, query):
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(query)
+        return cursor.fetchall() if cursor.description else None
+
+
 def eventually(condition, within_s=30):
     """Wait for background work. The limit only ends a test that would otherwise hang."""
     deadline = time.monotonic() + within_s
@@ -31,6 +42,29 @@ def eventually(condition, within_s=30):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def _signal(server, number):
+    postmaster = psutil.Process(server.pid)
+    postmaster.suspend()  # so that it starts no child behind our back
+    for process in [*postmaster.children(), postmaster]:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
+def kill(server):
+    """End every process of a test's own Postgres, with no chance to write anything."""
+    _signal(server, signal.SIGKILL)
+    eventually(lambda: not server.running())
+
+
+@contextmanager
+def frozen(server):
+    _signal(server, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        _signal(server, signal.SIGCONT)
 
 
 class Clock:
@@ -58,6 +92,9 @@ def _loop():
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
+
+
+os.register_at_fork(after_in_child=_loop.cache_clear)  # its thread stays behind
 
 
 class Awaited:

@@ -1,0 +1,46 @@
+"""python -m tests.consistency --operations 1000000"""
+
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from askonce import upgrade
+from askonce.postgres.local import LocalServer
+from tests.consistency.run import check
+
+
+@click.command()
+@click.option("--operations", default=100_000, show_default=True)
+@click.option("--seed", default=0, show_default=True)
+@click.option("--fault-every", default=5_000, show_default=True, help="Operations between kills.")
+@click.option("--url", help="An empty scratch database, in place of a Postgres that can be killed.")
+def main(operations, seed, fault_every, url):
+    """Check a random history for stale, cross-scope, expired and personal answers."""
+    faults, server, started = (operations - 1) // fault_every, None, time.monotonic()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if url is None:
+            # What a killed server wrote is still in the system's cache, so it needs no fsync.
+            server = LocalServer(folder, settings={"fsync": "off"})
+            stack.callback(server.stop, immediate=True)
+            server.start()
+            url = server.url
+        upgrade(url)
+        verdict = check(url, folder, operations=operations, seed=seed, server=server, faults=faults)
+    for kind, count in sorted(verdict.counts.items()):
+        click.echo(f"{count:>10,}  {kind}")
+    for rule, events in verdict.violations.items():
+        click.echo(f"{len(events):>10,}  VIOLATIONS: {rule}, such as {events[0]}")
+    violations = sum(map(len, verdict.violations.values()))
+    click.echo(
+        f"{operations:,} operations and {faults} faults in {time.monotonic() - started:.0f} s: "
+        f"{violations} violations"
+    )
+    raise SystemExit(bool(violations))
+
+
+if __name__ == "__main__":
+    main()
