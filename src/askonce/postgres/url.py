@@ -33,7 +33,7 @@ def given_url(url: str | None) -> str | None:
     except (ProgrammingError, UnicodeError):
         parts = None  # libpq's message quotes the URL, password and all
     # An unescaped @ or / ends a password early, and the rest of it would be logged as an address.
-    if parts is None or _holds_part_of_password(parts.get("host"), parts.get("port")):
+    if parts is None or _password_ends_early(url, parts.get("host"), parts.get("port")):
         raise ValueError(
             f"{where} is not a Postgres URL such as postgresql://user:password@host/database. "
             "Percent-encode any special character in the password"
@@ -41,8 +41,12 @@ def given_url(url: str | None) -> str | None:
     return url
 
 
-def _holds_part_of_password(host: object, port: object) -> bool:
-    return "@" in str(host)[1:] or not re.fullmatch(r"[\d,]*", str(port or ""))
+def _password_ends_early(url: str, host: object, port: object) -> bool:
+    return (
+        "@" in str(host)[1:]
+        or not re.fullmatch(r"[\d,]*", str(port or ""))
+        or re.match(r"\w+://[^/@]*:\d*/[^?]*@", url) is not None
+    )
 
 
 def local_server() -> local.LocalServer:
