@@ -3,7 +3,6 @@ import pytest
 
 from askonce.inference import CrossEncoder
 
-ROBERTA = "cross-encoder/nli-MiniLM2-L6-H768"
 DEBERTA = "cross-encoder/nli-deberta-v3-small"
 
 PAIRS = [
@@ -12,25 +11,17 @@ PAIRS = [
     ("Do you sell gift cards?", "Do you sell gift cards at the airport store?"),
 ]
 # From transformers on PyTorch, for each pair: the logits, and how the head's hidden vector starts.
-REFERENCE = {
-    ROBERTA: [
-        ([3.69, -1.85, -1.74], [-0.08, -0.51, -0.18, 0.41, 0.12, 0.48]),
-        ([-2.47, 3.15, -1.15], [0.28, -0.09, 0.33, -0.36, -0.51, -0.36]),
-        ([-1.76, -2.01, 3.84], [-0.51, 0.34, 0.45, -0.47, 0.58, -0.45]),
-    ],
-    DEBERTA: [
-        ([5.16, -3.28, -1.9], [0.54, 1.44, -0.12, -0.06, -0.02, 3.56]),
-        ([-3.25, 4.29, -1.27], [0.13, -0.12, 0.09, -0.1, -0.09, -0.1]),
-        ([-2.84, -2.36, 5.61], [-0.14, -0.1, -0.1, 2.59, 3.38, -0.1]),
-    ],
-}
+REFERENCE = [
+    ([5.16, -3.28, -1.9], [0.54, 1.44, -0.12, -0.06, -0.02, 3.56]),
+    ([-3.25, 4.29, -1.27], [0.13, -0.12, 0.09, -0.1, -0.09, -0.1]),
+    ([-2.84, -2.36, 5.61], [-0.14, -0.1, -0.1, 2.59, 3.38, -0.1]),
+]
 
 
-@pytest.mark.parametrize("model", REFERENCE)
-def test_outputs_agree_with_pytorch_up_to_int8_rounding(model):
-    results = CrossEncoder(model).classify(PAIRS)
+def test_outputs_agree_with_pytorch_up_to_int8_rounding():
+    results = CrossEncoder(DEBERTA).classify(PAIRS)
 
-    for result, (logits, hidden) in zip(results, REFERENCE[model], strict=True):
+    for result, (logits, hidden) in zip(results, REFERENCE, strict=True):
         assert list(result.logits) == ["contradiction", "entailment", "neutral"]
         assert list(result.logits.values()) == pytest.approx(logits, abs=0.5)
         assert result.hidden.shape == (768,)
@@ -45,9 +36,8 @@ def test_a_result_does_not_depend_on_its_batch():
         assert np.array_equal(alone.hidden, together.hidden)
 
 
-@pytest.mark.parametrize(("model", "words"), [(ROBERTA, 512 - 4), (DEBERTA, 128 - 3)])
-def test_a_pair_that_would_be_truncated_gives_none(model, words):
-    start = " the" * (words - 1)
-    fits, too_long = CrossEncoder(model).classify([(start, " end"), (start, " the end")])
+def test_a_pair_that_would_be_truncated_gives_none():
+    start = " the" * (128 - 4)
+    fits, too_long = CrossEncoder(DEBERTA).classify([(start, " end"), (start, " the end")])
     assert fits is not None
     assert too_long is None

@@ -50,7 +50,7 @@ def _convert(repo_id: str, config: dict[str, Any], path: Path) -> None:
     elif deberta.supports(config):
         build = deberta.build
     else:
-        raise ValueError(f"{repo_id} is not BERT, RoBERTa or DeBERTa-v3: askonce cannot run it")
+        raise ValueError(f"{repo_id} is not BERT or DeBERTa-v3: askonce cannot run it")
     with safe_open(fetch(repo_id, "model.safetensors"), framework="numpy") as checkpoint:
         model = build(checkpoint, config)
     partial = path.with_suffix(".partial")

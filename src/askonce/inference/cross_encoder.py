@@ -21,7 +21,7 @@ class Classification:
 
 @dataclass(frozen=True)
 class CrossEncoder:
-    """A BERT, RoBERTa or DeBERTa-v3 classifier from the hub. Safe across threads and fork()."""
+    """A DeBERTa-v3 classifier from the hub. Safe across threads and fork()."""
 
     repo_id: str
 
@@ -36,8 +36,7 @@ class CrossEncoder:
     def _classify(self, pair: tuple[str, str]) -> Classification | None:
         model = load_transformer(self.repo_id)
         # Our DeBERTa graph stops where the model begins to lump distances together.
-        buckets = model.config.get("position_buckets")
-        outputs = model.run(pair, max_tokens=buckets // 2 if buckets else 512)
+        outputs = model.run(pair, max_tokens=model.config["position_buckets"] // 2)
         if outputs is None:
             return None
         logits, hidden = outputs

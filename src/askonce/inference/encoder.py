@@ -23,7 +23,7 @@ class Encoder:
         self._checkpoint = checkpoint
         self._config = config
         keys = checkpoint.keys()
-        self._keys = {re.sub(r"^(bert|roberta|deberta)\.", "", key): key for key in keys}
+        self._keys = {re.sub(r"^(bert|deberta)\.", "", key): key for key in keys}
         self._graph = Graph(inputs=["ids", "type_ids"])
         self._node = self._graph.node
 
