@@ -86,7 +86,7 @@ def test_spans_tell_the_outcome_and_no_text(application):
     assert (miss["name"], miss["attributes"]["askonce.reason"]) == ("askonce.ask", "no_match")
     assert [event["name"] for event in miss["events"]] == ["askonce.miss", "askonce.stored"]
     assert hit["attributes"] == {
-        "askonce.class": "AsyncSemanticCache",
+        "askonce.cache": "semantic",
         "askonce.operation": "get",
         "askonce.hit": True,
         "askonce.reason": "similar",

@@ -25,7 +25,7 @@ def blocking(
     @wraps(operation)
     def method(self: Facade[E], /, *args: P.args, **kwargs: P.kwargs) -> T:
         steps = operation(self._engine, *args, **kwargs)
-        return run(observed(self, operation.__name__, steps) if enabled() else steps)
+        return run(observed(operation.__name__, steps) if enabled() else steps)
 
     return method
 
@@ -36,7 +36,7 @@ def awaitable(
     @wraps(operation)
     async def method(self: Facade[E], /, *args: P.args, **kwargs: P.kwargs) -> T:
         steps = operation(self._engine, *args, **kwargs)
-        return await run_async(observed(self, operation.__name__, steps) if enabled() else steps)
+        return await run_async(observed(operation.__name__, steps) if enabled() else steps)
 
     return method
 
@@ -50,4 +50,4 @@ def steps_of(
 ) -> Steps[T]:
     """An operation as a part of a larger one, whose caller chooses to block or to await."""
     steps = operation(facade._engine, *args, **kwargs)
-    return observed(facade, operation.__name__, steps) if enabled() else steps
+    return observed(operation.__name__, steps) if enabled() else steps

@@ -6,6 +6,7 @@ Nothing is imported or recorded until the application has set up a tracer or met
 import os
 import sys
 import time
+from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10, 60)
+
+# The operation in hand: its span, and the labels that its duration will be recorded under.
+_current: ContextVar[tuple["Span", dict[str, str | bool]]] = ContextVar("askonce.operation")
 
 
 def enabled() -> bool:
@@ -64,49 +68,45 @@ def count(
     namespace: str, cache: str, outcome: str, reason: str, calls: int, tokens: int, seconds: float
 ) -> None:
     """Add to the metrics, and note the outcome on the span of the operation that it came from."""
-    from opentelemetry import trace
-
     instruments = _instruments()
     where = {"askonce.namespace": namespace, "askonce.cache": cache}
-    what = {**where, "askonce.outcome": outcome, "askonce.reason": str(reason)}
-    instruments.calls.add(calls, what)
+    instruments.calls.add(
+        calls, where | {"askonce.outcome": outcome, "askonce.reason": str(reason)}
+    )
     if outcome == "hit":
         instruments.tokens.add(tokens, where)
         instruments.seconds.add(seconds, where)
-    span = trace.get_current_span()
-    if getattr(span, "name", "").startswith("askonce."):
-        span.add_event(f"askonce.{outcome}", what)
+    if current := _current.get(None):
+        span, labels = current
+        labels["askonce.cache"] = cache
         if outcome in ("hit", "miss"):
-            span.set_attributes({"askonce.hit": outcome == "hit", "askonce.reason": str(reason)})
+            labels["askonce.hit"] = outcome == "hit"
+            span.set_attribute("askonce.reason", str(reason))
+        span.add_event(f"askonce.{outcome}", {"askonce.reason": str(reason)})
 
 
-def observed(owner: object, operation: str, steps: Steps[T]) -> Steps[T]:
+def observed(operation: str, steps: Steps[T]) -> Steps[T]:
     """Run an operation in a span, and record how long it took."""
     instruments = _instruments()
-    labels: dict[str, str | bool] = {
-        "askonce.class": type(owner).__name__,
-        "askonce.operation": operation,
-    }
+    labels: dict[str, str | bool] = {"askonce.operation": operation}
     started = time.perf_counter()
     # An error's message can quote the question, so only its type is recorded.
     with instruments.tracer.start_as_current_span(
-        f"askonce.{operation}",
-        attributes=labels,
-        record_exception=False,
-        set_status_on_exception=False,
+        f"askonce.{operation}", record_exception=False, set_status_on_exception=False
     ) as span:
+        token = _current.set((span, labels))
         try:
             value = yield from steps
             if isinstance(value, Result):
-                labels["askonce.hit"] = value.hit
                 _describe(span, value)
             return value
         except Exception as error:
             labels["error.type"] = type(error).__name__
-            span.set_attribute("error.type", type(error).__name__)
             span.set_status(instruments.failed)
             raise
         finally:
+            _current.reset(token)
+            span.set_attributes(labels)
             instruments.duration.record(time.perf_counter() - started, labels)
 
 

@@ -1,6 +1,7 @@
 """One way to call every integration, blocking or async, so that a test can run through each."""
 
 import inspect
+import ssl
 from typing import NamedTuple
 
 import anthropic
@@ -10,6 +11,8 @@ from langchain_openai import ChatOpenAI
 from askonce.integrations import anthropic as cached_anthropic
 from askonce.integrations import openai as cached_openai
 from askonce.integrations.langchain import LangChainCache
+
+_TLS = ssl.create_default_context()  # or each client would take 30 ms to load its own
 
 
 class Said(NamedTuple):
@@ -38,7 +41,10 @@ def conversation(question, history=()):
 
 class _Sdk:
     def __init__(self, api, cache, scope, **options):
-        self.plain = self.clients[api](max_retries=0, **options)
+        http = (self.sdk.DefaultHttpxClient if api == "sync" else self.sdk.DefaultAsyncHttpxClient)(
+            verify=_TLS
+        )
+        self.plain = self.clients[api](max_retries=0, http_client=http, **options)
         self.client = self.wrap(self.plain, cache, scope)
 
     async def create(self, question, history=(), **options):
@@ -60,7 +66,7 @@ class _Sdk:
 
 class Completions(_Sdk):
     clients = {"sync": openai.OpenAI, "async": openai.AsyncOpenAI}  # noqa: RUF012
-    wrap = staticmethod(cached_openai.wrap)
+    sdk, wrap = openai, staticmethod(cached_openai.wrap)
     reply_type = openai.types.chat.ChatCompletion
     format_keyword = "response_format"
 
@@ -139,7 +145,7 @@ class Responses(Completions):
 
 class Messages(_Sdk):
     clients = {"sync": anthropic.Anthropic, "async": anthropic.AsyncAnthropic}  # noqa: RUF012
-    wrap = staticmethod(cached_anthropic.wrap)
+    sdk, wrap = anthropic, staticmethod(cached_anthropic.wrap)
     reply_type = anthropic.types.Message
     format_keyword = "output_format"
 
@@ -186,6 +192,8 @@ class LangChain:
 
     def __init__(self, api, cache, scope, **options):
         cache = LangChainCache(cache, scope)
+        options["http_client"] = openai.DefaultHttpxClient(verify=_TLS)
+        options["http_async_client"] = openai.DefaultAsyncHttpxClient(verify=_TLS)
         self.model = ChatOpenAI(model="small", max_retries=0, cache=cache, **options)
         self._invoke = self.model.invoke if api == "sync" else self.model.ainvoke
 
@@ -195,7 +203,8 @@ class LangChain:
         return Said(reply.text, cached, reply.usage_metadata["total_tokens"])
 
     async def close(self):
-        pass  # LangChain shares its HTTP clients between models
+        self.model.http_client.close()
+        await self.model.http_async_client.aclose()
 
 
 SDKS = [Completions, Responses, Messages]

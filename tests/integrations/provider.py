@@ -124,7 +124,7 @@ def _response(body, text, ending, number):
         output.append({"type": "function_call", "call_id": "c1", "name": "f", "arguments": "{}"})
     status = "incomplete" if ending == "length" else "completed"
     usage = {"input_tokens": 20, "output_tokens": 10, "total_tokens": TOKENS}
-    usage |= {"input_tokens_details": {"cached_tokens": 0}}
+    usage |= {"input_tokens_details": {"cached_tokens": 5, "cache_write_tokens": 0}}
     usage |= {"output_tokens_details": {"reasoning_tokens": 0}}
     reply = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": body["model"]}
     reply |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "error": None}

@@ -86,7 +86,7 @@ def test_a_conversation_hits_turn_after_turn(cache, provider, options):
     assert len(provider.requests) == 2
     assert hit.content == fresh.content
     assert hit.id != fresh.id  # or a graph's state would take it for an edit of the first
-    assert "token_usage" not in hit.response_metadata
+    assert not hit.response_metadata.get("token_usage", {}).get("total_tokens")
 
 
 def test_an_argument_known_only_by_its_address_passes_through(cache, sql):

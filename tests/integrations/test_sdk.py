@@ -1,6 +1,7 @@
 """What the wrapped OpenAI and Anthropic clients add: their own types, streams and helpers."""
 
 import asyncio
+import re
 from contextlib import AsyncExitStack
 
 import pydantic
@@ -32,7 +33,7 @@ async def through_helper(caller, **options):
 async def test_a_hit_is_the_reply_again_in_the_sdks_own_type(caller):
     fresh, hit = await caller.create(QUESTION), await caller.create(QUESTION)
     assert type(hit) is type(fresh) is caller.reply_type
-    assert type(hit.usage) is type(fresh.usage)
+    assert hit.usage.to_json() == re.sub(r"\d+", "0", fresh.usage.to_json())
     options = {"exclude": {"usage", "cached"}, "warnings": "error"}
     assert hit.model_dump(**options) == fresh.model_dump(**options)
     assert hit._request_id is None

@@ -140,6 +140,18 @@ def require(condition: object, otherwise: str) -> None:
         raise ValueError(otherwise)
 
 
+def unspent(usage: Json) -> Json:
+    """A reply's usage with every count at zero, so that code which reads it finds its fields."""
+    return {
+        key: unspent(value)
+        if isinstance(value, dict)
+        else 0
+        if type(value) in (int, float)
+        else value
+        for key, value in usage.items()
+    }
+
+
 def _split(messages: list[Json], named: str | None) -> tuple[str, object]:
     """The question, and everything else in the messages."""
     *history, last = messages

@@ -19,6 +19,7 @@ from askonce.integrations.chat import (
     ScopeSource,
     Turn,
     require,
+    unspent,
 )
 from askonce.results import Result
 from askonce.semantic.purging import invalidate_scope
@@ -36,7 +37,8 @@ _ENDINGS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status
 _FINISHED = ("stop", "end_turn", "stop_sequence", "complete", "completed", "eos", "eos_token")
 _ANSWER_BLOCKS = ("text", "reasoning", "thinking", "redacted_thinking")
 _NOT_AN_ANSWER = ("tool_calls", "function_call", "tool_outputs", "refusal", "audio")
-_OF_ONE_CALL = ("token_usage", "usage", "usage_metadata", "cost", "headers", "user", "metadata")
+_USAGE = ("token_usage", "usage", "usage_metadata")
+_OF_ONE_CALL = ("cost", "headers", "user", "metadata")
 _MOST_PENDING = 1_000
 
 
@@ -157,6 +159,7 @@ def _stored(generation: Generation | ChatGeneration) -> Json:
         "message": {
             "content": message.content,
             "name": message.name,
+            "usage_metadata": unspent(getattr(message, "usage_metadata", None) or {}) or None,
             "additional_kwargs": message.additional_kwargs,
             "response_metadata": _lasting(message.response_metadata) | {"cached": True},
         },
@@ -168,12 +171,12 @@ def _lasting(details: Json) -> Json:
     """The details of a finished reply, without those that held only for the call that got it."""
     endings = [details[key] for key in _ENDINGS if isinstance(details.get(key), str)]
     require(all(ending.lower() in _FINISHED for ending in endings), "the reply is unfinished")
-    return {key: value for key, value in details.items() if key not in _OF_ONE_CALL}
+    kept = {key: value for key, value in details.items() if key not in _OF_ONE_CALL}
+    return kept | unspent({key: details[key] for key in _USAGE if key in details})
 
 
 def _restored(stored: Json) -> Generation:
     if "message" not in stored:
         return Generation(**stored)
-    no_usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
-    message = AIMessage(**stored["message"], usage_metadata=no_usage)
+    message = AIMessage(**stored["message"])
     return ChatGeneration(message=message, generation_info=stored["generation_info"])

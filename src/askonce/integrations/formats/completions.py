@@ -2,9 +2,16 @@
 
 from collections.abc import Iterator
 
-from askonce.integrations.chat import Json, Reply, Request, require
+from askonce.integrations.chat import Json, Reply, Request, require, unspent
 
-_NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+# A stream reports no usage unless it is asked to.
+_NO_USAGE = {
+    "prompt_tokens": 0,
+    "prompt_tokens_details": {"cached_tokens": 0},
+    "completion_tokens": 0,
+    "completion_tokens_details": {"reasoning_tokens": 0},
+    "total_tokens": 0,
+}
 _NOT_AN_ANSWER = ("tool_calls", "function_call", "refusal", "audio")
 
 
@@ -17,13 +24,13 @@ def reply(body: Json) -> Reply:
         require(choice["finish_reason"] == "stop", "the reply is unfinished")
         require(not any(map(choice["message"].get, _NOT_AN_ANSWER)), "the reply is not text")
         require(choice["message"]["content"].strip(), "the reply is blank")
-    usage = body.pop("usage", None) or {}
+    usage = body.get("usage") or _NO_USAGE
     text = "\n\n".join(choice["message"]["content"] for choice in body["choices"])
-    return Reply(text, body, usage.get("total_tokens") or 0)
+    return Reply(text, body | {"usage": unspent(usage)}, usage.get("total_tokens") or 0)
 
 
 def hit(stored: Json, request: Json) -> Json:
-    return {**stored, "usage": _NO_USAGE}
+    return stored
 
 
 def joined(events: list[Json]) -> Json:
@@ -56,7 +63,7 @@ def events(reply: Json, request: Json) -> Iterator[Json]:
         yield chunk | {"choices": [piece | {"delta": rest, "logprobs": choice.get("logprobs")}]}
         yield chunk | {"choices": [piece | {"finish_reason": "stop"}]}
     if (request.get("stream_options") or {}).get("include_usage"):
-        yield chunk | {"choices": [], "usage": _NO_USAGE}
+        yield chunk | {"choices": [], "usage": reply["usage"]}
 
 
 def _summed(deltas: list[Json | None]) -> Json:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from askonce.integrations.chat import Json, Reply, Request, require
+from askonce.integrations.chat import Json, Reply, Request, require, unspent
 
-_NO_USAGE = {"input_tokens": 0, "output_tokens": 0}
-_SPENT = (*_NO_USAGE, "cache_creation_input_tokens", "cache_read_input_tokens")
+_SPENT = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 # The blocks that an answer may hold, and the fields of each that a stream sends in pieces.
 _STREAMED = {"text": ("text",), "thinking": ("thinking", "signature"), "redacted_thinking": ()}
 
@@ -17,13 +16,14 @@ def request(body: Json) -> Request:
 def reply(body: Json) -> Reply:
     require(body["stop_reason"] in ("end_turn", "stop_sequence"), "the reply is unfinished")
     require(all(block["type"] in _STREAMED for block in body["content"]), "the reply uses a tool")
-    usage = body.pop("usage", None) or {}
+    usage = body["usage"]
     text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
-    return Reply(text, body, sum(usage.get(kind) or 0 for kind in _SPENT))
+    spent = sum(usage.get(kind) or 0 for kind in _SPENT)
+    return Reply(text, body | {"usage": unspent(usage)}, spent)
 
 
 def hit(stored: Json, request: Json) -> Json:
-    return {**stored, "usage": _NO_USAGE}
+    return stored
 
 
 def joined(events: list[Json]) -> Json:
@@ -53,7 +53,7 @@ def events(reply: Json, request: Json) -> Iterator[Json]:
         for delta in deltas:
             yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    yield {"type": "message_delta", "delta": ending, "usage": _NO_USAGE}
+    yield {"type": "message_delta", "delta": ending, "usage": reply["usage"]}
     yield {"type": "message_stop"}
 
 

@@ -2,15 +2,8 @@
 
 from collections.abc import Iterator
 
-from askonce.integrations.chat import Json, Reply, Request, require
+from askonce.integrations.chat import Json, Reply, Request, require, unspent
 
-_NO_USAGE = {
-    "input_tokens": 0,
-    "input_tokens_details": {"cached_tokens": 0},
-    "output_tokens": 0,
-    "output_tokens_details": {"reasoning_tokens": 0},
-    "total_tokens": 0,
-}
 # A response repeats these from its request. They are not stored, and a hit repeats its own.
 _ECHOED = ("instructions", "metadata", "user", "safety_identifier", "prompt_cache_key")
 
@@ -28,13 +21,14 @@ def reply(body: Json) -> Reply:
     require(all(item["type"] == "message" for item in said), "the reply calls a tool")
     parts = [part for item in said for part in item["content"]]
     require(all(part["type"] == "output_text" for part in parts), "the reply is a refusal")
-    usage = body.pop("usage", None) or {}
+    usage = body.get("usage") or {}
     stored = {key: value for key, value in body.items() if key not in _ECHOED}
+    stored["usage"] = unspent(usage) or None
     return Reply("".join(part["text"] for part in parts), stored, usage.get("total_tokens") or 0)
 
 
 def hit(stored: Json, request: Json) -> Json:
-    return stored | {key: request[key] for key in _ECHOED if key in request} | {"usage": _NO_USAGE}
+    return stored | {key: request[key] for key in _ECHOED if key in request}
 
 
 def joined(events: list[Json]) -> Json:
