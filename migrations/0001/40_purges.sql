@@ -123,6 +123,7 @@ BEGIN
         RETURN removed;
     END IF;
     PERFORM askonce.mark(namespace, tenant, ARRAY[askonce.mark_key('erased', namespace, tenant)]);
+    PERFORM pg_advisory_xact_lock(askonce.unfinished_key(pg_current_xact_id()));
     PERFORM askonce.retire_corpus_versions(namespace, tenant);
     PERFORM askonce.own_deletes(true);
     -- Tables with no namespace column hang on one that has it.

@@ -82,6 +82,11 @@ BEGIN
     RETURN askonce.refusal(keys, missed, missed_at);
 END $$;
 
+-- A purge holds this lock to its very end. A sharded one shows in the log a moment before its rows
+-- are gone, and this tells a process that its copies cannot be trusted yet.
+CREATE FUNCTION askonce.unfinished_key(purged_by xid8) RETURNS bigint LANGUAGE sql STABLE
+RETURN askonce.mark_key('unfinished', '', NULL, purged_by::text);
+
 -- Begin a purge: refuse the writes that depend on these, and remove the similarity tier's
 -- questions, which cite them as sources.
 CREATE FUNCTION askonce.outdate_cached(namespace text, tenant text, VARIADIC dependencies text[])
@@ -93,6 +98,7 @@ BEGIN
     IF tenant IS NULL OR array_position(dependencies, NULL) IS NOT NULL THEN
         RAISE null_value_not_allowed USING MESSAGE = 'no argument of this purge may be NULL';
     END IF;
+    PERFORM pg_advisory_xact_lock(askonce.unfinished_key(pg_current_xact_id()));
     FOREACH dependency IN ARRAY dependencies LOOP  -- in the order given, against deadlocks
         PERFORM askonce.mark(
             namespace, tenant, ARRAY[askonce.mark_key('cached', namespace, tenant, dependency)]);

@@ -1,6 +1,7 @@
 import pytest
 
 from askonce.caches import BlockingCaches, Similarity
+from askonce.caches.stores import lease
 from tests.support import WORDS
 
 pytest.register_assert_rewrite("askonce.caches.contract")
@@ -23,6 +24,13 @@ def open_caches(url):
 @pytest.fixture
 def caches(open_caches):
     return open_caches()
+
+
+@pytest.fixture
+def long_lease(monkeypatch):
+    """For tests of which tier serves, which a pause of the process must not decide."""
+    monkeypatch.setattr(lease, "LEASE_S", 600)
+    monkeypatch.setattr(lease, "_RENEW_AFTER_S", 600)
 
 
 @pytest.fixture

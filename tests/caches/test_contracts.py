@@ -1,14 +1,20 @@
 """The contract suite, on each implementation."""
 
+import os
+import uuid
+
+import psycopg
 import pytest
 
 from askonce import caches as package
+from askonce import upgrade
 from askonce.caches import AnswerCache, Caches, EmbeddingCache, RetrievalCache
 from askonce.caches.contract import (
     AnswerCacheContract,
     EmbeddingCacheContract,
     RetrievalCacheContract,
 )
+from tests.support import with_database
 
 
 class MinimalEmbeddings(EmbeddingCache):
@@ -69,6 +75,18 @@ def _keywords(arguments):
     return {name: value for name, value in arguments.items() if name not in ("self", "ctx")}
 
 
+@pytest.fixture(scope="session")
+def shared_url(request):
+    """One database for all of these tests, in which each takes a namespace."""
+    if url := os.environ.get("ASKONCE_TEST_URL"):
+        upgrade(url)
+        return url
+    url = request.getfixturevalue("server").url
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute("CREATE DATABASE contracts TEMPLATE migrated")
+    return with_database(url, "contracts")
+
+
 class OnEveryProvider:
     @pytest.fixture(params=["Tiered", "Postgres", "Memory", "Noop", "Minimal"])
     async def cache(self, request):
@@ -81,7 +99,8 @@ class OnEveryProvider:
         if provider in ("Memory", "Noop"):
             yield implementation()
             return
-        async with Caches(request.getfixturevalue("url"), tiered=provider == "Tiered") as caches:
+        url, namespace = request.getfixturevalue("shared_url"), str(uuid.uuid4())
+        async with Caches(url, namespace, tiered=provider == "Tiered") as caches:
             assert type(getattr(caches, self.name)) is implementation
             yield getattr(caches, self.name)
 

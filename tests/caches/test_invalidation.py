@@ -1,10 +1,13 @@
 """What each rule removes and what it leaves hot, in every tier and on every instance."""
 
+import time
+
 import psycopg
 import pytest
 
 from askonce import SemanticCache
 from askonce.caches import Caches, ChunkRef, MemoryAnswerCache, MemoryRetrievalCache, Settings
+from askonce.caches.stores.lease import LEASE_S
 from askonce.postgres.migrate import engine_for
 from tests.caches.entries import (
     ACME,
@@ -197,3 +200,35 @@ async def test_a_bump_joins_an_async_transaction(url):
         assert await caches.bump_corpus(ACME, corpus_id="docs", connection=connection) == 1
         await connection.rollback()
         assert await caches.corpus_version(ACME, corpus_id="docs") == 0
+
+
+@pytest.mark.usefixtures("long_lease")
+def test_an_answer_is_not_built_from_a_copy_that_l0_has_yet_to_drop(caches, sql):
+    put(caches, "retrieval")
+    sql("SELECT askonce.purge_corpus('default', 'acme', 'docs')")
+    assert get(caches, "retrieval")
+
+    def compute():
+        return b"stale" if get(caches, "retrieval") else b"fresh"
+
+    assert caches.answer.get_or_compute(ACME, **KEYS["answer"], compute=compute) == b"fresh"
+
+
+def test_a_purge_that_is_logged_before_its_rows_are_gone_still_reaches_l0(reader, sql):
+    """Plays the moment between a coordinator's commit and its worker's."""
+    sql("""
+        SELECT pg_advisory_lock(askonce.unfinished_key(pg_current_xact_id())),
+            askonce.log_purge('default', 'acme', 'policy', 'p1', 1)
+    """)
+    time.sleep(LEASE_S)
+    assert served(reader) == ALL
+    sql("SET askonce.own_deletes = true; DELETE FROM askonce.answers")
+    sql("SELECT pg_advisory_unlock_all()")
+    time.sleep(LEASE_S)
+    assert served(reader) == LEFT_BY["policy"]
+
+
+def test_a_purge_behind_thousands_of_others_is_not_overlooked(reader, sql):
+    sql("SELECT askonce.log_purge('default', 'x', 'entry', '', 0) FROM generate_series(1, 3000)")
+    invalidate(reader, "policy")
+    assert served(reader) == LEFT_BY["policy"]

@@ -20,14 +20,8 @@ from askonce.caches import (
 from askonce.caches.shelves import ANSWER, EMBEDDING, RETRIEVAL
 from askonce.caches.stores import lease
 from askonce.caches.stores.statements import statements_for
-from tests.caches.entries import ACME, ALL, KEYS, MODEL, fill, get, invalidate, put, served
-
-
-@pytest.fixture
-def long_lease(monkeypatch):
-    """For tests of which tier serves, which a pause of the process must not decide."""
-    monkeypatch.setattr(lease, "LEASE_S", 600)
-    monkeypatch.setattr(lease, "_RENEW_AFTER_S", 600)
+from tests.caches.entries import ACME, ALL, KEYS, LEFT_BY, MODEL, fill, get, invalidate, put, served
+from tests.postgres.test_deployments import pgbouncer  # noqa: F401  (a fixture)
 
 
 @pytest.mark.usefixtures("long_lease")
@@ -176,6 +170,19 @@ def test_a_forked_child_shares_entries_and_purges_with_its_parent(caches):
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
     assert served(caches) == ALL - {"answer"}
+
+
+@pytest.mark.one_node
+def test_the_tiers_work_behind_pgbouncer(pgbouncer, url, open_caches, caplog):  # noqa: F811
+    pooled = pgbouncer(url)
+    writer, reader = open_caches(url=pooled, timeout_s=30), open_caches(url=pooled, timeout_s=30)
+    for rule, left in LEFT_BY.items():
+        fill(writer)
+        assert served(reader) == served(reader) == ALL
+        invalidate(writer, rule)
+        assert served(reader) == left
+    reader.flush()
+    assert caplog.text == ""
 
 
 @pytest.mark.one_node

@@ -12,6 +12,7 @@ import time
 from askonce.caches.shelves import ANSWER, EMBEDDING, RETRIEVAL
 from askonce.caches.stores.history import PurgeHistory
 from askonce.postgres.statement import Statement
+from askonce.semantic.miss import Moment
 from askonce.steps import Sleep, Steps
 from askonce.threads import reset_now_and_after_fork
 from askonce.upkeep.instance import Instance
@@ -20,6 +21,7 @@ LEASE_S = 0.1
 _RENEW_AFTER_S = 0.8 * LEASE_S  # early, so that other requests go on hitting meanwhile
 _CLOCK_DRIFT = 1.01
 _LONGEST_GAP_S = 86_400  # the log is swept, so it cannot vouch for ever
+_MOST_PURGES = 2_000  # past this, dropping all of L0 is quicker than reading on
 
 _ALL_TABLES = (EMBEDDING.table, RETRIEVAL.table, ANSWER.table)
 _TABLES_BY_PURGE = {
@@ -31,17 +33,21 @@ _TABLES_BY_PURGE = {
 }
 
 # The transactions that the old snapshot could not see are the later ones and those it saw running.
-# Any beyond the new snapshot came with a dump.
+# Any beyond the new snapshot came with a dump. Each lock is let go at once: there may be thousands.
 NEW_PURGES = Statement("""
-    SELECT pg_current_snapshot()::text, date_part('epoch', pg_postmaster_start_time()), kind, tenant
+    SELECT pg_current_snapshot()::text, date_part('epoch', now()),
+        date_part('epoch', pg_postmaster_start_time()), kind, tenant,
+        NOT (pg_try_advisory_lock_shared(askonce.unfinished_key(purged_by))
+            AND pg_advisory_unlock_shared(askonce.unfinished_key(purged_by)))
     FROM (SELECT) AS always LEFT JOIN (
-        SELECT kind, tenant FROM askonce.purges
+        SELECT kind, tenant, purged_by FROM askonce.purges
         WHERE purged_by >= pg_snapshot_xmax({seen:text}::pg_snapshot)
             AND purged_by < pg_snapshot_xmax(pg_current_snapshot()) AND namespace = {namespace:text}
-        UNION
-        SELECT kind, tenant FROM askonce.purges
+        UNION ALL
+        SELECT kind, tenant, purged_by FROM askonce.purges
         WHERE purged_by = ANY (ARRAY(SELECT pg_snapshot_xip({seen:text}::pg_snapshot)))
             AND namespace = {namespace:text}
+        LIMIT {most:int8}
     ) AS new ON true
 """)
 
@@ -71,25 +77,30 @@ class Lease:
             yield from self.renew()
         return self.history.epoch
 
-    def renew(self) -> Steps[None]:
+    def renew(self) -> Steps[Moment]:
+        """Learn of every purge so far, and return that moment."""
         started = time.monotonic()
         self.renew_at = started + _RENEW_AFTER_S
         seen, server_seen = self._snapshot, self._server_started
         rows = yield from self._instance.database.query(
-            NEW_PURGES, seen=seen, namespace=self._instance.namespace
+            NEW_PURGES, seen=seen, namespace=self._instance.namespace, most=_MOST_PURGES
         )
-        snapshot, server_started = rows[0][:2]
+        snapshot, database_time, server_started = rows[0][:3]
         with self._lock:
-            if seen is None and self._snapshot is not None:
-                return  # another request was first, and later checks start from its snapshot
-            # Another server numbers its transactions differently.
-            if server_started != server_seen or started > self.valid_until + _LONGEST_GAP_S:
+            # A first check vouches for nothing older, and nor does one on another server.
+            too_far_behind = (
+                len(rows) == _MOST_PURGES or started > self.valid_until + _LONGEST_GAP_S
+            )
+            if server_started != server_seen or too_far_behind:
                 self.history.purge_all()
-            for _, _, kind, tenant in rows:
+            for *_, kind, tenant, _ in rows:
                 for table in _TABLES_BY_PURGE.get(kind, ()):
                     if tenant is None:
                         self.history.purge_all()
                     else:
                         self.history.purge((table, tenant))
-            self._snapshot, self._server_started = snapshot, server_started
+            unfinished = any(row[-1] for row in rows)  # so the next check must list it again
+            self._snapshot = seen if unfinished else snapshot
+            self._server_started = server_started
             self.valid_until = max(self.valid_until, started + LEASE_S)
+        return Moment(snapshot, database_time, time.time())

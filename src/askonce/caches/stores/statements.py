@@ -74,8 +74,8 @@ def statements_for(kind: Kind[Any]) -> Statements:
     """
     # It never waits for a row, so it cannot deadlock with a purge.
     touch = f"""
-        UPDATE {table} SET used_at = greatest(used_at, now() - interval '1 second' * (
-            {{idle_s:float8[]}})[array_position({{hashes:text[]}}, {hash})])
+        UPDATE {table} SET used_at = greatest(used_at, to_timestamp(date_part('epoch', now())
+            - ({{idle_s:float8[]}})[array_position({{hashes:text[]}}, {hash})]))
         WHERE {on_shelf} AND {hash} = ANY (ARRAY(
             SELECT locked.{hash} FROM unnest({{hashes:text[]}}) AS used (hash), LATERAL (
                 SELECT {hash} FROM {table} WHERE {on_shelf} AND {hash} = used.hash

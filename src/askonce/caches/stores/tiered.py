@@ -58,7 +58,8 @@ class TieredStore:
         return refusal
 
     def take_moment(self) -> Steps[Moment]:
-        return self._shared.take_moment()
+        """Also brings L0 up to it, or an answer could be built from a retrieval purged before."""
+        return self._lease.renew()
 
     def share(
         self,
