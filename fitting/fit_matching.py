@@ -23,8 +23,7 @@ from askonce.matching import SIMILARITY_FLOOR
 from askonce.matching.features import measure_words
 from askonce.matching.model import cosine, measure_entailment, measure_similarity
 from askonce.matching.pair import read_pair
-from askonce.matching.scoring import SAME_WORDS, SCREEN_MARGIN
-from askonce.matching.vetoes import veto
+from askonce.matching.scoring import SAME_WORDS, SCREEN_MARGIN, settle
 from askonce.matching.weights import Scorer
 
 HERE = Path(__file__).parent
@@ -77,9 +76,9 @@ def labelled_pairs(data: Path) -> Iterator[tuple[str, str, str, bool]]:
 
 def examine(group: str, a: str, b: str, same: bool) -> Example:
     pair, similarity = read_pair(a, b), cosine(a, b)
-    if pair and pair.has_same_words:
-        return Example(group, same, similarity, SAME_WORDS, {})
-    if not pair or veto(pair) or not (entailment := measure_entailment(pair.a, pair.b)):
+    if pair and (settled := settle(pair)):
+        return Example(group, same, similarity, settled[0], {})
+    if not pair or not (entailment := measure_entailment(pair.a, pair.b)):
         return Example(group, same, similarity, 0.0, {})
     measures = measure_words(pair) | measure_similarity(similarity) | entailment
     return Example(group, same, similarity, None, measures)

@@ -49,6 +49,7 @@ VETOED = [
     ("how do i back up mysql", "how do i back up mssql", "name"),
     ("Flights from London to Paris", "Flights to London from Paris", "roles swapped"),
     ("Can a tenant sue a landlord?", "Can a landlord sue a tenant?", "roles swapped"),
+    ("I owe my friend money", "My friend owes me money", "roles swapped"),
     ("Is a square a rectangle?", "Is a rectangle a square?", "roles swapped"),
     ("Does Acme own Globex?", "Is Acme owned by Globex?", "roles swapped"),
     ("Room for 2 adults and 3 children", "Room for 3 adults and 2 children", "roles swapped"),
@@ -86,6 +87,8 @@ REWORDED = [
     ("Can I return opened earphones?", "Can I send back earphones that I have opened?"),
     ("Flights from London to Paris", "Flights to Paris from London"),
     ("Which is faster, rail or road?", "Which is faster, road or rail?"),
+    ("How does rugby differ from soccer?", "How does soccer differ from rugby?"),
+    ("When did Chopin die?", "In what year did Chopin die?"),
     ("Who wrote Middlemarch?", "Who is the author of Middlemarch?"),
 ]
 POLICY = "Our handbook covers travel, expenses and leave in some detail. " * 480

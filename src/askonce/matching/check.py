@@ -3,7 +3,6 @@
 import re
 from importlib.util import find_spec
 
-from askonce.errors import needs_extra
 from askonce.matching.exact import nearly_exact
 from askonce.matching.verdict import Verdict
 from askonce.matching.weights import load_weights
@@ -13,8 +12,8 @@ SIMILARITY_FLOOR = 0.6
 
 # Raise this with any change to the rules, so that verdicts remembered earlier are not reused.
 _RULES = 1
-_WORDS_CUTOFF = 0.8
-_MODEL_CUTOFF = 0.8
+_WORDS_CUTOFF = 0.75
+_MODEL_CUTOFF = 0.7
 _MODELS_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
 _ENGLISH = re.compile(r"\s*(?:en|eng|english)(?![a-z])", re.IGNORECASE)
 
@@ -33,13 +32,11 @@ class MatchCheck:
 
     def load(self) -> None:
         """Load the dictionaries and models, so that no request waits for them."""
-        from askonce.matching.lexicon import look_up
-        from askonce.matching.scoring import load_models
+        from askonce.matching.model import load_models
 
-        look_up("loading")
         if self._model:
-            with needs_extra("models", "The model check"):
-                load_models()
+            load_models()
+        self.judge("Is it loaded?", "Is it unloaded?", language="en")
 
     def covers(self, language: str) -> bool:
         """Whether rewordings can be judged in this language, given by its tag or English name."""

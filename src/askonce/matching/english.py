@@ -18,7 +18,7 @@ VERBS = _spellings("be am is are was were been being, do does did, have has had 
 FILLERS = (PADDING - {","}) | _words(
     "'s that this these those there it its itself some any just so also even ever very quite then"
 )
-PAST = _words("was were did had")
+PAST = _words("was were been did had")
 MODALS = _spellings("can could may might able, will would shall, should ought, must")
 PRONOUNS = _spellings(
     """i me my mine myself we us our ours ourselves, you your yours yourself u ur,
@@ -80,6 +80,7 @@ _AUXILIARY = "do|does|did|is|are|was|were|has|have|had|could|would|should|must|n
 CONTRACTIONS = [
     (re.compile(pattern, re.IGNORECASE), full)
     for pattern, full in {
+        r"(?<=\w) (?=(?:n't|'(?:s|m|d|re|ve|ll))(?: |$))": "",
         r"\bcan(?:'?t|not)\b": "can not",
         r"\bwon'?t\b": "will not",
         r"\bain'?t\b": "is not",
@@ -144,11 +145,15 @@ FRAMES = [
         r"\b(?:is it possible|is there (?:a|any) way)(?: for me)? to\b": "can I",
         r"\b(?:am i able|am i allowed) to\b": "can I",
         r"\b(?:have|has) to\b": "must",
+        r"\bunited states(?: of america)?\b": "USA",
         r"\bhow come\b": "why",
         r"\bin order to\b": "to",
         r" or not\b(?=[ .?!]*$)": "",
     }.items()
 ]
+
+WHAT_DATE = re.compile(r"\b(?:(?:in|on|at) )?wh(?:at|ich) (?:year|date|time)\b(?! of| and)", re.I)
+WHEN = re.compile(r"^when\b", re.IGNORECASE)
 
 # What a question asks for. "When I travel, ..." asks for nothing.
 _NOT_A_CLAUSE = r"(?! (?:i|you|we|he|she|they|it|my|your|an?|\w+ing)\b)"

@@ -61,7 +61,7 @@ def unexplained(side: Side, other: Side) -> list[Word]:
     return [
         word
         for word in side.only(*_TELLING)
-        if word is not _answer_type(side) or _answer_type(other)
+        if word is not _answer_type(side) or not other.only(Kind.QUESTION)
         if word.is_name
         or not any(are_related(word.key, twin.key) for twin in other.only(Kind.CONTENT))
     ]
@@ -72,7 +72,7 @@ def _weight(words: Sequence[Word]) -> float:
 
 
 def _answer_type(side: Side) -> Word | None:
-    """The "year" of "what year", if the other question lacks it and has "when" instead."""
+    """The "city" of "what city", if the other question lacks it: "where" may stand for both."""
     for (before, word), after in zip(pairwise(side.written), side.written[2:], strict=False):
         if before.key == "what" and word in side.extra and after.kind is not Kind.CONTENT:
             return word
@@ -103,7 +103,7 @@ def _slots(side: Side, new: Sequence[Word]) -> set[tuple[str, str]]:
 
 
 def _is_past(side: Side) -> bool:
-    return any(word.text in english.PAST for word in side.written)
+    return any(word.tense == "past" for word in side.written)
 
 
 def _modals(side: Side) -> set[str]:
@@ -111,4 +111,4 @@ def _modals(side: Side) -> set[str]:
 
 
 def _verbs(side: Side) -> set[str]:
-    return {english.VERBS[word.text] for word in side.written if word.text in english.VERBS}
+    return {word.key for word in side.written if word.text in english.VERBS}

@@ -30,6 +30,7 @@ class Entry:
     zipf: float
     known: bool
     proper: bool
+    tense: str
 
 
 @lru_cache(maxsize=20_000)
@@ -46,6 +47,7 @@ def look_up(word: str) -> Entry:
         zipf=max(_zipf(word), _zipf(form)),
         known=simplemma.is_known(word, "en"),
         proper=lemma[:1].isupper(),
+        tense=_tense(word, form),
     )
 
 
@@ -77,6 +79,12 @@ def are_related(a: str, b: str) -> bool:
         _ENDING.fullmatch(a, end) and _ENDING.fullmatch(b, end)
         for end in range(max(stem - 2, _SHORTEST_STEM), stem + 1)
     )
+
+
+def _tense(word: str, lemma: str) -> str:
+    if word == lemma or word.endswith("s"):
+        return ""
+    return "ongoing" if word.endswith("ing") else "past"
 
 
 def _zipf(word: str) -> float:

@@ -49,10 +49,10 @@ class _Move:
         return all(word.kind is Kind.NUMBER for word in moved)
 
     @property
-    def has_pivot(self) -> bool:
-        """Whether some word lies between the two both times, so that they turned around it."""
-        in_a, in_b = ({word.key for word in gap} - {","} for gap in self.gaps)
-        return bool(in_a & in_b)
+    def pivots(self) -> set[Kind]:
+        """The kinds of word that lie between the two both times, so that they turned around it."""
+        in_a, in_b = self.gaps
+        return {x.kind for x in in_a for y in in_b if x.key == y.key != ","}
 
     @property
     def trades_places(self) -> bool:
@@ -91,9 +91,17 @@ def swapped_roles(alignment: Alignment) -> tuple[Word, Word] | None:
             return move.heads
         if move.is_within_list:
             continue
-        if (move.trades_places and all(move.gaps)) or (same_words and move.turns_phrase):
+        if move.trades_places and all(move.gaps):
+            return move.heads
+        if same_words and (move.turns_phrase or Kind.CONTENT in move.pivots):
             return move.heads
     return _prepositions_crossed(a, b)
+
+
+def reorders_only_a_list(alignment: Alignment) -> bool:
+    """As "cats and dogs" does with "dogs and cats"."""
+    moves = list(_moves(alignment))
+    return bool(moves) and all(move.is_within_list for move in moves)
 
 
 def measure_order(alignment: Alignment) -> dict[str, float]:
@@ -101,7 +109,7 @@ def measure_order(alignment: Alignment) -> dict[str, float]:
     a, b = alignment.a, alignment.b
     moves = list(_moves(alignment))
     free = [move for move in moves if not move.is_within_list]
-    pivoted = any(move.has_pivot for move in free)
+    pivoted = any(move.pivots for move in free)
     regrouped = min(_parted(a, b), _parted(b, a), 2)
     # A rewording moves words as a matter of course. The same words rearranged are a warning.
     alike = 1 / (1 + len(a.only(Kind.CONTENT) + b.only(Kind.CONTENT)))

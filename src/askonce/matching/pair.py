@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rapidfuzz.distance import Postfix, Prefix
 
 from askonce.matching import english
-from askonce.matching.alignment import Alignment, align
+from askonce.matching.alignment import Alignment, Side, align
 from askonce.matching.reading import read, tidy
 
 # Alignment is quadratic and the model's time grows with length, so both stop here.
@@ -28,12 +28,14 @@ class Pair:
 
     @property
     def has_same_words(self) -> bool:
-        """Whether nothing differs but spelling, courtesy, articles and emphasis."""
-        a, b = (
-            [word.key for word in side.written if word.key not in english.PADDING]
-            for side in (self.alignment.a, self.alignment.b)
-        )
+        """Whether nothing differs but spelling, plurals, courtesy, articles and emphasis."""
+        a, b = _plain(self.alignment.a), _plain(self.alignment.b)
         return bool(a) and a == b
+
+    @property
+    def is_rearranged(self) -> bool:
+        """Whether, beyond that, only the order of the words differs."""
+        return sorted(_plain(self.alignment.a)) == sorted(_plain(self.alignment.b))
 
 
 def read_pair(a: str, b: str) -> Pair | None:
@@ -44,6 +46,9 @@ def read_pair(a: str, b: str) -> Pair | None:
     if max(map(len, typed)) > _MAX_CHARS:
         return None
     a, b = map(tidy, typed)
+    # Whoever asks "when" accepts a year or a date. Two questions that both name one must agree.
+    if english.WHEN.match(a) or english.WHEN.match(b):
+        a, b = (english.WHAT_DATE.sub("when", text) for text in (a, b))
     alignment = align(read(a), read(b))
     return Pair(_respell(a, alignment), _respell(b, alignment), alignment, typed, is_long)
 
@@ -61,3 +66,7 @@ def _differing_stretch(a: str, b: str) -> tuple[str, str]:
 def _respell(text: str, alignment: Alignment) -> str:
     text = _WORD.sub(lambda word: alignment.respelled.get(word[0], word[0]), text.lower())
     return text.rstrip(" .?!") + "?"
+
+
+def _plain(side: Side) -> list[tuple[str, str]]:
+    return [(w.key, w.tense) for w in side.written if w.key not in english.PADDING]

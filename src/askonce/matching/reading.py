@@ -36,6 +36,7 @@ class Word:
     kind: Kind
     rarity: float = 0.0
     is_name: bool = False
+    tense: str = ""
 
 
 _CLOSED = {
@@ -132,12 +133,14 @@ def _word(before: str, text: str, after: str, capital: bool, literal: bool) -> W
             return Word(text, key, kind, rarity=1.5)
         if literal and kind is not Kind.NEGATION:
             return Word(text, text, Kind.CONTENT, rarity=2.0, is_name=True)
-        return Word(text, key, kind)
+        tense = "past" if text in english.PAST else ""
+        return Word(text, english.VERBS.get(text, key), kind, tense=tense)
     if len(text) == 1 or not text.isalpha():
         return Word(text, text, Kind.IDENTIFIER)
     entry = look_up(text)
     rarity = min(max(_COMMON_ZIPF - entry.zipf, 0.3), 4.5)
-    return Word(text, entry.lemma, Kind.CONTENT, rarity, capital or entry.proper or not entry.known)
+    is_name = capital or entry.proper or not entry.known
+    return Word(text, entry.lemma, Kind.CONTENT, rarity, is_name, entry.tense)
 
 
 def _number(text: str) -> str:

@@ -3,14 +3,14 @@
 from math import exp
 
 from askonce.matching.features import measure_words, unexplained
-from askonce.matching.model import cosine, load_models, measure_entailment, measure_similarity
+from askonce.matching.model import cosine, measure_entailment, measure_similarity
+from askonce.matching.order import reorders_only_a_list
 from askonce.matching.pair import Pair, read_pair
 from askonce.matching.vetoes import quoted, veto
 from askonce.matching.weights import load_weights
 
-__all__ = ["SAME_WORDS", "SCREEN_MARGIN", "load_models", "score"]
-
 SAME_WORDS = 0.999
+_SAME_LIST = 0.9
 SCREEN_MARGIN = 2.0
 """How far, in log odds, entailment may lift a pair above what its words and cosine suggest."""
 
@@ -24,10 +24,8 @@ def score(
     pair = read_pair(question, candidate)
     if pair is None:
         return _TOO_LONG
-    if pair.has_same_words:
-        return SAME_WORDS, "the same words"
-    if reason := veto(pair):
-        return 0.0, reason
+    if settled := settle(pair):
+        return settled
     weights, measures = load_weights(), measure_words(pair)
     if not model:
         return _chance(weights.words.log_odds(measures)), _difference(pair)
@@ -47,6 +45,18 @@ def score(
     chance = min(_chance(weights.model.log_odds(measures | entailment)), ceiling)
     finding = "the same meaning" if chance >= cutoff else "another meaning"
     return chance, f"the model finds {finding} ({_difference(pair)})"
+
+
+def settle(pair: Pair) -> tuple[float, str] | None:
+    """The score and reason for a pair that rules alone decide."""
+    if pair.has_same_words:
+        return SAME_WORDS, "the same words"
+    if reason := veto(pair):
+        return 0.0, reason
+    # Entailment models take "between A and B" to contradict "between B and A".
+    if pair.is_rearranged and reorders_only_a_list(pair.alignment):
+        return _SAME_LIST, "the same list in another order"
+    return None
 
 
 def _chance(log_odds: float) -> float:
