@@ -1,6 +1,5 @@
 """`askonce replay`"""
 
-import operator
 import signal
 from dataclasses import asdict, astuple
 from typing import TYPE_CHECKING
@@ -43,6 +42,7 @@ def command(
     a scratch namespace, and removes it.
     """
     from askonce.evaluation import read_log, replay
+    from askonce.matching import nearly_exact
     from askonce.semantic.agreement import answers_agree
 
     log = read_log(file, language or "en")
@@ -57,7 +57,7 @@ def command(
             cutoff=cutoff,
             embedder=options.load_embedder(embedder),
             check=matching.chosen_check(no_check, no_model),
-            comparator=answers_agree if free_text else operator.eq,
+            comparator=answers_agree if free_text else nearly_exact,
             progress=lambda done, _: bar.update(task, completed=done),
         )
     if as_json:

@@ -1,6 +1,5 @@
 """Running a log of questions through a scratch cache, to see what caching would have done."""
 
-import operator
 import secrets
 import time
 from collections import Counter
@@ -16,7 +15,7 @@ from askonce.arguments import MAX_ANSWER_BYTES, MAX_QUESTION_BYTES, checked_name
 from askonce.errors import UnavailableError
 from askonce.evaluation.files import read_rows
 from askonce.keys import digest
-from askonce.matching import MatchCheck
+from askonce.matching import MatchCheck, nearly_exact
 from askonce.postgres.database import Database
 from askonce.postgres.statement import Statement
 from askonce.results import Answer, Reason, Result
@@ -121,7 +120,7 @@ def replay(
     embedder: object = None,
     check: MatchCheck | bool = True,
     verifier: Judge | None = None,
-    comparator: Callable[[str, str], bool] = operator.eq,
+    comparator: Callable[[str, str], bool] = nearly_exact,
     progress: Callable[[int, int], object] | None = None,
 ) -> Replay:
     """Ask each question in turn and store each miss, in a namespace that is removed afterwards.
