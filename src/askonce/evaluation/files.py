@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -204,6 +205,7 @@ def _places(
     return places
 
 
+@lru_cache(maxsize=256)  # JSON Lines repeat their keys on every line
 def _plain(name: str) -> str:
     """A column name without what people vary: `Question A`, `question_a` and `questionA` agree."""
     return re.sub(r'[\s_."\ufeff-]+', "", name).casefold()
