@@ -171,6 +171,6 @@ def _models() -> Check:
 
 
 def _cause_and_fix(error: Exception) -> tuple[str, str]:
-    """Our errors end with what to do, if there is a command for it."""
-    cause, run, command = str(error).partition(" Run: ")
-    return cause, f"Run: {command}" if run else ""
+    """Our errors give the cause in their first sentence, and then what to do."""
+    cause, _, fix = str(error).partition(". ")
+    return cause, fix
