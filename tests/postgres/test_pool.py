@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from askonce import AskonceError, AsyncSemanticCache, Reason, SemanticCache
+from askonce.threads import _workers
 from tests.support import ACME, WORDS, answer, eventually
 
 PATIENT = {"timeout_s": 30, **WORDS}
@@ -98,6 +99,19 @@ def test_an_exhausted_pool_misses_and_then_recovers(open_cache, url, sql, sessio
     assert purge.result() == 0
     assert cache.get(ACME, "q").hit
     assert len(sessions()) == 1
+
+
+def test_a_process_that_is_out_of_threads_misses_and_then_recovers(url, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    with SemanticCache(url=url, max_connections=1, **WORDS) as cache:
+        cache.warm(ACME, {"q": answer()})
+        with monkeypatch.context() as patch:
+            patch.setattr(_workers, "start", refuse)
+            cache._engine.database._pool.drop_idle()
+            assert cache.get(ACME, "q").reason == Reason.DATABASE_UNAVAILABLE
+        assert cache.get(ACME, "q").hit
 
 
 def test_a_purge_that_loses_a_deadlock_tries_again(open_cache, url, sql):

@@ -8,6 +8,8 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 
+from psycopg import OperationalError
+
 from askonce.postgres.connection import Connection
 from askonce.steps import Outcome, Steps
 from askonce.threads import in_thread, reset_now_and_after_fork
@@ -85,15 +87,21 @@ class Pool:
     def _grow(self) -> None:
         if self._size < self._max_size and not self._closed:
             self._size += 1
-            in_thread(self._open)
+            try:
+                in_thread(self._open)
+            except RuntimeError as error:  # no thread to be had, as while Python 3.12 exits
+                self._not_opened(OperationalError(str(error)))
 
     def _open(self) -> None:
         try:
             connection = self._connect()
         except Exception as error:
-            with self._lock:
-                self._size -= 1
-                while self._waiting and not self._size:  # else they can wait for one in use
-                    self._waiting.popleft().set_exception(error)
+            self._not_opened(error)
         else:
             self.give_back(connection)
+
+    def _not_opened(self, error: Exception) -> None:
+        with self._lock:
+            self._size -= 1
+            while self._waiting and not self._size:  # else they can wait for one in use
+                self._waiting.popleft().set_exception(error)

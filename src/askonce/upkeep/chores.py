@@ -45,7 +45,7 @@ class Chores:
     def soon(self, chore: Chore, name: Hashable = None) -> None:
         """Start a chore, unless one of that name (by default, the same one) is still running."""
         name = name or chore
-        with self._lock:
+        with self._lock, suppress(RuntimeError):  # no thread to be had just now
             if name not in self._running and not self._stopped:
                 self._running[name] = in_thread(partial(self._run, chore, name))
 
