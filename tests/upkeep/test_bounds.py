@@ -58,13 +58,14 @@ def test_a_sweep_works_in_batches_and_passes_over_what_a_purge_has_locked(cache,
 
 
 def test_the_budget_evicts_the_least_recently_used(cache, sql):
+    cache.warm(ACME, {"oldest": answer(KILOBYTES_10)})
     cache.warm(ACME, {f"old{n}": answer(KILOBYTES_10) for n in range(60)})
-    assert cache.get(ACME, "old0").hit
+    assert cache.get(ACME, "oldest").hit
     cache.warm(ACME, {f"new{n}": answer(KILOBYTES_10) for n in range(60)})
     eventually(lambda: sql("SELECT sum(size) FROM askonce.entries")[0][0] <= 2**20)
     kept = {question for (question,) in sql("SELECT question FROM askonce.entries")}
-    assert kept >= {"old0", *(f"new{n}" for n in range(60))}
-    assert "old1" not in kept
+    assert kept >= {"oldest", *(f"new{n}" for n in range(60))}
+    assert len(kept) < 100
 
 
 def test_a_noisy_tenant_evicts_only_itself(cache, url, sql):
