@@ -98,7 +98,7 @@ def test_a_paraphrase_does_not_outlive_the_ttl(caches):
     assert paraphrase(caches, "answer") is None
 
 
-def test_an_embedder_that_hangs_costs_only_l2(open_caches):
+def test_an_embedder_that_hangs_costs_only_l2(open_caches, counted):
     released = threading.Event()
     hanging = CallableEmbedder("hanging", lambda _: released.wait())
     similarity = Similarity(threshold=0.8, embedder=hanging, check=False)
@@ -106,6 +106,7 @@ def test_an_embedder_that_hangs_costs_only_l2(open_caches):
     share(caches, "answer")
     assert paraphrase(caches, "answer") is None
     assert get(caches, "answer", query=ASKED) == VALUES["answer"]
+    assert counted(caches, "answer")["miss", "embedder_unavailable"] == 1
     released.set()
 
 

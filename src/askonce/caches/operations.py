@@ -46,14 +46,11 @@ class Operations(Generic[V]):
     owner: object = None  # closes the instance when it is collected, so it is kept alive
 
     def get(self, shelf: Shelf, hash: str, query: Query | None = None) -> Steps[V | None]:
-        try:
-            value = yield from self._find(shelf, self._checked(hash, query), query)
-        except UnavailableError:
-            self._count(shelf, "miss", Reason.DATABASE_UNAVAILABLE)
+        found = yield from self._find(shelf, self._checked(hash, query), query)
+        if isinstance(found, Reason):
+            self._count(shelf, "miss", found)
             return None
-        if value is None:
-            self._count(shelf, "miss", Reason.NO_MATCH)
-        return value
+        return found
 
     def get_many(self, shelf: Shelf, hashes: Iterable[str]) -> Steps[list[V | None]]:
         if isinstance(hashes, str):
@@ -118,20 +115,22 @@ class Operations(Generic[V]):
                 moment = yield from self.store.take_moment()
             except UnavailableError:
                 return (yield from alone(Reason.DATABASE_UNAVAILABLE)), False
-            value = yield from alone(Reason.NO_MATCH)
+            value = yield from alone(reason)
             yield from self.put_many(shelf, {hash: value}, writing, moment)
             return value, True
 
+        def stored_meanwhile() -> Steps[V | None]:
+            found = yield from self._find(shelf, hash, None)
+            return None if isinstance(found, Reason) else found
+
         if writing.personal:
             return (yield from alone(Reason.PERSONAL))
-        try:
-            found = yield from self._find(shelf, hash, writing.query)
-        except UnavailableError:
-            return (yield from alone(Reason.DATABASE_UNAVAILABLE))
-        if found is not None:
+        if not isinstance(found := (yield from self._find(shelf, hash, writing.query)), Reason):
             return found
+        if (reason := found) is Reason.DATABASE_UNAVAILABLE:
+            return (yield from alone(reason))
         key = digest(self.kind.name, shelf.tenant, *map(str, shelf.versions), hash)
-        return (yield from self.store.share(key, lambda: self._find(shelf, hash, None), produce))
+        return (yield from self.store.share(key, stored_meanwhile, produce))
 
     def invalidate(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
         removed = 0
@@ -139,17 +138,22 @@ class Operations(Generic[V]):
             removed += yield from store.purge(tenant, dependency, connection)
         return removed
 
-    def _find(self, shelf: Shelf, hash: str, query: Query | None) -> Steps[V | None]:
-        """Look in each tier, and count a hit."""
-        [held] = yield from self._read(shelf, [hash])
-        if held:
-            self._count(shelf, "hit", held.tier)
-        elif query and self.similar:
-            if other := (yield from self.similar.find(self.kind, shelf, query)):
-                [held] = yield from self._read(shelf, [other])
-            if held:
-                self._count(shelf, "hit", "L2")
-        return self.kind.unpack(held.data) if held else None
+    def _find(self, shelf: Shelf, hash: str, query: Query | None) -> Steps[V | Reason]:
+        """Look in each tier. Returns the value and counts the hit, or returns why it missed."""
+        tier = None
+        try:
+            [held] = yield from self._read(shelf, [hash])
+            if not held and query and self.similar:
+                other = yield from self.similar.find(self.kind, shelf, query)
+                if isinstance(other, Reason):
+                    return other
+                tier, [held] = "L2", (yield from self._read(shelf, [other]))
+        except UnavailableError:
+            return Reason.DATABASE_UNAVAILABLE
+        if not held:
+            return Reason.NO_MATCH
+        self._count(shelf, "hit", tier or held.tier)
+        return self.kind.unpack(held.data)
 
     def _read(self, shelf: Shelf, hashes: Sequence[str]) -> Steps[list[Held | None]]:
         _refuse_unknown_version(shelf)

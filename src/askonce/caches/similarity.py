@@ -12,7 +12,7 @@ from askonce.caches.shelves import Kind, Shelf
 from askonce.caches.stores.protocol import Terms
 from askonce.caches.values import Query
 from askonce.matching import MatchCheck
-from askonce.results import Answer
+from askonce.results import Answer, Reason
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.filling import warm
@@ -48,12 +48,13 @@ class SimilarPlans:
     def load_models(self) -> Steps[None]:
         return self._engine.matcher.load()
 
-    def find(self, kind: Kind[Any], shelf: Shelf, query: Query) -> Steps[str | None]:
-        """The hash of a stored plan that asks the same, or None."""
+    def find(self, kind: Kind[Any], shelf: Shelf, query: Query) -> Steps[str | Reason]:
+        """The hash of a stored plan that asks the same, or why there is none."""
         scope, context = _place(kind, shelf, query)
         [finding] = yield from find(self._engine, scope, [query.text], context, False, None, False)
         result = finding.result
-        return result.metadata["plan_hash"] if result and result.hit else None
+        assert result is not None
+        return str(result.metadata["plan_hash"]) if result.hit else result.reason
 
     def add(
         self, kind: Kind[Any], shelf: Shelf, query: Query, plan_hash: str, terms: Terms
