@@ -12,6 +12,7 @@ import psycopg
 
 from askonce import Answer, AsyncSemanticCache, SemanticCache, UnavailableError, make_scope
 from askonce.postgres.database import BusyError
+from askonce.upkeep import flights
 from tests.consistency.history import Log
 from tests.support import WORDS, Awaited
 
@@ -40,6 +41,7 @@ def create_documents(url):
 
 def serve(url, log_path, seed, slot, done):
     """Run one process's clients until it is killed. Odd slots use the async API."""
+    flights._LEASE_S = 0.5  # or everyone would idle behind each process that is killed
     options = {"url": url, "timeout_s": 10, **WORDS}
     cache = Awaited(AsyncSemanticCache(**options)) if slot % 2 else SemanticCache(**options)
     log = Log(log_path)
