@@ -27,6 +27,9 @@ ENTRIES_PER_SOURCE = 10
 
 VIEWS = "SELECT viewname FROM pg_views WHERE schemaname = 'askonce' ORDER BY viewname"
 EXPIRE_A_TENANT = "UPDATE askonce.entries SET expires_at = now() WHERE tenant = 'tenant-3'"
+UNCITED_SOURCES = """
+    INSERT INTO askonce.sources SELECT 'tenant-5', 'default', 'gone-' || generate_series(1, %s::int)
+"""
 # As many counter rows as entries, over 90 days, and a purge for every ten entries.
 HISTORY = """
     INSERT INTO askonce.counters
@@ -111,12 +114,16 @@ def remove(timed, url, entries):
         sync, purge = cache.sync_sources, cache.invalidate_source
         assert timed("sync a tenant, no change", sync, hashes, **one) == 0
         assert timed("sync a tenant, one change", sync, hashes | {"page-0": "2"}, **one) == 10
+        edited = dict.fromkeys(hashes, "2")
+        assert timed("sync a tenant, all changed", sync, edited, tenant="tenant-4") == tenth
         assert timed("purge a source of 10", purge, "page-1", **one) == 10
         assert timed("purge a source of a tenth", purge, "handbook", tenant="tenant-1") == tenth
         assert timed("erase a tenant of a tenth", cache.erase_tenant, "tenant-2") == tenth
     with connected(url) as session:
         session.connection.execute(EXPIRE_A_TENANT)
         assert timed("sweep a tenth", sweep_now, url, "default", None) == tenth
+        session.connection.execute(UNCITED_SOURCES, [tenth])
+        timed("sweep uncited sources, a tenth as many", sweep_now, url, "default", None)
         size_mb = session.value("SELECT sum(bytes)::float8 / 2 ^ 20 FROM askonce.sizes")
         assert timed("sweep down to half the size", sweep_now, url, "default", size_mb / 2)
 

@@ -88,6 +88,8 @@ def test_the_read_only_role_can_report_and_export_but_not_purge(url, sql, cache,
         assert "DELETE on entries" in missing_rights(session, role, read_only=False)
         assert "acme" in render_report(session, Selection(), days=7)
         assert export_entries(session, Selection(), io.StringIO()) == {"exported": 1}
+    with SemanticCache(url=role_url, **WORDS) as reader:
+        assert reader.explain(ACME, "can I return it please")[0].passed
     with psycopg.connect(role_url, autocommit=True) as connection:
         for change in ["SELECT askonce.purge_scope('default')", "DELETE FROM askonce.live_entries"]:
             with pytest.raises(InsufficientPrivilege):
