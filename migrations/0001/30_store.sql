@@ -56,10 +56,11 @@ BEGIN
     END IF;
 
     IF cited <> '{}' THEN
-        SELECT count(*), bool_or(
-            removed_at IS NOT NULL OR content_hash <> hashes[array_position(cited, source_id)])
-        INTO known, outdated FROM askonce.sources
-        WHERE tenant = _tenant AND namespace = _namespace AND source_id = ANY (cited);
+        SELECT count(*), bool_or(removed_at IS NOT NULL OR content_hash <> given.hash)
+        INTO known, outdated FROM (SELECT unnest(cited), unnest(hashes)) AS given (id, hash), LATERAL (
+            SELECT content_hash, removed_at FROM askonce.sources
+            WHERE tenant = _tenant AND namespace = _namespace AND source_id = given.id
+            OFFSET 0) AS latest;  -- one probe each: before Postgres 17, an ANY may read them all
         IF outdated THEN
             RETURN 'source_outdated';
         ELSIF known < cardinality(cited) THEN

@@ -94,12 +94,14 @@ class Connection:
         libpq, name, parameters = self._libpq, statement.name, statement.encode(values)
         if self._direct:
             if name not in self._prepared:
-                libpq.send_prepare(name, statement.for_server(self._pgvector_schema))
+                libpq.send_prepare(
+                    name, statement.for_server(self._pgvector_schema, libpq.server_version)
+                )
                 yield from self._result(deadline)
                 self._prepared.add(name)
             libpq.send_query_prepared(name, parameters, statement.formats, 1)
         else:
-            sql = statement.for_server(self._pgvector_schema)
+            sql = statement.for_server(self._pgvector_schema, libpq.server_version)
             libpq.send_query_params(sql, parameters, None, statement.formats, 1)
         result = yield from self._result(deadline)
         if not (count := result.ntuples):

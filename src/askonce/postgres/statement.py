@@ -13,8 +13,10 @@ _PARAMETER = re.compile(r"\{(\w+):([^}]+)\}")
 class Statement:
     """SQL in which `{name:type}` is a parameter, always sent apart from the text."""
 
-    def __init__(self, sql: str) -> None:
+    def __init__(self, sql: str, *, before_17: str | None = None) -> None:
+        """`before_17` says the same, with the same parameters, for the planners of 15 and 16."""
         self.sql = sql
+        self._before_17 = before_17 or sql
         self.name = b"askonce_" + sha256(sql.encode()).hexdigest()[:16].encode()
         self._types = dict(_PARAMETER.findall(sql))
         self._encoders = [(name, encoder(type)) for name, type in self._types.items()]
@@ -28,13 +30,15 @@ class Statement:
 
     def with_placeholders(self, placeholder: Callable[[str], str]) -> str:
         """The SQL in a driver's own style of parameters."""
-        return _PARAMETER.sub(
-            lambda found: f"CAST({placeholder(found[1])} AS {found[2]})", self.sql
-        )
+        return _substituted(self.sql, placeholder)
 
-    def for_server(self, pgvector_schema: str) -> bytes:
+    def for_server(self, pgvector_schema: str, version: int = 170_000) -> bytes:
         """The SQL to send. It names pgvector's schema, which may be off the search path."""
         numbers = {name: f"${number}" for number, name in enumerate(self._types, 1)}
-        sql = self.with_placeholders(numbers.__getitem__)
+        sql = _substituted(self._before_17 if version < 170_000 else self.sql, numbers.__getitem__)
         sql = sql.replace(" AS vector)", f" AS {pgvector_schema}.vector)")
         return sql.replace("<=>", f"OPERATOR({pgvector_schema}.<=>)").encode()
+
+
+def _substituted(sql: str, placeholder: Callable[[str], str]) -> str:
+    return _PARAMETER.sub(lambda found: f"CAST({placeholder(found[1])} AS {found[2]})", sql)

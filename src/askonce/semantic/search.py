@@ -25,17 +25,25 @@ _CROWD = 500
 
 def nearest_statement(columns: str, limit: int) -> Statement:
     """Select the distance, id and `columns` of the nearest among hinted and unseen entries."""
-    return Statement(f"""
-        SELECT greatest(embedding <=> {{vector:vector}}, {{tied:float8}}) AS distance, id, {columns}
-        FROM askonce.entries
-        WHERE tenant = {{tenant:text}} AND scope_key = {{scope_key:uuid}} AND {LIVE}
-            AND id = ANY ({{hinted:int8[]}} || ARRAY(
-                SELECT id FROM askonce.entries
-                WHERE tenant = {{tenant:text}} AND scope_key = {{scope_key:uuid}}
-                    AND id > {{last_id:int8}}
-                    AND bit_count(sketch # {{sketch:"bit"}}) <= {{radius:int8}}))
-        ORDER BY distance, id DESC LIMIT {limit}
-    """)
+    in_scope = "askonce.entries WHERE tenant = {tenant:text} AND scope_key = {scope_key:uuid}"
+    candidates = f"""{{hinted:int8[]}} || ARRAY(
+        SELECT id FROM {in_scope}
+            AND id > {{last_id:int8}}
+            AND bit_count(sketch # {{sketch:"bit"}}) <= {{radius:int8}})"""
+
+    def nearest_of(rows: str) -> str:
+        return f"""
+            SELECT greatest(embedding <=> {{vector:vector}}, {{tied:float8}}) AS distance, id,
+                {columns}
+            FROM {rows} AND {LIVE} ORDER BY distance, id DESC LIMIT {limit}
+        """
+
+    return Statement(
+        nearest_of(f"{in_scope} AND id = ANY ({candidates})"),
+        # Where they expect a small scope, older planners read all of it to apply that ANY.
+        before_17=nearest_of(f"""(SELECT unnest({candidates})) AS candidate (wanted),
+            LATERAL (SELECT * FROM {in_scope} AND id = wanted OFFSET 0) AS entry WHERE true"""),
+    )
 
 
 class Search:
