@@ -17,8 +17,11 @@ from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
+from askonce.embedding import BundledEmbedder
 from askonce.matching import SIMILARITY_FLOOR
 from askonce.matching.features import measure_words
 from askonce.matching.model import cosine, measure_entailment, measure_similarity
@@ -43,6 +46,13 @@ PENALTIES = {
     "model": {"word": 250, "order": 10, "similarity": 10, "entailment": 10, "hidden": 15},
 }
 ORDER = {"list_reordered", "moved", "pivoted", "regrouped", "relinked"}
+# With no model to ask, a changed small word must cost something. The data hold too few pairs that
+# differ in nothing else to learn it.
+LEAST_COSTS = dict.fromkeys(
+    ["link_replaced", "pronoun_replaced", "modal_replaced", "negation", "tense"], 0.8
+)
+# A cache meets many wrong candidates for each right one.
+NEIGHBOUR_WEIGHT = 5
 CUTOFFS = [0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95]
 
 
@@ -56,15 +66,38 @@ class Example:
     measures: dict[str, float]
 
 
+def read(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def neighbours(rows: list[dict[str, str]]) -> Iterator[tuple[str, str, str, bool]]:
+    """The wrong candidates that a full cache turns up, which no set of labelled pairs holds.
+
+    Each question is paired with the nearest that no chain of same-answer pairs links it to. The
+    very nearest are skipped, since most of those are duplicates that were never linked.
+    """
+    pairs = [(row["question_a"], row["question_b"]) for row in rows]
+    questions, ends = np.unique(pairs, return_inverse=True)
+    links = coo_array((np.ones(len(pairs)), ends.reshape(-1, 2).T), shape=(len(questions),) * 2)
+    _, topics = connected_components(links)
+    vectors = np.array(BundledEmbedder().embed(questions.tolist()))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    near = vectors @ vectors.T
+    near[(topics[:, None] == topics) | (near > 0.82)] = 0
+    found = {(min(i, j), max(i, j)) for i, j in enumerate(near.argmax(axis=1)) if near[i, j] > 0.6}
+    return (("neighbours", str(questions[i]), str(questions[j]), False) for i, j in sorted(found))
+
+
 def labelled_pairs(data: Path) -> Iterator[tuple[str, str, str, bool]]:
     ours = [(path, path.stem, None) for path in sorted((HERE / "pairs").glob("*.tsv"))]
     public = [(data / "fit" / f"{name}.tsv", group, count) for name, group, count in PUBLIC]
     for path, group, count in ours + public:
-        with path.open(encoding="utf-8", newline="") as file:
-            rows = list(csv.DictReader(file, delimiter="\t"))
+        rows = read(path)
         if count and count < len(rows):
             rows = random.Random(0).sample(rows, count)
         yield from ((group, r["question_a"], r["question_b"], r["same"] == "1") for r in rows)
+    yield from neighbours(read(data / "fit/comqa.tsv"))
     for block in (HERE / "families.txt").read_text(encoding="utf-8").split("\n\n")[1:]:
         lines = enumerate(block.strip().splitlines())
         questions = [(line, text) for line, texts in lines for text in texts.split(" = ")]
@@ -94,15 +127,24 @@ def kind_of(name: str, stage: str) -> str:
     return "order" if name in ORDER and stage == "model" else "word"
 
 
+def bounds_of(name: str, stage: str, scale: float) -> tuple[float | None, float | None]:
+    """Whatever the data suggest, a difference may not help a pair, nor similarity harm it."""
+    kind = kind_of(name, stage)
+    if kind in {"word", "order"} and name != "shared":
+        return None, -LEAST_COSTS.get(name, 0) * scale if stage == "words" else 0
+    return 0 if kind == "similarity" else None, None
+
+
 def fit(stage: str, examples: list[Example]) -> Scorer:
     """Logistic regression in which each group, and each label within it, counts the same."""
     sizes = Counter((example.group, example.same) for example in examples)
-    examples = [example for example in examples if example.settled is None]
+    examples = [e for e in examples if e.settled is None and e.similarity >= SIMILARITY_FLOOR]
     kinds = {name: kind_of(name, stage) for name in examples[0].measures}
     names = [name for name, kind in kinds.items() if kind in PENALTIES[stage]]
     x = np.array([[example.measures[name] for name in names] for example in examples], float)
     y = np.array([example.same for example in examples])
     share = np.array([600 / sizes[example.group, example.same] for example in examples])
+    share[[example.group == "neighbours" for example in examples]] *= NEIGHBOUR_WEIGHT
     mean, spread = x.mean(axis=0), x.std(axis=0) + 1e-9
     spread[[kinds[name] == "hidden" for name in names]] = 1
     x = np.column_stack([(x - mean) / spread, np.ones(len(x))])
@@ -113,9 +155,8 @@ def fit(stage: str, examples: list[Example]) -> Scorer:
         value = share @ (np.logaddexp(0, z) - y * z) + penalty @ w**2 / 2
         return value, x.T @ (share * (expit(z) - y)) + penalty * w
 
-    # A difference in words may never count in a pair's favour, whatever the data suggest.
-    harmful = [kinds[name] in {"word", "order"} and name != "shared" for name in names]
-    bounds = [(None, 0 if is_harmful else None) for is_harmful in [*harmful, False]]
+    bounds = [bounds_of(name, stage, scale) for name, scale in zip(names, spread, strict=True)]
+    bounds.append((None, None))
     *w, bias = minimize(loss, np.zeros(x.shape[1]), jac=True, bounds=bounds).x
     w = np.array(w) / spread
     weights = {name: round(float(v), 4) for name, v in zip(names, w, strict=True) if v}
@@ -135,7 +176,7 @@ def scores(scorers: dict[str, Scorer], example: Example) -> tuple[float, float, 
 
 def validate(examples: list[Example]) -> None:
     held_out = {}
-    for group in sorted({example.group for example in examples}):
+    for group in sorted({example.group for example in examples if example.same}):
         others = [example for example in examples if example.group != group]
         scorers = {stage: fit(stage, others) for stage in PENALTIES}
         held_out[group] = [

@@ -54,6 +54,11 @@ VETOED = [
     ("Does Acme own Globex?", "Is Acme owned by Globex?", "roles swapped"),
     ("Room for 2 adults and 3 children", "Room for 3 adults and 2 children", "roles swapped"),
     ("What is 5-3?", "What is 3-5?", "roles swapped"),
+    ("Who beat Ali?", "Who did Ali beat?", "roles swapped"),
+    ("How do I cancel my order?", "How do I cancel my last order?", "qualifier"),
+    ("what is hepatitis", "what is hepatitis a", "identifier"),
+    ("Can I wear a helmet?", "Do I have to wear a helmet?", "one says"),
+    ("Do I need a visa and a permit?", "Do I need a visa or a permit?", "one says"),
     ("When was Chopin born?", "Where was Chopin born?", "one asks"),
 ]
 DIFFERENT = [
@@ -61,7 +66,6 @@ DIFFERENT = [
     ("How do I reset my password?", "How do I reset my password on Android?"),
     ("Can I return items?", "Can I return sale items?"),
     ("How do I change my password?", "How do I change my username?"),
-    ("What is a notary?", "What does a notary do?"),
     ("How do you say hello in Welsh?", "How do you say thanks in Welsh?"),
 ]
 SAME_WORDS = [
@@ -215,3 +219,15 @@ TEXTS = st.text(max_size=30) | st.lists(st.sampled_from(PIECES.split()), max_siz
 @given(TEXTS, TEXTS)
 def test_any_two_texts_get_one_verdict_in_either_order(a, b):
     assert 0 <= judge(MatchCheck(model=False), a, b).score <= 1
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("What is a notary?", "What does a notary do?"),
+        ("Who is the mayor of Lyon?", "Who was the mayor of Lyon?"),
+        ("Am I charging?", "Am I charged?"),
+    ],
+)
+def test_a_changed_verb_is_never_taken_for_the_same_words(check, a, b):
+    assert judge(check, a, b).reason != "the same words"

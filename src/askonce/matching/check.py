@@ -13,7 +13,7 @@ SIMILARITY_FLOOR = 0.6
 # Raise this with any change to the rules, so that verdicts remembered earlier are not reused.
 _RULES = 1
 _WORDS_CUTOFF = 0.75
-_MODEL_CUTOFF = 0.7
+_MODEL_CUTOFF = 0.65
 _MODELS_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
 _ENGLISH = re.compile(r"\s*(?:en|eng|english)(?![a-z])", re.IGNORECASE)
 

@@ -21,9 +21,14 @@ FILLERS = (PADDING - {","}) | _words(
 PAST = _words("was were been did had")
 MODALS = _spellings("can could may might able, will would shall, should ought, must")
 PRONOUNS = _spellings(
-    """i me my mine myself we us our ours ourselves, you your yours yourself u ur,
-    he him his himself, she her hers herself, they them their theirs themselves,
+    """i me myself we us ourselves, my mine our ours, you yourself u, your yours ur,
+    he him his himself, she her hers herself, they them themselves, their theirs,
     someone somebody anyone anybody, something anything"""
+)
+# These pick out a part of what the question would mean without them.
+QUALIFIERS = _words(
+    """last next previous upcoming today only except excluding maximum max minimum min least fewest
+    twice half double"""
 )
 NEGATIONS = _words("not no never none nothing nobody nowhere neither nor non without unable")
 QUESTION_WORDS = _spellings("what which, who whom, whose, when, where, why, how")

@@ -44,6 +44,11 @@ class _Move:
         )
 
     @property
+    def is_possessive(self) -> bool:
+        """As in "the name of Ann's cat" and "Ann's cat's name", where "of" turns the order."""
+        return sum(any(word.key == "of" for word in gap[-1:]) for gap in self.gaps) == 1
+
+    @property
     def is_of_numbers(self) -> bool:
         moved = (self.a.words[run.a + i] for run in (self.x, self.y) for i in range(run.length))
         return all(word.kind is Kind.NUMBER for word in moved)
@@ -71,9 +76,11 @@ class _Move:
         """
         if any(self.gaps) or self.x.length + self.y.length > 2:
             return False
-        if any(
-            w.kind is not Kind.CONTENT or w.is_name or w.text.endswith("ly") for w in self.heads
-        ):
+        if any(word.kind is not Kind.CONTENT or word.text.endswith("ly") for word in self.heads):
+            return False
+        # "River Avon" is "Avon River", but "who beat Ali" is not "who did Ali beat".
+        uses_do = {any(word.key == "do" for word in side.written) for side in (self.a, self.b)}
+        if any(word.is_name for word in self.heads) and len(uses_do) == 1:
             return False
         before_a, after_a = _written_around(self.a, self.y.a)
         before_b, after_b = _written_around(self.b, self.x.b)
@@ -89,7 +96,7 @@ def swapped_roles(alignment: Alignment) -> tuple[Word, Word] | None:
     for move in _moves(alignment):
         if move.is_of_numbers and (move.trades_places or not any(move.gaps)):
             return move.heads
-        if move.is_within_list:
+        if move.is_within_list or move.is_possessive:
             continue
         if move.trades_places and all(move.gaps):
             return move.heads
@@ -127,7 +134,10 @@ def _moves(alignment: Alignment) -> Iterator[_Move]:
     runs = [
         _without_coordinators(run, a)
         for run in alignment.runs
-        if any(word.kind not in _GLUE for word in a.words[run.a : run.a + run.length])
+        if any(
+            word.kind not in _GLUE and word.key not in english.MUTUAL
+            for word in a.words[run.a : run.a + run.length]
+        )
     ]
     return (_Move(a, b, x, y) for x, y in combinations(runs, 2) if y.b < x.b)
 

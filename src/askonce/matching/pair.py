@@ -7,10 +7,11 @@ from rapidfuzz.distance import Postfix, Prefix
 
 from askonce.matching import english
 from askonce.matching.alignment import Alignment, Side, align
-from askonce.matching.reading import read, tidy
+from askonce.matching.reading import Kind, read, tidy
 
 # Alignment is quadratic and the model's time grows with length, so both stop here.
 _MAX_CHARS = 600
+_MAX_WORDS = 90
 _SHORT_CHARS = 240
 _CONTEXT_WORDS = 10
 _WORD = re.compile(r"\w+")
@@ -49,7 +50,10 @@ def read_pair(a: str, b: str) -> Pair | None:
     # Whoever asks "when" accepts a year or a date. Two questions that both name one must agree.
     if english.WHEN.match(a) or english.WHEN.match(b):
         a, b = (english.WHAT_DATE.sub("when", text) for text in (a, b))
-    alignment = align(read(a), read(b))
+    words = read(a), read(b)
+    if max(map(len, words)) > _MAX_WORDS:
+        return None
+    alignment = align(*words)
     return Pair(_respell(a, alignment), _respell(b, alignment), alignment, typed, is_long)
 
 
@@ -69,4 +73,8 @@ def _respell(text: str, alignment: Alignment) -> str:
 
 
 def _plain(side: Side) -> list[tuple[str, str]]:
-    return [(w.key, w.tense) for w in side.written if w.key not in english.PADDING]
+    return [
+        (word.key, word.tense)
+        for word in side.written
+        if word.key not in english.PADDING or word.kind not in {Kind.FILLER, Kind.COORDINATOR}
+    ]

@@ -125,6 +125,8 @@ def _word(before: str, text: str, after: str, capital: bool, literal: bool) -> W
         return Word(text, text, Kind.DATE)
     if text == "us" and (literal or before in {"the", "in", "a"}):
         return Word(text, "usa", Kind.CONTENT, rarity=2.0, is_name=True)
+    if text == "a" and (not after or after in english.LINKS or after in english.COORDINATORS):
+        return Word(text, text, Kind.IDENTIFIER)
     if text in {"do", "have"} and not after:
         return Word(text, text, Kind.CONTENT, rarity=1.0)
     if text in _CLOSED:

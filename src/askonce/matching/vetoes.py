@@ -12,6 +12,7 @@ from askonce.matching.reading import Kind, Word
 
 # Each of these has a second life as a pronoun, an adverb or a conjunction.
 _LOOSE = {"1", "1st", "&", "=", "*"}
+_SMALL_CONTRASTS = [("and", "or"), ("can", "must")]
 _CLAUSE_ENDS = {",", "but", "if", "when", "because", "while"}
 _DIRECTIONS = ({"to", "from"}, {"in", "out"}, {"to", "out"})
 # "Where do I turn it off?" is "How do I turn it off?", and "When will it come?" is "How long".
@@ -50,6 +51,8 @@ def _vetoes(alignment: Alignment, asks_a: set[str], asks_b: set[str]) -> Iterato
     names_a, names_b = _unrelated(names_a, b.extra), _unrelated(names_b, a.extra)
     if names_a and names_b:
         yield f"name differs: {quoted(names_a, names_b)}"
+    yield from _only_difference(a, b)
+    yield from _only_difference(b, a)
     if swapped := swapped_roles(alignment):
         yield f"roles swapped: {quoted(swapped[:1], swapped[1:])}"
     for (x, around_x), (y, around_y) in product(_extra_links(a), _extra_links(b)):
@@ -61,6 +64,20 @@ def _vetoes(alignment: Alignment, asks_a: set[str], asks_b: set[str]) -> Iterato
         and not any(x == y or {x, y} in _SAME_ASKS for x in asks_a for y in asks_b)
     ):
         yield f"one asks for {min(asks_a)}, the other for {min(asks_b)}"
+
+
+def _only_difference(side: Side, other: Side) -> Iterator[str]:
+    """Small words that a rewording uses freely, but that change a question otherwise the same."""
+    if other.only(Kind.CONTENT):
+        return
+    if qualifiers := [word for word in side.extra if word.text in english.QUALIFIERS]:
+        yield f"qualifier added: {quoted(qualifiers)}"
+    if side.only(Kind.CONTENT):
+        return
+    here, there = ({word.key for word in each.written} for each in (side, other))
+    for x, y in _SMALL_CONTRASTS:
+        if x in here - there and y in there - here:
+            yield f"one says {x!r}, the other {y!r}"
 
 
 def _unrelated(names: Sequence[Word], others: Sequence[Word]) -> list[Word]:
