@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from askonce.integrations.chat import Json, Reply, Request, require, unspent
 
 # A stream reports no usage unless it is asked to.
-_NO_USAGE = {
+_NO_USAGE: Json = {
     "prompt_tokens": 0,
     "prompt_tokens_details": {"cached_tokens": 0},
     "completion_tokens": 0,
