@@ -28,10 +28,13 @@ async def run_examples(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
 def test_the_examples_of_a_page_run(page, url, tmp_path, monkeypatch):
+    from tests.integrations.provider import serving  # not there when this file runs a page
+
     monkeypatch.setenv("ASKONCE_DATABASE_URL", url)
-    run = subprocess.run(
-        [sys.executable, __file__, page], cwd=tmp_path, capture_output=True, text=True
-    )
+    with serving():
+        run = subprocess.run(
+            [sys.executable, __file__, page], cwd=tmp_path, capture_output=True, text=True
+        )
     assert run.returncode == 0, run.stderr
 
 

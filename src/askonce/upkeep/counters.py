@@ -102,7 +102,8 @@ class Counters:
             calls=calls,
             tokens=tokens,
             seconds=seconds,
-            ages_s=[time.monotonic() - first for first in since],
+            # The statement may reach the server up to a deadline from now.
+            ages_s=[time.monotonic() + self._database.timeout_s - first for first in since],
         )
 
     def _put_back(self, unwritten: list[tuple[_Key, list[float]]]) -> None:
