@@ -1,5 +1,7 @@
 -- The purges. Each returns how many entries it removed, or would remove in a dry run. They are
 -- planned for their arguments, since one tenant may hold ten entries and the next a million.
+-- Those that remove many get that from EXECUTE: force_custom_plan would also plan each cascade
+-- afresh for every row, which takes several times as long as running it.
 
 CREATE FUNCTION askonce.log_purge(namespace text, tenant text, kind text, target text, entries bigint)
 RETURNS bigint LANGUAGE sql AS $$
@@ -10,27 +12,26 @@ $$;
 
 CREATE FUNCTION askonce.purge_sources(
     namespace text, source_ids text[], tenant text DEFAULT NULL, dry_run boolean DEFAULT false
-) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
-#variable_conflict use_variable
+) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = auto SET enable_seqscan = off SET jit = off AS $$
 DECLARE
+    citing text := 'askonce.entry_sources AS link
+        WHERE link.source_id = ANY ($1) AND link.namespace = $2 AND ($3 IS NULL OR link.tenant = $3)';
     removed bigint;
 BEGIN
     IF source_ids IS NULL OR array_position(source_ids, NULL) IS NOT NULL THEN
         RAISE null_value_not_allowed USING MESSAGE = 'a source id must not be NULL';
     ELSIF dry_run THEN
-        RETURN (SELECT count(*) FROM (
-            SELECT DISTINCT link.tenant, link.scope_key, link.entry_id
-            FROM askonce.entry_sources AS link
-            WHERE link.source_id = ANY (source_ids) AND link.namespace = namespace
-                AND (tenant IS NULL OR link.tenant = tenant)) AS citing);
+        EXECUTE format(
+            'SELECT count(*) FROM (SELECT DISTINCT tenant, scope_key, entry_id FROM %s) AS found', citing)
+        INTO removed USING source_ids, namespace, tenant;
+        RETURN removed;
     END IF;
     PERFORM askonce.mark(namespace, tenant, ARRAY(
         SELECT askonce.mark_key('source', namespace, tenant, id) FROM unnest(source_ids) AS id));
     PERFORM askonce.own_deletes(true);
-    DELETE FROM askonce.entries AS entry USING askonce.entry_sources AS link
-    WHERE link.source_id = ANY (source_ids) AND link.namespace = namespace
-        AND (tenant IS NULL OR link.tenant = tenant)
-        AND (entry.tenant, entry.scope_key, entry.id) = (link.tenant, link.scope_key, link.entry_id);
+    EXECUTE format('DELETE FROM askonce.entries AS entry USING %s
+        AND (entry.tenant, entry.scope_key, entry.id) = (link.tenant, link.scope_key, link.entry_id)',
+        citing) USING source_ids, namespace, tenant;
     GET DIAGNOSTICS removed = ROW_COUNT;
     RETURN askonce.log_purge(
         namespace, tenant, 'source', array_to_string(source_ids[1:100], ', '), removed);
@@ -58,24 +59,21 @@ END;
 CREATE FUNCTION askonce.purge_scope(
     namespace text, tenant text DEFAULT NULL, language text DEFAULT NULL,
     prompt_version text DEFAULT NULL, dry_run boolean DEFAULT false
-) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
-#variable_conflict use_variable
+) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = auto SET enable_seqscan = off SET jit = off AS $$
 DECLARE
+    matching text := 'askonce.entries WHERE namespace = $1 AND ($2 IS NULL OR tenant = $2)
+        AND ($3 IS NULL OR language = $3) AND ($4 IS NULL OR prompt_version = $4)';
     removed bigint;
 BEGIN
     IF dry_run THEN
-        RETURN (SELECT count(*) FROM askonce.entries AS entry
-            WHERE entry.namespace = namespace AND (tenant IS NULL OR entry.tenant = tenant)
-                AND (language IS NULL OR entry.language = language)
-                AND (prompt_version IS NULL OR entry.prompt_version = prompt_version));
+        EXECUTE 'SELECT count(*) FROM ' || matching
+        INTO removed USING namespace, tenant, language, prompt_version;
+        RETURN removed;
     END IF;
     PERFORM askonce.mark(
         namespace, tenant, ARRAY[askonce.scope_mark_key(namespace, tenant, language, prompt_version)]);
     PERFORM askonce.own_deletes(true);
-    DELETE FROM askonce.entries AS entry
-    WHERE entry.namespace = namespace AND (tenant IS NULL OR entry.tenant = tenant)
-        AND (language IS NULL OR entry.language = language)
-        AND (prompt_version IS NULL OR entry.prompt_version = prompt_version);
+    EXECUTE 'DELETE FROM ' || matching USING namespace, tenant, language, prompt_version;
     GET DIAGNOSTICS removed = ROW_COUNT;
     RETURN askonce.log_purge(namespace, tenant, 'scope',
         concat_ws(' / ', coalesce(language, '*'), coalesce(prompt_version, '*')), removed);
