@@ -134,6 +134,12 @@ def test_the_model_passes_a_rewording(a, b):
     assert judge(MatchCheck(model=True), a, b).passed
 
 
+def test_the_word_check_lets_only_when_where_or_who_stand_for_a_kind_of_answer():
+    check = MatchCheck(model=False)
+    assert judge(check, "Where was Chopin born?", "What city was Chopin born in?").passed
+    assert not judge(check, "How do I cancel?", "What happens if I cancel?").passed
+
+
 def test_the_cutoff_is_the_lowest_score_that_passes(check):
     score = judge(check, *REWORDED[1], cutoff=0).score
     assert 0 < score < 1

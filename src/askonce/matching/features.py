@@ -58,10 +58,12 @@ def measure_words(pair: Pair) -> dict[str, float]:
 
 def unexplained(side: Side, other: Side) -> list[Word]:
     """The telling words of one side that have no relative on the other."""
+    asks_by_pronoun = any(w.key in {"when", "where", "who"} for w in other.only(Kind.QUESTION))
+    implied = _answer_type(side) if asks_by_pronoun else None
     return [
         word
         for word in side.only(*_TELLING)
-        if word is not _answer_type(side) or not other.only(Kind.QUESTION)
+        if word is not implied
         if word.is_name
         or not any(are_related(word.key, twin.key) for twin in other.only(Kind.CONTENT))
     ]
