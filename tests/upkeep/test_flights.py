@@ -2,8 +2,10 @@ import asyncio
 import multiprocessing
 import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from askonce import AsyncSemanticCache, SemanticCache
@@ -96,6 +98,19 @@ def test_one_follower_takes_over_from_a_leader_that_raises(open_cache, followers
     with pytest.raises(KeyError, match="the model is down"):
         open_cache(**WORDS).ask(ACME, "q", generate)
     assert (followers.answers(), followers.generations) == ({"a follower's"}, 1)
+
+
+def test_a_claim_that_began_just_before_a_release_takes_the_lease(url):
+    with SemanticCache(url=url, **WORDS) as cache, psycopg.connect(url) as follower:
+        keys = []
+
+        def generate(_):  # the follower's transaction, and so its now(), starts here
+            keys.extend(follower.execute("SELECT key FROM askonce.leases").fetchone())
+            return answer()
+
+        cache.ask(ACME, "q", generate)
+        claim = "SELECT askonce.claim(%s, %s, 1)"
+        assert follower.execute(claim, [*keys, me := uuid.uuid4()]).fetchone() == (me,)
 
 
 async def test_one_follower_takes_over_from_a_cancelled_leader(url, followers, monkeypatch):

@@ -62,9 +62,11 @@ class Flights:
             raise
         finally:
             if self._held.pop(holder, None):
+                # A freed lease ends in the past, or a claim begun just before would find it open.
+                open_for_s = -_LEASE_S if shareable else _LEASE_S
                 with suppress(UnavailableError):
                     yield from self._database.query(
-                        _RELEASE, key=key, holder=holder, open_for_s=0 if shareable else _LEASE_S
+                        _RELEASE, key=key, holder=holder, open_for_s=open_for_s
                     )
 
     def renew(self) -> Steps[None]:
