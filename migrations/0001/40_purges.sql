@@ -141,6 +141,23 @@ END $$;
 COMMENT ON FUNCTION askonce.erase_tenant IS
     'Remove every row that names this tenant of the namespace, from every table.';
 
+CREATE FUNCTION askonce.purge_uncited(namespace text, tenant text, dry_run boolean)
+RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = auto SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    uncited text := 'askonce.entries WHERE namespace = $1 AND tenant = $2 AND cardinality(sources) = 0';
+    removed bigint;
+BEGIN
+    IF dry_run THEN
+        EXECUTE 'SELECT count(*) FROM ' || uncited INTO removed USING namespace, tenant;
+        RETURN removed;
+    END IF;
+    PERFORM askonce.mark(namespace, tenant, ARRAY[askonce.mark_key('uncited', namespace, tenant)]);
+    PERFORM askonce.own_deletes(true);
+    EXECUTE 'DELETE FROM ' || uncited USING namespace, tenant;
+    GET DIAGNOSTICS removed = ROW_COUNT;
+    RETURN askonce.log_purge(namespace, tenant, 'uncited', NULL, removed);
+END $$;
+
 CREATE FUNCTION askonce.sync_sources(
     namespace text, tenant text, source_ids text[], content_hashes text[],
     dry_run boolean DEFAULT false
@@ -179,16 +196,8 @@ BEGIN
     END IF;
     IF changed IS NULL THEN
         RETURN 0;
-    ELSIF any_new AND dry_run THEN
-        SELECT count(*) INTO removed FROM askonce.entries AS entry
-        WHERE entry.tenant = tenant AND entry.namespace = namespace AND entry.sources = '{}';
     ELSIF any_new THEN
-        PERFORM askonce.mark(namespace, tenant, ARRAY[askonce.mark_key('uncited', namespace, tenant)]);
-        PERFORM askonce.own_deletes(true);
-        DELETE FROM askonce.entries AS entry
-        WHERE entry.tenant = tenant AND entry.namespace = namespace AND entry.sources = '{}';
-        GET DIAGNOSTICS removed = ROW_COUNT;
-        PERFORM askonce.log_purge(namespace, tenant, 'uncited', NULL, removed);
+        removed := askonce.purge_uncited(namespace, tenant, dry_run);
     END IF;
     removed := removed + askonce.purge_sources(namespace, changed, tenant, dry_run);
     IF dry_run THEN

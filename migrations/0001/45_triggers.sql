@@ -17,6 +17,8 @@ BEGIN
     PERFORM FROM askonce.marks WHERE key = scope AND marked_by = pg_current_xact_id();
     IF NOT FOUND THEN
         PERFORM askonce.mark(OLD.namespace, OLD.tenant, ARRAY[scope]);
+        PERFORM askonce.log_purge(
+            OLD.namespace, OLD.tenant, 'delete', OLD.language || ' / ' || OLD.prompt_version, 0);
     END IF;
     RETURN NULL;
 END $$;

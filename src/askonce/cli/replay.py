@@ -43,7 +43,7 @@ def command(
     """
     from askonce.evaluation import read_log, replay
     from askonce.matching import nearly_exact
-    from askonce.semantic.agreement import answers_agree
+    from askonce.matching.agreement import answers_agree
 
     log = read_log(file, language or "en")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C

@@ -6,7 +6,6 @@ from functools import partial
 from askonce.errors import UnavailableError
 from askonce.postgres.statement import Statement
 from askonce.results import Answer, Result
-from askonce.semantic.agreement import answers_agree
 from askonce.semantic.engine import CACHE, Engine
 from askonce.semantic.entries import is_personal
 from askonce.semantic.matcher import yes_or_no
@@ -26,6 +25,8 @@ _RECORD = Statement("""
 
 
 def record_sample(engine: Engine, result: Result, miss: Miss, fresh: Answer) -> Steps[None]:
+    from askonce.matching.agreement import answers_agree  # its word lists are slow to import
+
     assert miss.withheld is not None
     (entry, reason), scope = miss.withheld, result.scope
     if is_personal(result.question, fresh):

@@ -22,14 +22,15 @@ _TIE = 2e-7  # and equal similarities can differ in its last digit
 _SLOW_S = 0.002
 _CROWD = 500
 
+_IN_SCOPE = "askonce.entries WHERE tenant = {tenant:text} AND scope_key = {scope_key:uuid}"
+_UNSEEN = f"""SELECT id FROM {_IN_SCOPE}
+    AND id > {{last_id:int8}} AND bit_count(sketch # {{sketch:"bit"}}) <= {{radius:int8}}"""
+_ANY_UNSEEN = Statement(f"{_UNSEEN} LIMIT 1")
+
 
 def nearest_statement(columns: str, limit: int) -> Statement:
     """Select the distance, id and `columns` of the nearest among hinted and unseen entries."""
-    in_scope = "askonce.entries WHERE tenant = {tenant:text} AND scope_key = {scope_key:uuid}"
-    candidates = f"""{{hinted:int8[]}} || ARRAY(
-        SELECT id FROM {in_scope}
-            AND id > {{last_id:int8}}
-            AND bit_count(sketch # {{sketch:"bit"}}) <= {{radius:int8}})"""
+    candidates = f"{{hinted:int8[]}} || ARRAY({_UNSEEN})"
 
     def nearest_of(rows: str) -> str:
         return f"""
@@ -39,10 +40,10 @@ def nearest_statement(columns: str, limit: int) -> Statement:
         """
 
     return Statement(
-        nearest_of(f"{in_scope} AND id = ANY ({candidates})"),
+        nearest_of(f"{_IN_SCOPE} AND id = ANY ({candidates})"),
         # Where they expect a small scope, older planners read all of it to apply that ANY.
         before_17=nearest_of(f"""(SELECT unnest({candidates})) AS candidate (wanted),
-            LATERAL (SELECT * FROM {in_scope} AND id = wanted OFFSET 0) AS entry WHERE true"""),
+            LATERAL (SELECT * FROM {_IN_SCOPE} AND id = wanted OFFSET 0) AS entry WHERE true"""),
     )
 
 
@@ -80,7 +81,11 @@ class Search:
             "sketch": sketch,
             "radius": radius(threshold),
         }
-        rows = yield from self._database.query(statement, **values)
+        # Most misses end at the smaller statement, which costs the server a fifth as much.
+        if ids or not table.size or (yield from self._database.query(_ANY_UNSEEN, **values)):
+            rows = yield from self._database.query(statement, **values)
+        else:
+            rows = []
 
         if len(ids) > tried:
             # Those tried may have been purged, or lucky. Try all that could still beat the result.
