@@ -106,7 +106,7 @@ class StoredAnswerCache(AnswerCache):
         query: Query | None = None,
     ) -> bytes | None:
         shelf = policy_shelf(ctx, corpus_version, policy_version)
-        return await perform(self._operations.get(shelf, plan_hash, query))
+        return await perform(self._operations.get(shelf, plan_hash, query), "get")
 
     async def put(
         self,
@@ -123,20 +123,21 @@ class StoredAnswerCache(AnswerCache):
     ) -> None:
         shelf = policy_shelf(ctx, corpus_version, policy_version)
         writing = _writing(policy_version, corpus_id, ttl_seconds, query, personal)
-        await perform(self._operations.put(shelf, plan_hash, value, writing))
+        await perform(self._operations.put(shelf, plan_hash, value, writing), "put")
 
     async def invalidate_policy(
         self, ctx: Context, *, policy_version: str, connection: object = None
     ) -> int:
         """With `connection=`, the purge joins the application's transaction."""
         policy = _policy(checked_name("policy_version", policy_version))
-        return await perform(self._operations.invalidate(tenant_of(ctx), policy, connection))
+        steps = self._operations.invalidate(tenant_of(ctx), policy, connection)
+        return await perform(steps, "invalidate_policy")
 
     async def get_many(
         self, ctx: Context, *, plan_hashes: Iterable[str], corpus_version: int, policy_version: str
     ) -> list[bytes | None]:
         shelf = policy_shelf(ctx, corpus_version, policy_version)
-        return await perform(self._operations.get_many(shelf, plan_hashes))
+        return await perform(self._operations.get_many(shelf, plan_hashes), "get_many")
 
     async def put_many(
         self,
@@ -150,7 +151,7 @@ class StoredAnswerCache(AnswerCache):
     ) -> None:
         shelf = policy_shelf(ctx, corpus_version, policy_version)
         writing = _writing(policy_version, corpus_id, ttl_seconds)
-        await perform(self._operations.put_many(shelf, values, writing))
+        await perform(self._operations.put_many(shelf, values, writing), "put_many")
 
     async def get_or_compute(
         self,
@@ -167,7 +168,8 @@ class StoredAnswerCache(AnswerCache):
     ) -> bytes:
         shelf = policy_shelf(ctx, corpus_version, policy_version)
         writing = _writing(policy_version, corpus_id, ttl_seconds, query, personal)
-        return await perform(self._operations.get_or_compute(shelf, plan_hash, compute, writing))
+        steps = self._operations.get_or_compute(shelf, plan_hash, compute, writing)
+        return await perform(steps, "get_or_compute")
 
 
 def _policy(policy_version: str) -> Dependency:

@@ -9,13 +9,17 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from askonce.steps import Steps, run, run_async
+from askonce.telemetry import enabled, observed
 
 T = TypeVar("T")
 
 _blocking = ContextVar("askonce_blocking", default=False)
 
 
-async def perform(steps: Steps[T]) -> T:
+async def perform(steps: Steps[T], span: str | None = None) -> T:
+    """Run the steps. A public call gives its own name as `span`."""
+    if span and enabled():
+        steps = observed(span, steps)
     if not _blocking.get():
         return await run_async(steps)
     token = _blocking.set(False)  # a user's function may run an event loop of its own

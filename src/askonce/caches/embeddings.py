@@ -89,7 +89,7 @@ class StoredEmbeddingCache(EmbeddingCache):
         self, ctx: Context, *, model_id: str, model_version: str, text_hash: str
     ) -> Embedding | None:
         shelf = model_shelf(ctx, model_id, model_version)
-        return await perform(self._operations.get(shelf, text_hash))
+        return await perform(self._operations.get(shelf, text_hash), "get")
 
     async def put(
         self,
@@ -102,22 +102,22 @@ class StoredEmbeddingCache(EmbeddingCache):
         ttl_seconds: float | None = None,
     ) -> None:
         shelf = model_shelf(ctx, model_id, model_version)
-        await perform(self._operations.put(shelf, text_hash, value, _writing(shelf, ttl_seconds)))
+        steps = self._operations.put(shelf, text_hash, value, _writing(shelf, ttl_seconds))
+        await perform(steps, "put")
 
     async def invalidate_model(
         self, ctx: Context, *, model_id: str, model_version: str, connection: object = None
     ) -> int:
         """With `connection=`, the purge joins the application's transaction."""
         tenant, model = model_shelf(ctx, model_id, model_version)
-        return await perform(
-            self._operations.invalidate(tenant, Dependency("model", model), connection)
-        )
+        steps = self._operations.invalidate(tenant, Dependency("model", model), connection)
+        return await perform(steps, "invalidate_model")
 
     async def get_many(
         self, ctx: Context, *, model_id: str, model_version: str, text_hashes: Iterable[str]
     ) -> list[Embedding | None]:
         shelf = model_shelf(ctx, model_id, model_version)
-        return await perform(self._operations.get_many(shelf, text_hashes))
+        return await perform(self._operations.get_many(shelf, text_hashes), "get_many")
 
     async def put_many(
         self,
@@ -129,7 +129,8 @@ class StoredEmbeddingCache(EmbeddingCache):
         ttl_seconds: float | None = None,
     ) -> None:
         shelf = model_shelf(ctx, model_id, model_version)
-        await perform(self._operations.put_many(shelf, values, _writing(shelf, ttl_seconds)))
+        steps = self._operations.put_many(shelf, values, _writing(shelf, ttl_seconds))
+        await perform(steps, "put_many")
 
     async def get_or_compute(
         self,
@@ -143,7 +144,8 @@ class StoredEmbeddingCache(EmbeddingCache):
     ) -> Embedding:
         shelf = model_shelf(ctx, model_id, model_version)
         writing = _writing(shelf, ttl_seconds)
-        return await perform(self._operations.get_or_compute(shelf, text_hash, compute, writing))
+        steps = self._operations.get_or_compute(shelf, text_hash, compute, writing)
+        return await perform(steps, "get_or_compute")
 
 
 def _writing(shelf: Shelf, ttl_seconds: float | None) -> Writing:

@@ -62,10 +62,10 @@ class Operations(Generic[V]):
             self._count(shelf, "miss", Reason.DATABASE_UNAVAILABLE, len(wanted))
             return [None] * len(wanted)
         tiers = [held.tier if held else None for held in found]
-        for tier in set(tiers):
-            self._count(
-                shelf, "hit" if tier else "miss", tier or Reason.NO_MATCH, tiers.count(tier)
-            )
+        for tier in sorted(filter(None, set(tiers))):
+            self._count(shelf, "hit", tier, tiers.count(tier))
+        if None in tiers:  # last, so that the span of a batch with any miss says so
+            self._count(shelf, "miss", Reason.NO_MATCH, tiers.count(None))
         return [self.kind.unpack(held.data) if held else None for held in found]
 
     def put(self, shelf: Shelf, hash: str, value: V, writing: Writing) -> Steps[None]:

@@ -93,7 +93,7 @@ class StoredRetrievalCache(RetrievalCache):
         self, ctx: Context, *, plan_hash: str, corpus_version: int, query: Query | None = None
     ) -> list[ChunkRef] | None:
         shelf = corpus_shelf(ctx, corpus_version)
-        return await perform(self._operations.get(shelf, plan_hash, query))
+        return await perform(self._operations.get(shelf, plan_hash, query), "get")
 
     async def put(
         self,
@@ -109,7 +109,7 @@ class StoredRetrievalCache(RetrievalCache):
     ) -> None:
         shelf = corpus_shelf(ctx, corpus_version)
         writing = _writing(corpus_id, ttl_seconds, query, personal)
-        await perform(self._operations.put(shelf, plan_hash, value, writing))
+        await perform(self._operations.put(shelf, plan_hash, value, writing), "put")
 
     async def invalidate_corpus(
         self, ctx: Context, *, corpus_id: str, connection: object = None
@@ -119,13 +119,14 @@ class StoredRetrievalCache(RetrievalCache):
         With `connection=`, the purge joins the application's transaction.
         """
         changed = corpus(checked_name("corpus_id", corpus_id))
-        return await perform(self._operations.invalidate(tenant_of(ctx), changed, connection))
+        steps = self._operations.invalidate(tenant_of(ctx), changed, connection)
+        return await perform(steps, "invalidate_corpus")
 
     async def get_many(
         self, ctx: Context, *, plan_hashes: Iterable[str], corpus_version: int
     ) -> list[list[ChunkRef] | None]:
         shelf = corpus_shelf(ctx, corpus_version)
-        return await perform(self._operations.get_many(shelf, plan_hashes))
+        return await perform(self._operations.get_many(shelf, plan_hashes), "get_many")
 
     async def put_many(
         self,
@@ -137,7 +138,8 @@ class StoredRetrievalCache(RetrievalCache):
         corpus_id: str | None = None,
     ) -> None:
         shelf = corpus_shelf(ctx, corpus_version)
-        await perform(self._operations.put_many(shelf, values, _writing(corpus_id, ttl_seconds)))
+        steps = self._operations.put_many(shelf, values, _writing(corpus_id, ttl_seconds))
+        await perform(steps, "put_many")
 
     async def get_or_compute(
         self,
@@ -153,7 +155,8 @@ class StoredRetrievalCache(RetrievalCache):
     ) -> list[ChunkRef]:
         shelf = corpus_shelf(ctx, corpus_version)
         writing = _writing(corpus_id, ttl_seconds, query, personal)
-        return await perform(self._operations.get_or_compute(shelf, plan_hash, compute, writing))
+        steps = self._operations.get_or_compute(shelf, plan_hash, compute, writing)
+        return await perform(steps, "get_or_compute")
 
 
 def _writing(

@@ -21,7 +21,7 @@ from askonce.caches.stores.tiered import TieredStore
 from askonce.caches.values import Context, tenant_of
 from askonce.errors import UnavailableError
 from askonce.postgres.statement import Statement
-from askonce.steps import run
+from askonce.steps import Steps, run
 from askonce.upkeep.instance import Instance
 
 _VERSION = Statement("SELECT askonce.corpus_version({namespace:text}, {tenant:text}, {id:text})")
@@ -92,7 +92,9 @@ class Caches:
         values = {"tenant": tenant_of(ctx), "id": checked_name("corpus_id", corpus_id)}
         database, namespace = self._instance.database, self._instance.namespace
         try:
-            rows = await perform(database.query(_VERSION, namespace=namespace, **values))
+            rows = await perform(
+                database.query(_VERSION, namespace=namespace, **values), "corpus_version"
+            )
         except UnavailableError:
             return UNKNOWN_VERSION
         return int(rows[0][0])
@@ -103,16 +105,14 @@ class Caches:
         With `connection=` (psycopg or SQLAlchemy), that transaction is the application's.
         """
         tenant, id = tenant_of(ctx), checked_name("corpus_id", corpus_id)
-        for store in self._in_memory:
-            await perform(store.purge(tenant, corpus(id), connection))
-        return await perform(purge(self._instance, _BUMP, connection, tenant=tenant, id=id))
+        return await perform(self._bump(tenant, id, connection), "bump_corpus")
 
     async def erase_tenant(self, ctx: Context, *, connection: object = None) -> None:
         """Remove the tenant from every tier, and from every other table of the namespace."""
         tenant = tenant_of(ctx)
         for store in self._in_memory:
             store.erase(tenant)
-        await perform(purge(self._instance, _ERASE, connection, tenant=tenant))
+        await perform(purge(self._instance, _ERASE, connection, tenant=tenant), "erase_tenant")
 
     def hit_rates(self) -> dict[str, float]:
         """This object's hits as a share of its lookups so far, for each cache."""
@@ -121,24 +121,29 @@ class Caches:
 
     async def load_models(self) -> None:
         """Download and open L2's models now, so that the first queries do not wait for them."""
-        await perform(self._similar.load_models())
+        await perform(self._similar.load_models(), "load_models")
 
     async def flush(self) -> None:
         """Write the counts and uses that would otherwise follow within seconds."""
-        await perform(self._instance.flush())
+        await perform(self._instance.flush(), "flush")
 
     async def sweep(self) -> int:
         """Remove expired and over-budget rows now, and return how many. It also runs unasked."""
-        return await perform(self._instance.sweep())
+        return await perform(self._instance.sweep(), "sweep")
 
     async def close(self) -> None:
-        await perform(self._instance.close())
+        await perform(self._instance.close(), "close")
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    def _bump(self, tenant: str, id: str, connection: object) -> Steps[int]:
+        for store in self._in_memory:
+            yield from store.purge(tenant, corpus(id), connection)
+        return (yield from purge(self._instance, _BUMP, connection, tenant=tenant, id=id))
 
     def _open(self, kind: Kind[V], settings: CacheSettings) -> Operations[V]:
         store: Store
