@@ -131,3 +131,12 @@ def test_no_model_is_loaded_without_a_query(url):
         assert not {"onnxruntime", "tokenizers", "huggingface_hub"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", program, url], check=True)
+
+
+@pytest.mark.parametrize("options", [{"personal": None}, {"query": None}, {"personal": False}])
+def test_a_personal_value_does_not_inherit_the_paraphrases_of_the_one_it_replaces(caches, options):
+    share(caches, "answer")
+    share(caches, "answer", value=b"Your card is 4111 1111 1111 1111", **options)
+    assert paraphrase(caches, "answer") is None
+    share(caches, "answer", value=b"for everyone")
+    assert paraphrase(caches, "answer") == b"for everyone"

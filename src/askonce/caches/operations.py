@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple
 
 from askonce.arguments import checked_flag, checked_name, checked_number
 from askonce.caches.shelves import ANSWER, UNKNOWN_VERSION, Dependency, Kind, Shelf, V
-from askonce.caches.similarity import SimilarPlans
+from askonce.caches.similarity import Pointer, SimilarPlans
 from askonce.caches.stores.protocol import Held, Store, Terms
 from askonce.caches.turns import Computation
 from askonce.caches.values import MAX_VALUE_BYTES, Query
@@ -144,10 +144,12 @@ class Operations(Generic[V]):
         try:
             [held] = yield from self._read(shelf, [hash])
             if not held and query and self.similar:
-                other = yield from self.similar.find(self.kind, shelf, query)
-                if isinstance(other, Reason):
-                    return other
-                tier, [held] = "L2", (yield from self._read(shelf, [other]))
+                pointer = yield from self.similar.find(self.kind, shelf, query)
+                if isinstance(pointer, Reason):
+                    return pointer
+                tier, [held] = "L2", (yield from self._read(shelf, [pointer.plan_hash]))
+                if held and not pointer.leads_to(held.data):
+                    return Reason.NO_MATCH
         except UnavailableError:
             return Reason.DATABASE_UNAVAILABLE
         if not held:
@@ -168,7 +170,8 @@ class Operations(Generic[V]):
         if self.similar and writing.query and writing.personal is not None and not refusal:
             [(hash, data)] = batch.items()
             if self.kind is not ANSWER or not personal_identifier(data.decode(errors="replace")):
-                yield from self.similar.add(self.kind, shelf, writing.query, hash, terms)
+                pointer = Pointer.to(hash, data)
+                yield from self.similar.add(self.kind, shelf, writing.query, pointer, terms)
 
     def _checked(self, hash: str, query: Query | None = None) -> str:
         if query is not None and not isinstance(query, Query):

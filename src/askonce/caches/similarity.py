@@ -2,11 +2,13 @@
 
 Its entries hold no values, only plan hashes to read from L0 or L1. So whatever removes a value,
 be it a purge, its TTL, eviction or an operator, removes it from this tier in the same instant.
+Each also has the digest of the value that was said not to be personal, and leads to no other.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from hashlib import sha256
+from typing import Any, NamedTuple
 
 from askonce.caches.shelves import Kind, Shelf
 from askonce.caches.stores.protocol import Terms
@@ -33,6 +35,18 @@ class Similarity:
     max_size_mb: float = 4096  # one budget with a SemanticCache of the same namespace
 
 
+class Pointer(NamedTuple):
+    plan_hash: str
+    value_digest: str
+
+    @classmethod
+    def to(cls, plan_hash: str, data: bytes) -> "Pointer":
+        return cls(plan_hash, sha256(data).hexdigest())
+
+    def leads_to(self, data: bytes) -> bool:
+        return self == Pointer.to(self.plan_hash, data)
+
+
 class SimilarPlans:
     def __init__(self, instance: Instance, options: Similarity) -> None:
         matcher = Matcher(
@@ -48,26 +62,26 @@ class SimilarPlans:
     def load_models(self) -> Steps[None]:
         return self._engine.matcher.load()
 
-    def find(self, kind: Kind[Any], shelf: Shelf, query: Query) -> Steps[str | Reason]:
-        """The hash of a stored plan that asks the same, or why there is none."""
+    def find(self, kind: Kind[Any], shelf: Shelf, query: Query) -> Steps[Pointer | Reason]:
+        """The stored plan that asks the same, or why there is none."""
         scope, context = _place(kind, shelf, query)
         [finding] = yield from find(self._engine, scope, [query.text], context, False, None, False)
         result = finding.result
         assert result is not None
-        return str(result.metadata["plan_hash"]) if result.hit else result.reason
+        return Pointer(**result.metadata) if result.hit else result.reason
 
     def add(
-        self, kind: Kind[Any], shelf: Shelf, query: Query, plan_hash: str, terms: Terms
+        self, kind: Kind[Any], shelf: Shelf, query: Query, pointer: Pointer, terms: Terms
     ) -> Steps[None]:
         scope, context = _place(kind, shelf, query)
-        pointer = Answer(
+        entry = Answer(
             f"(in askonce.{kind.table})",
             sources=map(str, terms.dependencies),
             personal=False,
             ttl_s=terms.ttl_s,
-            metadata={"plan_hash": plan_hash},
+            metadata=pointer._asdict(),
         )
-        yield from warm(self._engine, scope, {query.text: pointer}, context=context)
+        yield from warm(self._engine, scope, {query.text: entry}, context=context)
 
 
 def _place(kind: Kind[Any], shelf: Shelf, query: Query) -> tuple[Scope, object]:
