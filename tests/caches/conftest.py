@@ -1,7 +1,7 @@
 import pytest
 
 from askonce.caches import BlockingCaches, Similarity
-from askonce.caches.stores import lease
+from askonce.caches.stores import lease, tiered
 from tests.support import WORDS
 
 pytest.register_assert_rewrite("askonce.caches.contract")
@@ -31,6 +31,7 @@ def long_lease(monkeypatch):
     """For tests of which tier serves, which a pause of the process must not decide."""
     monkeypatch.setattr(lease, "LEASE_S", 600)
     monkeypatch.setattr(lease, "_RENEW_AFTER_S", 600)
+    monkeypatch.setattr(tiered, "COPY_LIFE_S", 600)
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from askonce.caches import (
     Settings,
 )
 from askonce.caches.shelves import ANSWER, EMBEDDING, RETRIEVAL
-from askonce.caches.stores import lease
+from askonce.caches.stores import lease, tiered
 from askonce.caches.stores.statements import statements_for
 from tests.caches.entries import ACME, ALL, KEYS, LEFT_BY, MODEL, fill, get, invalidate, put, served
 from tests.postgres.test_deployments import pgbouncer  # noqa: F401  (a fixture)
@@ -46,6 +46,18 @@ def test_no_tier_outlives_the_ttl(open_caches, sql):
     assert get(reader, "answer") is None
     reader.sweep()
     assert sql("SELECT count(*) FROM askonce.answers") == [(0,)]
+
+
+def test_a_replaced_value_reaches_every_l0_even_if_it_never_expires(open_caches, monkeypatch):
+    monkeypatch.setattr(tiered, "COPY_LIFE_S", 0.2)
+    first_writer, reader, writer = open_caches(), open_caches(), open_caches()
+    put(first_writer, "embedding")
+    assert get(reader, "embedding")
+    put(writer, "embedding", value=(new := Embedding([3.0])))
+    for _ in range(2):
+        get(reader, "embedding")
+        time.sleep(0.11)
+    assert get(reader, "embedding") == get(first_writer, "embedding") == new
 
 
 def test_the_default_ttls(caches, sql):

@@ -14,6 +14,8 @@ from askonce.semantic.miss import Moment
 from askonce.steps import Steps
 from askonce.threads import reset_now_and_after_fork
 
+COPY_LIFE_S = 10.0  # a put elsewhere is no purge, so only reading again shows a replaced value
+
 
 class TieredStore:
     """A purge drops all of its tenant's copies from this cache. L1 refills those that it left."""
@@ -30,9 +32,7 @@ class TieredStore:
 
     def read(self, shelf: Shelf, hashes: Sequence[str]) -> Steps[list[Held | None]]:
         lease = self._lease
-        if time.monotonic() >= lease.renew_at and any(
-            (shelf, hash) in self._copies for hash in hashes
-        ):
+        if (now := time.monotonic()) >= lease.renew_at and self._has_copy(shelf, hashes, now):
             yield from lease.renew()
         found = self._trusted_copies(shelf, hashes)
         if all(found):
@@ -45,11 +45,12 @@ class TieredStore:
                 found[place] = held
                 # A copy that is there by now may come from a later write than this read saw.
                 if held and (key := (shelf, hashes[place])) not in self._copies:
-                    self._copies.put(key, Held(held.data, held.expires_at, "L0"), epoch)
+                    expires_at = min(held.expires_at, now + COPY_LIFE_S)
+                    self._copies.put(key, Held(held.data, expires_at, "L0"), epoch)
         return found
 
     def write(self, shelf: Shelf, values: Mapping[str, bytes], terms: Terms) -> Steps[str | None]:
-        expires_at = time.monotonic() + (terms.ttl_s or math.inf)
+        expires_at = time.monotonic() + min(terms.ttl_s or math.inf, COPY_LIFE_S)
         epoch = yield from self._lease.epoch()
         if (refusal := (yield from self._shared.write(shelf, values, terms))) is None:
             with self._lock:
@@ -71,6 +72,10 @@ class TieredStore:
 
     def purge(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
         return self._shared.purge(tenant, dependency, connection)
+
+    def _has_copy(self, shelf: Shelf, hashes: Sequence[str], now: float) -> bool:
+        with self._lock:
+            return any(self._copies.get((shelf, hash), now) for hash in hashes)
 
     def _trusted_copies(self, shelf: Shelf, hashes: Sequence[str]) -> list[Held | None]:
         found: list[Held | None] = [None] * len(hashes)
