@@ -1,5 +1,6 @@
 """The scope that no answer leaves: a tenant, a language and a prompt version."""
 
+from functools import lru_cache
 from typing import TypeAlias
 
 from askonce.arguments import checked_name
@@ -22,4 +23,10 @@ def checked_scope(scope: object) -> Scope:
         raise ValueError(
             "scope must be a (tenant, language, prompt_version) tuple: build it with make_scope"
         )
-    return make_scope(*scope)
+    try:
+        return _known_scope(*scope)
+    except TypeError:  # a part that cannot be hashed, which is no string either
+        return make_scope(*scope)
+
+
+_known_scope = lru_cache(maxsize=16_384)(make_scope)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from askonce.matching import MatchCheck, scoring
 
 VETOED = [
+    ("Is 100 Mb enough?", "Is 100 MB enough?", "units differ"),
     ("Can I return opened earphones?", "Can I return unopened earphones?", "opposites"),
     ("How do I enable 2FA?", "How do I disable 2FA?", "opposites"),
     ("Flights from London to Paris", "Flights from Paris to London", "roles swapped"),

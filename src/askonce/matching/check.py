@@ -3,7 +3,7 @@
 import re
 from importlib.util import find_spec
 
-from askonce.matching.exact import nearly_exact
+from askonce.matching.exact import bits_for_bytes, nearly_exact
 from askonce.matching.verdict import Verdict
 from askonce.matching.weights import load_weights
 
@@ -63,5 +63,7 @@ class MatchCheck:
             return Verdict(True, 1.0, "the same text")
         if not self.covers(language):
             return Verdict(False, 0.0, f"only the same text matches in language {language!r}")
+        if bits_for_bytes(question, candidate):
+            return Verdict(False, 0.0, "units differ: bits and bytes")
         value, reason = score(question, candidate, self._model, similarity, cutoff)
         return Verdict(value > 0 and value >= cutoff, value, reason)

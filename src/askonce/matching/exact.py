@@ -6,11 +6,18 @@ import unicodedata
 _SENTENCE_MARKS = " .?!¿¡。？！؟।"
 _QUOTES = str.maketrans("‘’“”，", "''\"\",")
 _SPACE_AROUND_COMMA = re.compile(r"(?<!\d) ?, ?| ?, ?(?!\d)")
+_DATA_UNIT = re.compile(r"(?<![A-Za-z])[KMGT][Bb](?=(?:ps|s)?\b)")
 
 
 def nearly_exact(a: str, b: str) -> bool:
     """Whether only letter case, spacing, quote style or the closing punctuation differ."""
-    return _plain(a) == _plain(b)
+    return _plain(a) == _plain(b) and not bits_for_bytes(a, b)
+
+
+def bits_for_bytes(a: str, b: str) -> bool:
+    """Whether one text has "Mb" where the other has "MB". A lazy "mb" may be either."""
+    ours, theirs = set(_DATA_UNIT.findall(a)), set(_DATA_UNIT.findall(b))
+    return any(unit[0] + unit[1].swapcase() in theirs for unit in ours - theirs)
 
 
 def _plain(text: str) -> str:

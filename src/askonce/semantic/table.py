@@ -57,7 +57,7 @@ class SketchTable:
     def near(
         self, rotated: Vector, sketch: bytes, similarity: float
     ) -> tuple[list[int], list[int]]:
-        """The ids that could be this similar to a vector, nearest first, and their bit distances."""
+        """The ids that could be this similar to a vector, nearest first, and their distances."""
         if not self.size:
             return [], []
         query = np.frombuffer(sketch, np.uint64).reshape(_WORDS, 1)
@@ -102,13 +102,17 @@ def _bytes(bits: int) -> int:
 
 def _differing(words: NDArray[np.uint64], query: NDArray[np.uint64]) -> NDArray[Any]:
     counts = np.bitwise_count(words ^ query)
-    total: NDArray[Any] = np.add.reduce(counts, 0, np.uint8 if len(words) < 4 else np.uint16)
+    total: NDArray[Any]
+    if len(counts) == 2:  # the usual prefix, for which a reduction's set-up costs more than its sum
+        total = counts[0] + counts[1]
+    else:
+        total = np.add.reduce(counts, 0, np.uint8 if len(counts) < 4 else np.uint16)
     return total
 
 
 @lru_cache(maxsize=256)
 def _prefix_needed(similarity: float) -> tuple[int, int]:
-    """The fewest words whose radius lies well inside unrelated vectors' distance, and that radius."""
+    """The fewest words whose radius rules out unrelated vectors, and that radius."""
     for used in range(1, _WORDS):
         bits = 64 * used
         if (limit := radius(similarity, bits)) < bits / 2 - 3.4 * math.sqrt(bits) / 2:
