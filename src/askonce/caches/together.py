@@ -152,8 +152,11 @@ class Caches:
             store = NoopStore()
         elif settings.provider == "memory":
             self._in_memory.append(store := MemoryStore(settings.max_memory_mb))
+        elif self._tiered:
+            store = TieredStore(
+                self._instance, kind, settings.max_memory_mb, self._lease, self._l0_memory_mb
+            )
+            similar = self._similar
         else:
-            store = shared = PostgresStore(self._instance, kind, settings.max_memory_mb)
-            if self._tiered:
-                store, similar = TieredStore(shared, self._lease, self._l0_memory_mb), self._similar
+            store = PostgresStore(self._instance, kind, settings.max_memory_mb)
         return Operations(kind, store, settings.ttl_seconds, self._instance, similar, owner=self)

@@ -3,32 +3,35 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from askonce.caches.shelves import Dependency, Shelf
+from askonce.caches.shelves import Kind, Shelf
 from askonce.caches.stores.lease import Lease
 from askonce.caches.stores.lru import Lru
 from askonce.caches.stores.postgres import PostgresStore
-from askonce.caches.stores.protocol import Held, Terms, V
+from askonce.caches.stores.protocol import Held, Terms
 from askonce.semantic.miss import Moment
 from askonce.steps import Steps
-from askonce.threads import reset_now_and_after_fork
+from askonce.upkeep.instance import Instance
 
 COPY_LIFE_S = 10.0  # a put elsewhere is no purge, so only reading again shows a replaced value
 
 
-class TieredStore:
+class TieredStore(PostgresStore):
     """A purge drops all of its tenant's copies from this cache. L1 refills those that it left."""
 
-    def __init__(self, shared: PostgresStore, lease: Lease, max_mb: float) -> None:
-        self._shared = shared
+    def __init__(
+        self, instance: Instance, kind: Kind[Any], max_mb: float, lease: Lease, l0_mb: float
+    ) -> None:
         self._lease = lease
-        self._max_mb = max_mb
-        reset_now_and_after_fork(self)
+        self._l0_mb = l0_mb
+        super().__init__(instance, kind, max_mb)
 
     def reset(self) -> None:
+        super().reset()
         self._lock = threading.Lock()
-        self._copies: Lru[int] = Lru(self._max_mb)  # each with the epoch that it was made in
+        self._copies: Lru[int] = Lru(self._l0_mb)  # each with the epoch that it was made in
 
     def read(self, shelf: Shelf, hashes: Sequence[str]) -> Steps[list[Held | None]]:
         lease = self._lease
@@ -39,7 +42,7 @@ class TieredStore:
             return found
         missing = [place for place, held in enumerate(found) if held is None]
         epoch = yield from lease.epoch()
-        rows = yield from self._shared.read(shelf, [hashes[place] for place in missing])
+        rows = yield from super().read(shelf, [hashes[place] for place in missing])
         with self._lock:
             for place, held in zip(missing, rows, strict=True):
                 found[place] = held
@@ -52,7 +55,7 @@ class TieredStore:
     def write(self, shelf: Shelf, values: Mapping[str, bytes], terms: Terms) -> Steps[str | None]:
         expires_at = time.monotonic() + min(terms.ttl_s or math.inf, COPY_LIFE_S)
         epoch = yield from self._lease.epoch()
-        if (refusal := (yield from self._shared.write(shelf, values, terms))) is None:
+        if (refusal := (yield from super().write(shelf, values, terms))) is None:
             with self._lock:
                 for hash, data in values.items():
                     self._copies.put((shelf, hash), Held(data, expires_at, "L0"), epoch)
@@ -62,17 +65,6 @@ class TieredStore:
         """Also brings L0 up to it, or an answer could be built from a retrieval purged before."""
         return self._lease.renew()
 
-    def share(
-        self,
-        key: bytes,
-        find: Callable[[], Steps[V | None]],
-        produce: Callable[[], Steps[tuple[V, bool]]],
-    ) -> Steps[V]:
-        return self._shared.share(key, find, produce)
-
-    def purge(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
-        return self._shared.purge(tenant, dependency, connection)
-
     def _has_copy(self, shelf: Shelf, hashes: Sequence[str], now: float) -> bool:
         with self._lock:
             return any(self._copies.get((shelf, hash), now) for hash in hashes)
@@ -81,13 +73,13 @@ class TieredStore:
         found: list[Held | None] = [None] * len(hashes)
         if (now := time.monotonic()) >= self._lease.valid_until:
             return found
-        untouched, part = self._lease.history.untouched, (self._shared.kind.table, shelf.tenant)
+        untouched, part = self._lease.history.untouched, (self.kind.table, shelf.tenant)
         with self._lock:
             for place, hash in enumerate(hashes):
                 if copy := self._copies.get(key := (shelf, hash), now):
                     if untouched(part, copy[1]):
                         found[place] = copy[0]
-                        self._shared.note_use(key, now)
+                        self.note_use(key, now)
                     else:
                         self._copies.discard(key)
         return found
