@@ -153,6 +153,16 @@ def test_what_was_purged_since_stays_purged(
         assert {question for (question,) in back} == set("abcd") - set(covered)
 
 
+def test_a_plain_delete_covers_its_scope(cache, session, sql, file, export, lose_everything):
+    for scope in (ACME, GLOBEX, ("acme", "en", "v2")):
+        cache.warm(scope, {"a": answer()})
+    export()
+    sql("DELETE FROM askonce.entries WHERE tenant = 'acme' AND prompt_version = 'v1'")
+    lose_everything()
+    assert import_export(session, file) == {"imported": 2, "purged": 1}
+    assert not cache.get(ACME, "a").hit
+
+
 def test_a_purge_that_was_open_during_the_export_counts(url, cache, session, file, export):
     cache.warm(ACME, {"a": answer()})
     with connected(url) as other, other.connection.transaction():

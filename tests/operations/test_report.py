@@ -7,7 +7,7 @@ from askonce.operations.report import render_report
 from askonce.operations.session import Selection, reading
 from askonce.operations.statistics import read_statistics
 from askonce.pages import Axis, bar_chart, line_chart
-from tests.support import WORDS, answer
+from tests.support import ACME, WORDS, answer
 
 MARKUP = "<script>alert(1)</script><img src=x>{{ 7 * 7 }}"
 
@@ -52,6 +52,12 @@ def test_a_full_report_plots_everything_and_keeps_markup_as_text(url, count, day
     for expected in [f"second {MARKUP}", f"source {MARKUP}", "33.3%", "1,234", "5.5% and 17.4%"]:
         assert expected in page.text
     assert "first" not in report(url, days, tenant="acme").text
+
+
+def test_a_plain_delete_is_not_shown_as_removing_nothing(url, cache, sql):
+    cache.warm(ACME, {"a": answer()})
+    sql("DELETE FROM askonce.entries")
+    assert "delete en / v1acmenot counted" in report(url).text
 
 
 def test_statistics_keep_to_their_namespace_tenant_and_period(session, count):

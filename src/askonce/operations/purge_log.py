@@ -53,6 +53,8 @@ class PurgeLog:
 def _covered(kind: str, target: str) -> list[tuple[str, str]]:
     if kind == "entry":
         return [(kind, target.partition(" / ")[2])]
+    if kind == "delete":  # the log names the scope of a plain DELETE, but not its rows
+        return [("scope", target)]
     if kind != "source":
         return [(kind, target)]
     ids = target.split(", ")
