@@ -120,6 +120,14 @@ async def test_the_rest_of_the_client_works_as_before(caller, cache, provider):
 
 
 @every_sdk
+async def test_a_new_api_key_keeps_the_entries_but_a_calls_own_login_counts(make_caller):
+    await make_caller(api_key="old").ask(QUESTION)
+    caller = make_caller(api_key="new")
+    assert (await caller.ask(QUESTION)).cached
+    assert not (await caller.ask(QUESTION, extra_headers={"Authorization": "Bearer sam"})).cached
+
+
+@every_sdk
 async def test_callers_at_the_same_time_share_one_reply(caller, provider, api):
     provider.say = lambda _: eventually(lambda: len(started) == 6) and "Just once."
     started = []

@@ -79,6 +79,7 @@ class _Call:
         self.body = _plain({**self.arguments["body"], **options.get("extra_json", {})})
         headers = _plain({**client.default_headers, **options.get("headers", {})})
         require("X-Stainless-Raw-Response" not in headers, "the caller wants the HTTP response")
+        api_key = client.api_key, f"Bearer {client.api_key}"
         messages, settings = self.endpoint.request(
             {key: self.body[key] for key in self.body.keys() - {"stream", "stream_options"}}
         )
@@ -90,7 +91,7 @@ class _Call:
                 "headers": {
                     name.lower(): value
                     for name, value in headers.items()
-                    if not name.lower().startswith(_INCIDENTAL_HEADERS)
+                    if not name.lower().startswith(_INCIDENTAL_HEADERS) and value not in api_key
                 },
                 "parsed": "post_parser" in options,
                 "body": settings,
