@@ -42,9 +42,7 @@ def events(reply: Json, request: Json) -> Iterator[Json]:
 
 
 def _events(reply: Json) -> Iterator[tuple[str, Json]]:
-    begun: Json = reply | {"status": "in_progress", "output": [], "usage": None}
-    yield "created", {"response": begun}
-    yield "in_progress", {"response": begun}
+    yield "created", {"response": reply | {"status": "in_progress", "output": [], "usage": None}}
     for index, item in enumerate(reply["output"]):
         is_message = item["type"] == "message"
         empty = item | {"status": "in_progress", "content": []} if is_message else item
