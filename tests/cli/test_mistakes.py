@@ -45,6 +45,7 @@ def test_a_database_that_is_down_or_not_set_up(askonce, stopped, make_database):
 
 def test_bad_arguments(askonce):
     ask = ["ask", "why", "--scope", *ACME, "--no-check"]
+    Path("broken.py").write_text("def embed(:")
     for arguments, cause in [
         (["stats", "--url", "postgres:/sam:hunter2@"], "not a Postgres URL"),
         (["stats", "--tenant", ""], "tenant must not be blank"),
@@ -54,6 +55,7 @@ def test_bad_arguments(askonce):
         ([*ask, "--context", "pro"], "as JSON"),
         ([*ask, "--source", "x"], "need --answer"),
         ([*ask, "--embedder", "absent:thing"], "cannot load the embedder"),
+        ([*ask, "--embedder", "broken:embed"], "broken.py, line 1"),
         ([*ask, "--ttl", "nan"], "ttl_s must be"),
         (["sweep", "--max-size-mb", "-1"], "size budget"),
         (["export", "absent/file"], "no folder"),

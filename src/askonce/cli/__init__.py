@@ -51,5 +51,6 @@ class _Commands(click.Group):
 def main() -> None:
     """A semantic answer cache on Postgres. It uses the database in ASKONCE_DATABASE_URL.
 
-    Exit codes: 0 done, 1 the answer is no, 2 bad input or set-up, 3 the database is unreachable.
+    Exit codes: 0 done, 1 the answer is no, 2 bad input or set-up, 3 the database or a model
+    is unavailable.
     """

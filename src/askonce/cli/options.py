@@ -57,5 +57,5 @@ def load_embedder(name: str | None) -> object:
     sys.path.insert(0, "")  # the user's module is most likely in the current folder
     try:
         return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError) as error:
+    except (ImportError, AttributeError, SyntaxError) as error:
         raise ValueError(f"cannot load the embedder {name!r}: {error}") from None
