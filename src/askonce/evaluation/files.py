@@ -16,7 +16,7 @@ MAX_LINE_CHARS = 4_000_000
 _HEADER_WITHIN_LINES = 50
 _DELIMITERS = "\t,;|"  # tab first: it wins for one column, whose questions may hold the others
 _SPREADSHEETS = ("PK\x03\x04", "\udcd0\udccf\x11")  # how xlsx, ods and xls files begin
-_NOT_UTF8 = re.compile("[\x00\udc80-\udcff]")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _FLAGS = {
     **dict.fromkeys(("1", "true", "t", "yes", "y"), True),
     **dict.fromkeys(("0", "false", "f", "no", "n"), False),
@@ -87,7 +87,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), 1):
             if number == 1 and line.startswith(_SPREADSHEETS):
                 raise _error(path, 1, "this is a spreadsheet or zip file. Save it as CSV UTF-8")
-            if _NOT_UTF8.search(line):
+            if "\0" in line or (not line.isascii() and _NOT_UTF8.search(line)):
                 raise _error(path, number, "this is not UTF-8 text. Save the file as UTF-8")
             if len(line) > MAX_LINE_CHARS:
                 raise _error(path, number, f"the line is over {MAX_LINE_CHARS:,} characters")
