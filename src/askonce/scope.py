@@ -1,5 +1,6 @@
 """The scope that no answer leaves: a tenant, a language and a prompt version."""
 
+import re
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -15,6 +16,12 @@ def make_scope(tenant: str, language: str, prompt_version: str) -> Scope:
         checked_name("language", language),
         checked_name("prompt_version", prompt_version),
     )
+
+
+def language_code(language: str) -> str:
+    """The primary subtag of a scope's language: "en" for "en-US", "EN_gb" or "English"."""
+    code = re.split(r"[^a-z]", language.strip().lower())[0]
+    return "en" if code in ("eng", "english") else code
 
 
 def checked_scope(scope: object) -> Scope:

@@ -1,11 +1,11 @@
 """Decide whether a cached question's answer may be served for a new question."""
 
-import re
 from importlib.util import find_spec
 
 from askonce.matching.exact import bits_for_bytes, nearly_exact
 from askonce.matching.verdict import Verdict
 from askonce.matching.weights import load_weights
+from askonce.scope import language_code
 
 SIMILARITY_FLOOR = 0.6
 """The lowest cosine at which the bundled English model's candidates are worth judging."""
@@ -15,7 +15,6 @@ _RULES = 1
 _WORDS_CUTOFF = 0.75
 _MODEL_CUTOFF = 0.65
 _MODELS_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
-_ENGLISH = re.compile(r"\s*(?:en|eng|english)(?![a-z])", re.IGNORECASE)
 
 
 class MatchCheck:
@@ -40,7 +39,7 @@ class MatchCheck:
 
     def covers(self, language: str) -> bool:
         """Whether rewordings can be judged in this language, given by its tag or English name."""
-        return bool(_ENGLISH.match(language))
+        return language_code(language) == "en"
 
     def judge(
         self,

@@ -1,7 +1,6 @@
 """The models of one cache: its embedder, its match check and its verifier, behind breakers."""
 
 import os
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from types import FunctionType
@@ -13,6 +12,7 @@ from askonce.embedding import BundledEmbedder, Vectors, as_embedder
 from askonce.embedding.bundled import ENGLISH
 from askonce.keys import digest
 from askonce.matching import SIMILARITY_FLOOR, MatchCheck, Verdict, nearly_exact
+from askonce.scope import language_code
 from askonce.semantic.place import CALLER, Place
 from askonce.steps import Call, Compute, Steps
 from askonce.vectors import Vector, unit_vector
@@ -104,7 +104,7 @@ class Matcher:
         """Whether the embedder and the check can both read the scope's language."""
         language = place.scope[1]
         known = None if place.embedder == CALLER else self.embedder.languages
-        embedded = known is None or re.split("[-_]", language.lower())[0] in known
+        embedded = known is None or language_code(language) in known
         return embedded and (self.check is None or self.check.covers(language))
 
     def judge(
