@@ -25,6 +25,7 @@ RUNS = {
     "processes": traffic.four_processes,
     "tasks": traffic.many_tasks,
     "store": traffic.one_store,
+    "purge": lookups.large_purge,
     "million": lookups.a_million,
     "imports": traffic.imports,
 }

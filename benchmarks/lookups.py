@@ -8,7 +8,8 @@ import time
 import numpy as np
 import psutil
 
-from benchmarks.contenders import Askonce, GPTCache, PlainPgvector, RedisHnsw, RedisVL
+from askonce import Answer
+from benchmarks.contenders import Askonce, GPTCache, PlainPgvector, RedisHnsw, RedisVL, scope
 from benchmarks.questions import THRESHOLD
 from benchmarks.timing import Figure, race, recall
 
@@ -48,9 +49,10 @@ async def one_scope(servers, pool, entries, dimensions):
                 Figure(f"warm, {size}", contender.name, time.perf_counter() - began, "s")
             )
     servers.settle()
-    requests, hits = requests_for(questions, 3_000 if entries < 100_000 else 1_500)
+    requests, hits = requests_for(questions, 3_000 if entries < 100_000 else 800)
     warm_up(contenders[0], requests)
-    figures += await race(f"lookup, {size}", {c.name: c.lookup for c in contenders}, requests, hits)
+    calls = {contender.name: contender.lookup for contender in contenders}
+    figures += await race(f"lookup, {size}", calls, requests, hits)
     calls = {contender.name: contender.lookup_async for contender in contenders[:2]}
     figures += await race(f"async lookup, {size}", calls, requests, hits)
     if entries == 100_000:
@@ -98,6 +100,17 @@ async def many_tenants(servers, pool):
         hits.append(set((first + np.flatnonzero(similarities >= best)).tolist()))
     calls = {contender.name: contender.lookup for contender in contenders}
     return await race("lookup, 1,000 tenants of 100 entries", calls, requests, hits)
+
+
+async def large_purge(servers, pool):
+    questions, ours, times = pool.first(25_000), Askonce(servers), []
+    answers = [(text, Answer("0", sources=["page"], personal=False)) for text in questions.texts]
+    for _ in range(3):
+        ours.cache.warm(scope("acme"), answers, vectors=questions.vectors)
+        began = time.perf_counter()
+        assert ours.cache.invalidate_source("page") == len(answers)
+        times.append((time.perf_counter() - began) * 1e3)
+    return [Figure("purge a source with 25,000 entries", ours.name, np.median(times), "ms")]
 
 
 async def a_million(servers, pool):

@@ -10,6 +10,7 @@ from rich.progress import track
 
 from askonce.embedding import BundledEmbedder
 from askonce.evaluation.files import read_rows
+from askonce.keys import plain_form
 
 THRESHOLD = 0.9
 HELD_OUT = 10_000
@@ -44,7 +45,8 @@ class Questions:
         texts = [row["question"] for row in read_rows(file, ["question"])]
         vectors = embed_once(texts)
         random = np.random.default_rng(seed)
-        unseen, stored = np.split(random.permutation(len(texts)), [HELD_OUT])
+        distinct = list({plain_form(text): row for row, text in enumerate(texts)}.values())
+        unseen, stored = np.split(random.permutation(distinct), [HELD_OUT])
         return cls(
             [texts[n] for n in stored],
             vectors[stored],

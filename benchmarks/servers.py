@@ -1,7 +1,9 @@
 """The two servers, both over loopback TCP and on their default settings."""
 
+import gc
 import socket
 import tempfile
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,5 +54,7 @@ def empty_servers(redis_port):
     try:
         with scratch_postgres() as url:
             yield Servers(url, redis_port)
+            gc.collect()  # the run's caches close themselves once they are dropped
+            time.sleep(2)
     finally:
         client.flushall()

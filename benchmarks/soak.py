@@ -22,7 +22,7 @@ ON_DISK = """SELECT sum(pg_total_relation_size(oid)) FROM pg_class
 @click.command()
 @click.option("--minutes", default=15)
 def main(minutes):
-    """Print a line a minute. Half of the entries live 30 s, and the rest until evicted or purged."""
+    """Print a line a minute. Half of the entries live 30 s, the rest until evicted or purged."""
     random, recent, numbers = np.random.default_rng(0), deque(maxlen=2_000), itertools.count()
     click.echo("| Minute | Median µs | p99 µs | Entries | Hints MB | Process MB | Disk MB |")
     click.echo("|--:" * 7 + "|")

@@ -14,7 +14,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-from askonce.threads import in_thread
+from askonce.threads import compute, in_thread
 
 T = TypeVar("T")
 
@@ -132,7 +132,7 @@ class Compute:
         return self.function()
 
     async def wait(self) -> Any:
-        return await asyncio.to_thread(self.function)
+        return await asyncio.wrap_future(compute(self.function))
 
 
 @dataclass(slots=True)

@@ -8,7 +8,8 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from queue import Empty, SimpleQueue
 from typing import Protocol, TypeVar
 
@@ -76,3 +77,13 @@ def in_thread(function: Callable[[], T]) -> Future[T]:
 
     _workers.start(job)
     return future
+
+
+def compute(function: Callable[[], T]) -> Future[T]:
+    """Queue work that only needs a core. The application's own executor may be full of waits."""
+    return _cores(os.getpid()).submit(function)
+
+
+@cache
+def _cores(_process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor((os.cpu_count() or 1) + 1, "askonce-compute")

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from askonce import Reason, SemanticCache
+from askonce import AskonceError, Reason, SemanticCache
 from askonce.embedding import BundledEmbedder, CallableEmbedder
 from tests.support import ACME, GLOBEX, WORDS, Clock, answer, bag_of_words
 
@@ -192,3 +192,28 @@ print(SemanticCache(0.9, url={url!r}).lookup({ACME}, [1, 2], context=dict(a=2, b
         [sys.executable, "-c", code], env={"PYTHONHASHSEED": "7"}, capture_output=True, text=True
     )
     assert (run.stdout, run.stderr) == ("shared\n", "")
+
+
+def test_warming_keeps_the_last_answer_to_a_question(cache, sql):
+    assert cache.warm(ACME, [("a b", answer("first")), ("a  b", answer("second"))]) == 1
+    assert sql("SELECT answer FROM askonce.entries") == [("second",)]
+
+
+def test_closing_meanwhile_does_not_lose_the_generated_answer(cache):
+    def generate(_):
+        cache.close()
+        return answer("generated")
+
+    assert cache.ask(ACME, "q", generate).answer == "generated"
+    with pytest.raises(AskonceError, match="closed"):
+        cache.get(ACME, "q")
+
+
+def test_a_nested_ask_does_not_wait_for_itself(url, monkeypatch):
+    monkeypatch.setattr("askonce.steps.Sleep.block", lambda _: pytest.fail("it waited"))
+    with SemanticCache(url=url, **WORDS) as cache:
+
+        def inner(question):
+            return answer(cache.ask(ACME, question, lambda _: answer("deep")).answer)
+
+        assert cache.ask(ACME, "q", inner).answer == "deep"

@@ -67,7 +67,7 @@ class Database:
         self, statement: Statement, values: Mapping[str, Any], timeout_s: float
     ) -> Steps[list[Row]]:
         if self._closed:
-            raise AskonceError("the cache is closed")
+            raise UnavailableError("the cache is closed")  # a call in flight ends as a miss
         pool, started, tries = self._pool, time.monotonic(), 0
         while True:
             tries += 1

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from askonce.arguments import MAX_QUESTION_BYTES, checked_name
 from askonce.errors import UnavailableError
+from askonce.keys import plain_form
 from askonce.results import Answer, Reason, Result
 from askonce.scope import Scope
 from askonce.semantic.engine import CACHE, Engine
@@ -29,7 +30,7 @@ def put(engine: Engine, result: Result, answer: Answer) -> Steps[bool]:
     the miss is over an hour old, or if the database cannot be reached.
     """
     if not isinstance(result, Result) or result.hit:
-        raise ValueError("put takes a miss from get. To replace a hit, get it with refresh=True")
+        raise ValueError("put takes a miss from get. To force one, pass refresh=True")
     _check(answer)
     miss, skipped = result._miss, result.reason.value
     if isinstance(miss, Miss) and miss.moment:
@@ -120,7 +121,8 @@ def warm(
             Draft(draft.question, draft.answer, storable_vector(vector))
             for draft, vector in zip(drafts, vectors, strict=True)
         ]
-    drafts = [draft for draft in drafts if draft.answer.text.strip()]
+    latest = {plain_form(draft.question): draft for draft in drafts if draft.answer.text.strip()}
+    drafts = list(latest.values())
     stored = start = 0
     failure = Reason.DATABASE_UNAVAILABLE
     try:

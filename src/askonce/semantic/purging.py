@@ -7,7 +7,7 @@ application's transaction and commits or rolls back with it.
 
 from collections.abc import Iterable, Mapping
 
-from askonce.arguments import checked_flag, checked_name, checked_number, checked_sources
+from askonce.arguments import checked_flag, checked_name, checked_sources
 from askonce.postgres.statement import Statement
 from askonce.postgres.transaction import count_purged
 from askonce.scope import Scope, checked_scope
@@ -116,9 +116,10 @@ def invalidate_entry(
     engine: Engine, entry_id: int, *, tenant: str, dry_run: bool = False, connection: object = None
 ) -> Steps[int]:
     """Remove the entry with a result's `entry_id`."""
-    checked_number("entry_id", entry_id, 1, 9e18)
+    if not isinstance(entry_id, int) or not 0 < entry_id < 2**63:  # a float would have lost digits
+        raise ValueError(f"entry_id must be a result's entry_id, as an int, not {entry_id!r}")
     tenant = checked_name("tenant", tenant)
-    return _purge(engine, _ENTRY, dry_run, connection, tenant=tenant, id=int(entry_id))
+    return _purge(engine, _ENTRY, dry_run, connection, tenant=tenant, id=entry_id)
 
 
 def erase_tenant(

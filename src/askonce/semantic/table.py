@@ -102,11 +102,11 @@ def _bytes(bits: int) -> int:
 
 def _differing(words: NDArray[np.uint64], query: NDArray[np.uint64]) -> NDArray[Any]:
     counts = np.bitwise_count(words ^ query)
-    total: NDArray[Any]
-    if len(counts) == 2:  # the usual prefix, for which a reduction's set-up costs more than its sum
-        total = counts[0] + counts[1]
-    else:
-        total = np.add.reduce(counts, 0, np.uint8 if len(counts) < 4 else np.uint16)
+    total: NDArray[Any] = (
+        counts[0] + counts[1]  # the usual prefix, where a reduction would cost more to set up
+        if len(counts) == 2
+        else np.add.reduce(counts, 0, np.uint8 if len(counts) < 4 else np.uint16)
+    )
     return total
 
 

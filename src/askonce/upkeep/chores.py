@@ -38,6 +38,8 @@ class Chores:
 
     def start_ticking(self) -> None:
         with self._lock:
+            if self._stopped:
+                raise AskonceError("the cache is closed")
             if not self.ticking:
                 self.ticking = True
                 threading.Thread(target=self._tick, name="askonce-chores", daemon=True).start()
@@ -63,7 +65,7 @@ class Chores:
         weakref.finalize(owner, lambda: self._requests.put(chore)).atexit = False
 
     def stop(self) -> None:
-        self._stopped = True
+        self._stopped, self.ticking = True, False
 
     def _tick(self) -> None:
         started = time.monotonic()

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import TypeVar
 
 from askonce.errors import UnavailableError
@@ -30,6 +31,8 @@ _RELEASE = Statement("""
     WHERE key = {key:uuid} AND holder = {holder:uuid}
 """)
 
+_producing: ContextVar[frozenset[bytes]] = ContextVar("askonce_producing", default=frozenset())
+
 
 class Flights:
     def __init__(self, database: Database) -> None:
@@ -50,7 +53,10 @@ class Flights:
         `produce` stores its value for `find` to see, and says whether it was fit to share. If it
         was not, the others all go ahead at once. Nothing passes between callers but the database.
         """
+        if key in (outer := _producing.get()):  # a nested call would wait for itself
+            return (yield from produce())[0]
         holder, shareable = os.urandom(16), True
+        _producing.set(outer | {key})
         try:
             with suppress(UnavailableError):
                 if (found := (yield from self._wait(key, holder, find))) is not None:
@@ -61,6 +67,7 @@ class Flights:
             self._held.pop(holder, None)
             raise
         finally:
+            _producing.set(outer)
             if self._held.pop(holder, None):
                 # A freed lease ends in the past, or a claim begun just before would find it open.
                 open_for_s = -_LEASE_S if shareable else _LEASE_S
