@@ -10,14 +10,19 @@ from askonce.vectors import unit_vector
 
 
 def differing(a, b):
-    return (int.from_bytes(sketch(unit_vector(a))) ^ int.from_bytes(sketch(unit_vector(b)))).bit_count()
+    return (
+        int.from_bytes(sketch(unit_vector(a))) ^ int.from_bytes(sketch(unit_vector(b)))
+    ).bit_count()
 
 
 def test_the_stored_format_stays_as_it_is():
     vectors = [unit_vector(np.arange(1, n + 1) ** 2 % 17 - 7.5) for n in (1, 3, 384, 1536, 5000)]
     assert sha256(b"".join(map(sketch, vectors))).hexdigest()[:16] == "fe67a6d7b10063ea"
     place = Place("default", ("acme", "en", "v1"), hash_context({"a": [1, "é"]}), "model")
-    assert digest(place.scope_key(3).hex(), place.question_key("Why?").hex()).hex() == "43305afdc3677e6d0ba9d5fd9edb7d51"
+    assert (
+        digest(place.scope_key(3).hex(), place.question_key("Why?").hex()).hex()
+        == "43305afdc3677e6d0ba9d5fd9edb7d51"
+    )
 
 
 @pytest.mark.parametrize("dimensions", [2, 3, 33, 384, 1536, 4096])
