@@ -64,7 +64,8 @@ def test_a_round_trip_keeps_each_entry_whole(
 
 
 def test_vectors_that_share_a_question_all_come_back(cache, session, file, export, lose_everything):
-    cache.warm(ACME, [("q", answer())] * 500, vectors=[[1, n] for n in range(500)])
+    for n in range(500):
+        cache.store(ACME, "q", [1, n], "an answer", [])
     cache.store(ACME, "q", [0, 1], "last", [])
     export()
     lose_everything()
