@@ -9,7 +9,25 @@ from hypothesis import strategies as st
 from askonce.matching import MatchCheck, scoring
 
 VETOED = [
-    ("Is 100 Mb enough?", "Is 100 MB enough?", "units differ"),
+    ("Is 100 Mb enough?", "Is 100 MB enough?", "letter case"),
+    ("Is 5 mW a lot?", "Is 5 MW a lot?", "letter case"),
+    ("What does git branch -d do?", "What does git branch -D do?", "letter case"),
+    ("What does %m print?", "What does %M print?", "letter case"),
+    *(
+        (f"What does {x} do in PHP?", f"What does {y} do in PHP?", "identifier")
+        for x, y in [("==", "==="), ("!=", "!=="), ("&", "&&"), ("/", "//"), ("*", "**")]
+    ),
+    ("Do I need a type A plug?", "Do I need a type I plug?", "number"),
+    ("Is hepatitis A contagious?", "Is hepatitis contagious?", "identifier"),
+    ("What does plan A cover?", "What does the plan cover?", "identifier"),
+    ("Do you ship to the US?", "Do you ship to us?", "name"),
+    ("Has my plan been cancelled?", "Will my plan be cancelled?", "tense"),
+    ("Was my card charged?", "Is my card going to be charged?", "tense"),
+    ("Who is the CEO of Apple?", "Who was the CEO of Apple?", "tense"),
+    ("Is the site down?", "Was the site down?", "tense"),
+    ("Do orders over $50 ship free?", "Do orders of $50 ship free?", "qualifier"),
+    ("Will it arrive by Monday?", "Will it arrive on Monday?", "qualifier"),
+    ("How do I install the driver?", "How do I reinstall the driver?", "only one asks"),
     ("Can I return opened earphones?", "Can I return unopened earphones?", "opposites"),
     ("How do I enable 2FA?", "How do I disable 2FA?", "opposites"),
     ("Flights from London to Paris", "Flights from Paris to London", "roles swapped"),
@@ -70,6 +88,13 @@ DIFFERENT = [
     ("How do you say hello in Welsh?", "How do you say thanks in Welsh?"),
 ]
 SAME_WORDS = [
+    ("How do I reset my password?", "How do I **reset** my password??"),
+    ("Where is my order? It is late", "Where is my order... It is late!!"),
+    ("Is hepatitis A contagious?", "is hepatitis a contagous"),
+    ("Is hepatitis A contagious?", "IS HEPATITIS A CONTAGIOUS PLEASE"),
+    ("Do you ship to US addresses?", "do you ship to us adresses"),
+    ("When did World War I end?", "when did world war 1 end"),
+    ("Is it open at 5pm?", "Is it open at 5:00 pm? Thank you kindly."),
     ("How do I reset my password?", "how do i reset my pasword"),
     ("How do I track my parcel?", "HWO DO I TRAKC MY PARCLE"),
     (
@@ -139,6 +164,11 @@ def test_the_word_check_lets_only_when_where_or_who_stand_for_a_kind_of_answer()
     check = MatchCheck(model=False)
     assert judge(check, "Where was Chopin born?", "What city was Chopin born in?").passed
     assert not judge(check, "How do I cancel?", "What happens if I cancel?").passed
+
+
+def test_is_and_was_are_alike_for_a_settled_fact(check):
+    a, b = (f"Who {verb} the first president of Ghana?" for verb in ("is", "was"))
+    assert judge(check, a, b, cutoff=0).passed
 
 
 def test_the_cutoff_is_the_lowest_score_that_passes(check):

@@ -9,6 +9,8 @@ from askonce.matching import nearly_exact
         ("¿Dónde está mi pedido?", "dónde está  mi pedido"),
         ("Où est l’hôtel ?", "ou\u0300 est l'hôtel?"),
         ("Hallo , wo ist mein Paket", "Hallo, wo ist mein Paket?"),
+        ("Sind 5 MW viel?", "sind 5 mw viel"),
+        ("Sind 500 mg viel?", "SIND 500 MG VIEL"),
         ("我的订单在哪里？", "我的订单在哪里"),
     ],
 )
@@ -26,6 +28,8 @@ def test_case_spacing_and_closing_punctuation_do_not_matter(a, b):
         ("Welche Maße?", "Welche Masse?"),
         ("Was ist C++?", "Was ist C?"),
         ("?", "!"),
+        ("Was macht ls -r?", "Was macht ls -R?"),
+        ("Sind 5 mW viel?", "Sind 5 MW viel?"),
     ],
 )
 def test_anything_else_does(a, b):

@@ -8,6 +8,13 @@ from askonce.matching import personal_identifier
     [
         ("Why was 4111 1111 1111 1111 declined?", "a card number"),
         ("card:5555-5555-5555-4444.", "a card number"),
+        ("Visa-4111111111111111", "a card number"),
+        *(
+            (gap.join(["4111", "1111", "1111", "1111"]), "a card number")
+            for gap in (".", "  ", "\n", "\u202f", " - ")
+        ),
+        ("４１１１ １１１１ １１１１ １１１１", "a card number"),
+        ("DE89-3704-0044-0532-0130-00", "an IBAN"),
         ("Amex 3782 822463 10005", "a card number"),
         ("4012888888881881", "a card number"),
         ("我的卡号是4012888888881881吗", "a card number"),
@@ -27,6 +34,9 @@ def test_account_numbers_count_in_either_text(text, name):
         ("Is +44 20 7946 0958 on file?", "a phone number"),
         ("Ring (415) 555-0132", "a phone number"),
         ("Ring 415-555-0132.", "a phone number"),
+        ("Is 415 555 0132 on file?", "a phone number"),
+        ("Is 07946095812 on file?", "a phone number"),
+        ("Is +44\xa020\xa07946\xa00958 on file?", "a phone number"),
         ("Ring 020 7946 0958", "a phone number"),
         ("Appelez le 06 39 98 12 34", "a phone number"),
         ("My phone is 4155550132", "a phone number"),
@@ -46,6 +56,8 @@ def test_contact_details_count_only_in_the_question(text, name):
         "Windows 10.0.19045.3803 or react@18.2.0",
         "Is $1,234,567,890.12 or 1 234 567 890 € right?",
         "On 2027-01-02 08:15:55 +0100, 02.01.2027 or 01-02-2027 10:30",
+        "Sizes 256 512 1024, prices 250 500 1000 or 415 555 1320 1480",
+        "4000\n5000\n6000\n7500\nor 4000 4500 5000 6550 or 4000 5000 6000 7050",
         "Ping 192.168.100.200 and 203.120.113.250",
         "ISBN 978-0-306-40615-7, 9780306406157 or 0-306-40615-2",
         "The timestamp 1700000000000 and 0.4111111111111111",

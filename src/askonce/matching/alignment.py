@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from askonce.matching.lexicon import is_typo, look_up
 from askonce.matching.reading import Kind, Word
@@ -45,6 +46,7 @@ class Alignment:
 
 def align(a: Sequence[Word], b: Sequence[Word]) -> Alignment:
     """Match up two questions, seeing through typos, split compounds and acronyms."""
+    a, b = _labelled(a, b), _labelled(b, a)
     a, b = _join(a, b), _join(b, a)
     typos_a, typos_b = _typos(a, b), _typos(b, a)
     written_a = [replace(typos_a.get(word, word)) for word in a]
@@ -70,6 +72,16 @@ def _side(
     said = {w.key for w in other if w.kind not in {Kind.NEGATION, Kind.NUMBER, Kind.IDENTIFIER}}
     extra = [w for i, w in enumerate(words) if i not in matched and w.key not in said]
     return Side(written, words, extra)
+
+
+def _labelled(words: Sequence[Word], other: Sequence[Word]) -> list[Word]:
+    """Read "vitamin a" or "to us" as the other question does, if it has "vitamin A" or "to US"."""
+    labels = {(x.key, y.text): y for x, y in pairwise(other) if y.key == "usa" or _is_label(y)}
+    return [*words[:1], *(labels.get((x.key, y.text), y) for x, y in pairwise(words))]
+
+
+def _is_label(word: Word) -> bool:
+    return word.text == "a" and word.kind is Kind.IDENTIFIER
 
 
 def _join(words: Sequence[Word], other: Sequence[Word]) -> list[Word]:

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from askonce.matching.exact import bits_for_bytes, nearly_exact
+from askonce.matching.exact import nearly_exact, telling_case
 from askonce.matching.verdict import Verdict
 from askonce.matching.weights import load_weights
 from askonce.scope import language_code
@@ -11,7 +11,7 @@ SIMILARITY_FLOOR = 0.6
 """The lowest cosine at which the bundled English model's candidates are worth judging."""
 
 # Raise this with any change to the rules, so that verdicts remembered earlier are not reused.
-_RULES = 1
+_RULES = 2
 _WORDS_CUTOFF = 0.75
 _MODEL_CUTOFF = 0.65
 _MODELS_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
@@ -62,7 +62,7 @@ class MatchCheck:
             return Verdict(True, 1.0, "the same text")
         if not self.covers(language):
             return Verdict(False, 0.0, f"only the same text matches in language {language!r}")
-        if bits_for_bytes(question, candidate):
-            return Verdict(False, 0.0, "units differ: bits and bytes")
+        if spellings := telling_case(question, candidate):
+            return Verdict(False, 0.0, f"letter case differs: {' / '.join(spellings)}")
         value, reason = score(question, candidate, self._model, similarity, cutoff)
         return Verdict(value > 0 and value >= cutoff, value, reason)

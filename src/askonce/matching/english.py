@@ -19,6 +19,8 @@ FILLERS = (PADDING - {","}) | _words(
     "'s that this these those there it its itself some any just so also even ever very quite then"
 )
 PAST = _words("was were been did had")
+PRESENT = _words("am is are do does")
+FUTURE = _words("will shall")
 MODALS = _spellings("can could may might able, will would shall, should ought, must")
 PRONOUNS = _spellings(
     """i me myself we us ourselves, my mine our ours, you yourself u, your yours ur,
@@ -30,6 +32,7 @@ QUALIFIERS = _words(
     """last next previous upcoming today only except excluding maximum max minimum min least fewest
     twice half double"""
 )
+BOUNDS = _words("over under above below before after by until till since")
 NEGATIONS = _words("not no never none nothing nobody nowhere neither nor non without unable")
 QUESTION_WORDS = _spellings("what which, who whom, whose, when, where, why, how")
 COORDINATORS = _spellings("and & plus, or, vs versus v") | {",": ",", "/": "or"}
@@ -79,6 +82,9 @@ SHORT_UNITS = _spellings(
     "watt w, am, pm"
 )
 SCALES = {"k": 10**3, "1000": 10**3, "1000000": 10**6, "1000000000": 10**9, "bn": 10**9}
+# After these, "I" is a numeral, unless one of the speaker's verbs follows.
+NUMBERED = _words("type class phase stage grade level tier part chapter category schedule war")
+SPEAKERS_VERBS = _words("am have do need want get use") | set(MODALS)
 ROMAN = {"ii": "2", "iii": "3", "iv": "4", "vi": "6", "vii": "7", "viii": "8", "ix": "9"}
 
 _AUXILIARY = "do|does|did|is|are|was|were|has|have|had|could|would|should|must|need"
@@ -128,7 +134,8 @@ _OPENING = r"""
 """
 _CLOSING = r"""
     (?:many\ )?(?:thanks|thank\ you|thx|cheers|tia)
-        (?:\ (?:a\ lot|so\ much|very\ much|in\ advance|for\ (?:your|the|any)\ (?:help|time)))*
+        (?:\ (?:a\ lot|kindly|so\ much|very\ much|in\ advance
+          |for\ (?:your|the|any)\ (?:help|time)))*
   | (?:any\ (?:help|advice)\ (?:is\ |would\ be\ )?)?(?:much\ |greatly\ )?appreciated
   | (?:i\ )?(?:would\ |really\ )*appreciate\ (?:it|(?:your|the|any)\ help)
   | (?:please|can\ you|can\ someone)\ (?:help|advise)(?:\ me)? | any\ ideas? | please
@@ -151,6 +158,8 @@ FRAMES = [
         r"\b(?:am i able|am i allowed) to\b": "can I",
         r"\b(?:have|has) to\b": "must",
         r"\bunited states(?: of america)?\b": "USA",
+        r"(?<=\d):00(?= ?[ap]m\b)": "",
+        r"\b(?:am|is|are) ((?:\w+ ){0,3})going to be\b": r"will \1be",
         r"\bhow come\b": "why",
         r"\bin order to\b": "to",
         r" or not\b(?=[ .?!]*$)": "",

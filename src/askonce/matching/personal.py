@@ -5,17 +5,18 @@ Every pattern has bounded repeats, so the time is linear in the text.
 
 import re
 from itertools import accumulate
+from math import gcd
 
 _CARD = re.compile(
-    r"""[2-6](?<![\w+-].)(?<![0-9][.,].)[0-9]{3}
+    r"""[2-6](?<![\w+].)(?<![0-9][.,-].)[0-9]{3}
         (?: [0-9]{10,15}
-          | (?P<gap>[ \xa0-]) (?: [0-9]{4} (?P=gap) [0-9]{4} (?P=gap) [0-9]{4}
+          | (?P<gap>[ .-]|\ -\ ) (?: [0-9]{4} (?P=gap) [0-9]{4} (?P=gap) [0-9]{4}
                                 | [0-9]{6} (?P=gap) [0-9]{4,5} ) )
-        (?!\w|-\w)""",
+        (?!\w|[.-]\d)""",
     re.VERBOSE | re.ASCII,
 )
 _ISSUER = re.compile(r"3[0689]\d{12}|3[47]\d{13}|(?:2[2-7]|35|[456]\d)\d{14}|[46]\d{18}")
-_IBAN = re.compile(r"\b(?=([A-Za-z]{2}[0-9]{2}(?:[ \xa0]?[A-Za-z0-9]){11,30})\b)", re.ASCII)
+_IBAN = re.compile(r"\b(?=([A-Za-z]{2}[0-9]{2}(?:[ -]?[A-Za-z0-9]){11,30})\b)", re.ASCII)
 _IBAN_LENGTHS = {
     country: length
     for length, countries in {
@@ -46,13 +47,21 @@ _PHONE = re.compile(
         (?: (?<![\d)]\ ) \+[1-9] (?:[ ().-]{0,2}\d){9,14}             # +44 20 7946 0958
           | (?:1[ .-])? (?:\([2-9]\d\d\)\ ?|[2-9]\d\d[.-]) \d{3}[ .-]\d{4}   # (415) 555-0132
           | (?<!\d\ ) \(?0[1-9]\d{1,3}\)?[ -] \d{3,4}[ -]?\d{3,4}     # 020 7946 0958
+          | 0[127]\d{9}                                               # 07946095812
           | (?<!\d\ ) 0[1-9] (?:[ .]\d\d){4}                          # 06 39 98 12 34
           | (?:phone|telephone|mobile|cell|tel|call|text|sms|whatsapp|my\ number)\b
             \D{1,20} \d(?:[ ()-]{0,2}\d){9,12}                        # call me on 4155550132
         ) (?!\w|[.:-]\d)""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
-_LONG_NUMBER = re.compile(r"[0-9](?:[ \xa0().-]{0,2}[0-9]){8}")
+_SPACED_PHONE = re.compile(
+    r"(?<![\w.,+$€£/-])(?<!\d )(?:1 )?([2-9]\d\d) ([2-9]\d\d) (\d{4})(?!\w|[ .,:-]\d| ?[%$€£])",
+    re.ASCII,
+)
+_LONG_NUMBER = re.compile(r"[0-9０-９](?:[\s().．－‐-–-]{0,4}[0-9０-９]){8}")
+_TO_ASCII = str.maketrans("０１２３４５６７８９＋．－‐‑‒–", "0123456789+.-----")
+# Sizes and prices, as in "256 512 1024", share a factor. Under 1% of phone numbers do.
+_LIST_FACTOR = 8
 
 
 def personal_identifier(question: str, answer: str = "") -> str | None:
@@ -63,21 +72,28 @@ def personal_identifier(question: str, answer: str = "") -> str | None:
     """
     if "@" in question and _EMAIL.search(question):
         return "an e-mail address in the question"
-    for place, text in (("question", question), ("answer", answer)):
-        if not _LONG_NUMBER.search(text):
+    for place, written in (("question", question), ("answer", answer)):
+        if not _LONG_NUMBER.search(written):
             continue
+        text = " ".join(written.translate(_TO_ASCII).split())
         if any(_is_iban(found[1]) for found in _IBAN.finditer(text)):
             return f"an IBAN in the {place}"
         if any(_is_card(found[0]) for found in _CARD.finditer(text)):
             return f"a card number in the {place}"
-        if place == "question" and _PHONE.search(text):
+        if place == "question" and _has_phone(text):
             return "a phone number in the question"
     return None
 
 
+def _has_phone(text: str) -> bool:
+    spaced = (map(int, groups) for groups in _SPACED_PHONE.findall(text))
+    return bool(_PHONE.search(text)) or any(gcd(*groups) < _LIST_FACTOR for groups in spaced)
+
+
 def _is_card(text: str) -> bool:
     digits = "".join(filter(str.isdigit, text))
-    if not _ISSUER.fullmatch(digits):
+    is_round_list = all(digits.endswith(("00", "50"), 0, end) for end in (4, 8, 12, 16))
+    if is_round_list or not _ISSUER.fullmatch(digits):
         return False
     luhn = sum(sum(divmod(int(d) << (i % 2), 10)) for i, d in enumerate(reversed(digits)))
     return luhn % 10 == 0
@@ -85,7 +101,7 @@ def _is_card(text: str) -> bool:
 
 def _is_iban(text: str) -> bool:
     length = _IBAN_LENGTHS.get(text[:2].upper(), 0)
-    groups = text.split()
+    groups = text.replace("-", " ").split()
     # The pattern may have run on into the words that follow.
     if length not in accumulate(map(len, groups)):
         return False

@@ -65,13 +65,15 @@ _TOKEN = re.compile(
        | (?<![\w-]) --?[^\W\d]\w*                     # --force
        | (?<=\w)'s\b
        | (?:(?<![\w.?!)])\.)? \w+ (?:(?:\.|::|:(?=\d))\w+)* (?:\+\+|[+\#](?!\w))?   # .env, a.b, c++
-       | (?<=\s)-(?=\ \d) | (?<=\d)! | [!=<>]= | \[\] | \{{\}} | \.\.(?=/)
+       | (?<=\s)-(?=\ \d) | (?<=\d)!(?!=) | \[\] | \{{\}} | \.\.(?=/)
+       | [!:]=+ | -> | <-(?!\d) | [=<>&|/*+%^~@$\#\\]{{2,}}   # an operator is read whole
        | (?<=[+*/^])\ ?\( | \)(?=\ ?[+*/^]) | (?<=\d-)\(  # brackets in a sum
        | (?<=["'`])[.?!:;()-]{{1,3}}(?=["'`])      # punctuation that is asked about
        | (?<=\ )[.?!:;-]{{1,3}}(?=\ (?:do|mean|operator|in)\b)
        | [^\w\s.?!:;'"`()\[\]{{}}–—…-]""",
     re.VERBOSE | re.IGNORECASE,
 )
+_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})(\w[^*]*)(?<=[\w.?!])\1(?![\w*])")
 _HYPHEN = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")
 _PRICE = re.compile(r"([$€£¥₹]) ?(\d(?:[,.]?\d)*(?:k\b| 1000+\b)?)")
 _QUOTED_WORD = re.compile(r"""(?<!\w)["'`](\w+)["'`](?!\w)""")
@@ -82,6 +84,7 @@ _COMMON_ZIPF = 6.5
 def tidy(text: str) -> str:
     """Spell out contractions, and drop the courtesy around the question."""
     text = " ".join(unicodedata.normalize("NFC", text).translate(_QUOTES).split())
+    text = _EMPHASIS.sub(r"\2", text)
     text = _INITIALS.sub(lambda initials: initials[0].replace(".", ""), text)
     for pattern, full in english.CONTRACTIONS:
         text = pattern.sub(full, text)
@@ -105,6 +108,8 @@ def read(text: str) -> list[Word]:
         capital = cased and token not in openers and not token.islower() and token != "I"
         literal = token in quoted or (capital and token.isupper() and token.lower() in _CLOSED)
         word = _word(before.lower(), token.lower(), after.lower(), capital, literal)
+        if token == "A" and (cased or after.islower()) and token not in openers:
+            word = Word("a", "a", Kind.IDENTIFIER)
         if words and words[-1].kind is Kind.NUMBER and word.text in english.SCALES:
             word = _scaled(words.pop(), word)
         words.append(word)
@@ -127,6 +132,8 @@ def _word(before: str, text: str, after: str, capital: bool, literal: bool) -> W
         return Word(text, "usa", Kind.CONTENT, rarity=2.0, is_name=True)
     if text == "a" and (not after or after in english.LINKS or after in english.COORDINATORS):
         return Word(text, text, Kind.IDENTIFIER)
+    if text == "i" and before in english.NUMBERED and not _follows_speaker(after):
+        return Word(text, "1", Kind.NUMBER)
     if text in {"do", "have"} and not after:
         return Word(text, text, Kind.CONTENT, rarity=1.0)
     if text in _CLOSED:
@@ -143,6 +150,11 @@ def _word(before: str, text: str, after: str, capital: bool, literal: bool) -> W
     rarity = min(max(_COMMON_ZIPF - entry.zipf, 0.3), 4.5)
     is_name = capital or entry.proper or not entry.known
     return Word(text, entry.lemma, Kind.CONTENT, rarity, is_name, entry.tense)
+
+
+def _follows_speaker(word: str) -> bool:
+    """As in "the class I booked", and not in "a type I error"."""
+    return word in english.SPEAKERS_VERBS or (word.isalpha() and look_up(word).tense == "past")
 
 
 def _number(text: str) -> str:

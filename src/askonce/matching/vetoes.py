@@ -1,7 +1,7 @@
 """Differences that change the answer however alike the rest of two questions is."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product, takewhile
+from itertools import pairwise, product, takewhile, zip_longest
 
 from askonce.matching import english
 from askonce.matching.alignment import Alignment, Side
@@ -9,10 +9,12 @@ from askonce.matching.opposites import are_opposite
 from askonce.matching.order import swapped_roles
 from askonce.matching.pair import Pair
 from askonce.matching.reading import Kind, Word
+from askonce.matching.tense import tense_differs
 
 # Each of these has a second life as a pronoun, an adverb or a conjunction.
 _LOOSE = {"1", "1st", "&", "=", "*"}
 _SMALL_CONTRASTS = [("and", "or"), ("can", "must")]
+_NOUNS = {Kind.CONTENT, Kind.NUMBER, Kind.UNIT}
 _CLAUSE_ENDS = {",", "but", "if", "when", "because", "while"}
 _DIRECTIONS = ({"to", "from"}, {"in", "out"}, {"to", "out"})
 # "Where do I turn it off?" is "How do I turn it off?", and "When will it come?" is "How long".
@@ -68,16 +70,37 @@ def _vetoes(alignment: Alignment, asks_a: set[str], asks_b: set[str]) -> Iterato
 
 def _only_difference(side: Side, other: Side) -> Iterator[str]:
     """Small words that a rewording uses freely, but that change a question otherwise the same."""
-    if other.only(Kind.CONTENT):
+    ours, theirs = side.only(Kind.CONTENT), other.only(Kind.CONTENT)
+    if [f"re{word.key}" for word in ours] == [word.key for word in theirs] != []:
+        yield f"only one asks about doing it again: {quoted(ours, theirs)}"
+    if theirs:
         return
     if qualifiers := [word for word in side.extra if word.text in english.QUALIFIERS]:
         yield f"qualifier added: {quoted(qualifiers)}"
-    if side.only(Kind.CONTENT):
+    for word, after in zip_longest(other.written, other.written[1:]):
+        # Before a noun, as in "which us state", the pronoun is the name typed in lower case.
+        is_pronoun = word in other.only(Kind.PRONOUN) and not (after and after.kind in _NOUNS)
+        if is_pronoun and any(name.is_name and name.text == word.text for name in side.extra):
+            yield f"name differs: only one has {quoted([word])} as a name"
+    if ours:
         return
+    if tense_differs(side, other):
+        yield "tense differs: only one asks about the past"
+    if (bounds := _bounds(side)) and not _bounds(other):
+        yield f"qualifier added: {quoted(bounds)}"
     here, there = ({word.key for word in each.written} for each in (side, other))
     for x, y in _SMALL_CONTRASTS:
         if x in here - there and y in there - here:
             yield f"one says {x!r}, the other {y!r}"
+
+
+def _bounds(side: Side) -> list[Word]:
+    """Words that turn a number or a date into a limit, as in "over 50" and "by Monday"."""
+    return [
+        word
+        for word, after in pairwise(side.words)
+        if word.text in english.BOUNDS and after.kind in {Kind.NUMBER, Kind.DATE}
+    ]
 
 
 def _unrelated(names: Sequence[Word], others: Sequence[Word]) -> list[Word]:
