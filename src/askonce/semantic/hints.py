@@ -28,7 +28,7 @@ _ROW = np.dtype([("id", ">i8"), ("length", ">i4"), ("words", np.uint64, 8)])
 
 _LOOKUPS_PER_UPDATE = 128
 _ROWS_IN_A_REQUEST = 2_000  # more than this are loaded in the background
-_ROWS_IN_BACKGROUND = 20_000
+_ROWS_IN_BACKGROUND = 5_000
 _REBUILD_AFTER_S = 300
 _FORGET_AFTER_S = 900
 _BYTES_PER_HINT = 800

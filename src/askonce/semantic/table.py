@@ -1,6 +1,7 @@
 """Sketches in numpy arrays, and the scans that find those near a query's."""
 
 import math
+import mmap
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import NormalDist
@@ -17,6 +18,7 @@ _PLANES = 128
 _GROUP = 12
 _SPARE = 1.08
 _PLANES_FROM = 8_000  # rows
+_OWN_PAGES_FROM = 2**20  # bytes
 _BLOCK = 32_768  # rows whose scratch arrays still fit in a core's own cache
 
 
@@ -32,8 +34,8 @@ class SketchTable:
 
     @classmethod
     def with_room_for(cls, rows: int) -> "SketchTable":
-        words = np.empty((_WORDS, rows), np.uint64)
-        return cls(np.empty(rows, np.int64), words, np.empty((_PLANES, _bytes(rows)), np.uint8))
+        words, planes = _empty(np.uint64, _WORDS, rows), _empty(np.uint8, _PLANES, _bytes(rows))
+        return cls(_empty(np.int64, rows), words, planes)
 
     @staticmethod
     def rows_that_fit(max_bytes: float) -> int:
@@ -94,6 +96,13 @@ class SketchTable:
         in_each = np.bitwise_or.reduce(differs.reshape(groups, _GROUP, -1), 1)
         in_all = np.bitwise_and.reduce(in_each, 0)
         return np.unpackbits(~in_all, count=self.size).view(bool).nonzero()[0]
+
+
+def _empty(dtype: type[np.generic], *shape: int) -> NDArray[Any]:
+    """A large array gets pages of its own, since malloc would keep those of each outgrown one."""
+    if (size := math.prod(shape) * np.dtype(dtype).itemsize) < _OWN_PAGES_FROM:
+        return np.empty(shape, dtype)
+    return np.frombuffer(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE), dtype).reshape(shape)
 
 
 def _bytes(bits: int) -> int:
