@@ -166,6 +166,28 @@ def test_the_word_check_lets_only_when_where_or_who_stand_for_a_kind_of_answer()
     assert not judge(check, "How do I cancel?", "What happens if I cancel?").passed
 
 
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("Can I change my flight?", "Can I cancel my flight?"),
+        ("Who directed Alien?", "Who produced Alien?"),
+        ("How do I cancel my membership?", "What happens if I cancel my membership?"),
+        ("How do I make chocolate milk?", "What is the recipe for milk chocolate?"),
+    ],
+)
+def test_the_model_refuses_what_no_rule_names(a, b):
+    verdict = judge(MatchCheck(model=True), a, b)
+    assert verdict.score > 0
+    assert not verdict.passed
+
+
+def test_only_a_single_list_may_be_reordered_freely(check):
+    same_list = "the same list in another order"
+    assert judge(check, "Is it tea or coffee?", "Is it coffee or tea?").reason == same_list
+    regrouped = judge(check, "Is it tea and cake or pie?", "Is it tea and pie or cake?")
+    assert regrouped.reason != same_list
+
+
 def test_is_and_was_are_alike_for_a_settled_fact(check):
     a, b = (f"Who {verb} the first president of Ghana?" for verb in ("is", "was"))
     assert judge(check, a, b, cutoff=0).passed
@@ -182,12 +204,15 @@ def test_pairs_that_words_and_cosine_settle_never_reach_the_model(monkeypatch):
     asked = []
     monkeypatch.setattr(scoring, "measure_entailment", lambda *pair: asked.append(pair))
     check = MatchCheck(model=True)
-    unrelated = ("How do I change the delivery address?", "How do I change the delivery driver?")
+    unrelated = (
+        "Can I change the address of an open order?",
+        "Can I change the size of an open order?",
+    )
     for a, b, *_ in VETOED + SAME_WORDS:
         judge(check, a, b)
-    assert not judge(check, *unrelated, similarity=0.65).passed
+    assert not judge(check, *unrelated, similarity=0.6).passed
     assert asked == []
-    check.judge(*unrelated, language="en", similarity=0.65, cutoff=0)
+    check.judge(*unrelated, language="en", similarity=0.6, cutoff=0)
     assert len(asked) == 1
 
 
@@ -264,7 +289,12 @@ def test_any_two_texts_get_one_verdict_in_either_order(a, b):
         ("What is a notary?", "What does a notary do?"),
         ("Who is the mayor of Lyon?", "Who was the mayor of Lyon?"),
         ("Am I charging?", "Am I charged?"),
+        ("What is the largest city in Peru?", "What are the largest cities in Peru?"),
+        ("What is the derivative of tan x?", "What is the derivative of tanh x?"),
+        ("How do I upgrade pip?", "How do I upgrade pipx?"),
+        ("How do I delete my address?", "How do I delete my addresses?"),
+        ("What does DHCP do?", "What does HDCP do?"),
     ],
 )
-def test_a_changed_verb_is_never_taken_for_the_same_words(check, a, b):
+def test_a_small_change_that_can_matter_is_never_taken_for_the_same_words(check, a, b):
     assert judge(check, a, b).reason != "the same words"

@@ -7,7 +7,7 @@ import pytest
 
 from askonce import Reason, UnavailableError, make_scope
 from askonce.embedding import CallableEmbedder
-from askonce.matching import MatchCheck
+from askonce.matching import SAME_WORDS, MatchCheck
 from tests.support import ACME, WORDS, Clock, answer, bag_of_words
 
 # By shared words, NEAR is 0.83 from both of the others, which are 0.67 from each other.
@@ -56,6 +56,24 @@ def test_of_two_that_pass_the_nearer_is_served(open_cache):
     cache = open_cache(**WORDS)
     store(cache, f"{NEAR} then", STORED)
     assert cache.get(ACME, NEAR).matched_question == f"{NEAR} then"
+
+
+def test_each_further_candidate_raises_the_cutoff_but_not_past_the_same_words(open_cache):
+    cache = open_cache(**WORD_CHECK)
+    reworded = "how do returns work for new shoes"
+    score = WORD_CHECK["check"].judge(reworded, STORED, language="en").score
+    cache.apply_setting("acme", (0.5, score))
+    store(cache, STORED)
+    assert [each.passed for each in cache.explain(ACME, reworded)] == [True]
+
+    store(cache, "how do returns not work for boots")
+    miss = cache.get(ACME, reworded)
+    assert (miss.reason, miss.matched_question) == (Reason.DIFFERENT_QUESTION, STORED)
+    assert "among 2 candidates" in miss.detail
+    assert cache.explain(ACME, reworded)[0].reason == miss.detail
+
+    cache.apply_setting("acme", (0.5, SAME_WORDS))
+    assert cache.get(ACME, f"Hi, {STORED}, please?").hit
 
 
 def test_a_verifier_that_says_no_moves_on_to_the_next_candidate(open_cache):

@@ -88,7 +88,7 @@ def command(
     if reset and where:
         with opened() as cache:
             cache.apply_setting(where, None)
-        click.echo(f"No setting is applied to {where!r} for this embedder and check.")
+        click.echo(f"No setting is applied to {where!r} for this embedder and check.", err=as_json)
         return
 
     language = language or (scope[1] if scope else "en")

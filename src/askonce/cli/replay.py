@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.command("replay")
 @click.argument("file")
 @options.threshold
-@click.option("--cutoff", type=float, help="With --threshold: the lowest check score accepted.")
+@click.option("--cutoff", type=float, help="With --threshold: the score a lone candidate needs.")
 @options.embedder
 @matching.no_check
 @matching.no_model

@@ -30,7 +30,8 @@ _MOST_PAIRS = 10**9
 class Rates:
     """The shares of the paraphrases (`right`) and of the other pairs (`wrong`) that are served.
 
-    `wrong_at_most` bounds the true share with 95% confidence, allowing for the search.
+    `wrong_at_most` bounds the true share with 95% confidence, allowing for the search. A
+    question with several candidates meets a higher cutoff, which lowers both shares.
     """
 
     setting: Setting

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from askonce.inference.checkpoint import Checkpoint
 from askonce.inference.encoder import Encoder
 
 
@@ -18,7 +19,7 @@ def supports(config: Mapping[str, Any]) -> bool:
     )
 
 
-def build(checkpoint: Any, config: Mapping[str, Any]) -> onnx.ModelProto:
+def build(checkpoint: Checkpoint, config: Mapping[str, Any]) -> onnx.ModelProto:
     """The model gives the `mean` of its tokens."""
     return _Bert(checkpoint, config).mean_pooler()
 

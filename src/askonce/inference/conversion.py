@@ -1,5 +1,6 @@
 """The one-time conversion of a hub checkpoint to ONNX, kept in the user's cache folder."""
 
+import hashlib
 import json
 import logging
 import os
@@ -15,15 +16,17 @@ from askonce.inference.hub import fetch
 logger = logging.getLogger("askonce")
 
 # Raise this with any change to the graphs, so that files converted earlier are not reused.
-_FORMAT = 2
+_FORMAT = 3
 
 
-def converted(repo_id: str) -> Path:
+def converted(repo_id: str, adapter: Path | None) -> Path:
     """Return the repository's model as an ONNX file. Of several processes, one converts it."""
     config = fetch(repo_id, "config.json")
-    revision = config.parent.name
+    revision = config.parent.name[:12]
+    if adapter:
+        revision += f"+{hashlib.sha256(adapter.read_bytes()).hexdigest()[:12]}"
     folder = platformdirs.user_cache_path("askonce") / "models"
-    path = folder / f"{repo_id.replace('/', '--')}-{revision[:12]}-v{_FORMAT}.onnx"
+    path = folder / f"{repo_id.replace('/', '--')}-{revision}-v{_FORMAT}.onnx"
     if path.exists():
         return path
     try:
@@ -31,7 +34,7 @@ def converted(repo_id: str) -> Path:
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
                 logger.info("Converting %s to %s. This happens once.", repo_id, path)
-                _convert(repo_id, json.loads(config.read_bytes()), path)
+                _convert(repo_id, adapter, json.loads(config.read_bytes()), path)
     except OSError as error:
         raise SetupError(
             f"could not write {repo_id} to {folder} ({error}). "
@@ -40,10 +43,9 @@ def converted(repo_id: str) -> Path:
     return path
 
 
-def _convert(repo_id: str, config: dict[str, Any], path: Path) -> None:
-    from safetensors import safe_open
-
+def _convert(repo_id: str, adapter: Path | None, config: dict[str, Any], path: Path) -> None:
     from askonce.inference import bert, deberta
+    from askonce.inference.checkpoint import Checkpoint
 
     if bert.supports(config):
         build = bert.build
@@ -51,8 +53,7 @@ def _convert(repo_id: str, config: dict[str, Any], path: Path) -> None:
         build = deberta.build
     else:
         raise ValueError(f"{repo_id} is not BERT or DeBERTa-v3: askonce cannot run it")
-    with safe_open(fetch(repo_id, "model.safetensors"), framework="numpy") as checkpoint:
-        model = build(checkpoint, config)
+    model = build(Checkpoint(fetch(repo_id, "model.safetensors"), adapter), config)
     partial = path.with_suffix(".partial")
     with partial.open("wb") as file:
         file.write(model.SerializeToString())

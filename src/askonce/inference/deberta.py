@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from askonce.inference.checkpoint import Checkpoint
 from askonce.inference.encoder import Encoder
 from askonce.inference.graph import Floats
 
@@ -30,13 +31,13 @@ def supports(config: Mapping[str, Any]) -> bool:
     return _V3.items() <= config.items() and "conv_kernel_size" not in config
 
 
-def build(checkpoint: Any, config: Mapping[str, Any]) -> onnx.ModelProto:
-    """The model gives `logits` and `hidden`."""
+def build(checkpoint: Checkpoint, config: Mapping[str, Any]) -> onnx.ModelProto:
+    """The model gives `logits`."""
     return _Deberta(checkpoint, config).classifier()
 
 
 class _Deberta(Encoder):
-    def __init__(self, checkpoint: Any, config: Mapping[str, Any]) -> None:
+    def __init__(self, checkpoint: Checkpoint, config: Mapping[str, Any]) -> None:
         super().__init__(checkpoint, config)
         node = self._node
         self._heads = config["num_attention_heads"]
@@ -66,8 +67,7 @@ class _Deberta(Encoder):
         x = self._after_attention(last, attended, self._first_token(x))
         x = self._node("Reshape", x, np.array([-1]))
         hidden = self._node("Gelu", self._float_linear("pooler.dense", x))
-        logits = self._float_linear("classifier", hidden)
-        return self._graph.finish({"logits": logits, "hidden": hidden})
+        return self._graph.finish({"logits": self._float_linear("classifier", hidden)})
 
     def _attention(self, layer: int, x: str) -> str:
         name = f"encoder.layer.{layer}.attention.self"

@@ -4,32 +4,31 @@ A graph reads one unpadded sequence. So it needs no attention mask, and no text 
 another's result.
 """
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import onnx
 
+from askonce.inference.checkpoint import Checkpoint
 from askonce.inference.graph import Floats, Graph, quantize_rows
 
 _VOCABULARY_ROWS_AT_ONCE = 8192
 
 
 class Encoder:
-    """Turns an open safetensors checkpoint into a graph that takes `ids` and `type_ids`."""
+    """Turns a checkpoint into a graph that takes `ids` and `type_ids`."""
 
-    def __init__(self, checkpoint: Any, config: Mapping[str, Any]) -> None:
+    def __init__(self, checkpoint: Checkpoint, config: Mapping[str, Any]) -> None:
         self._checkpoint = checkpoint
         self._config = config
-        keys = checkpoint.keys()
-        self._keys = {re.sub(r"^(bert|deberta)\.", "", key): key for key in keys}
+        self._tensor = checkpoint.tensor
         self._graph = Graph(inputs=["ids", "type_ids"])
         self._node = self._graph.node
 
     def _words(self) -> str:
         # A multilingual vocabulary is most of its model, so it is never whole in memory as floats.
-        table = self._checkpoint.get_slice(self._keys["embeddings.word_embeddings.weight"])
+        table = self._checkpoint.lazy_tensor("embeddings.word_embeddings.weight")
         rows, width = table.get_shape()
         integers, scales = np.empty((rows, width), np.int8), np.empty(rows, np.float32)
         for start in range(0, rows, _VOCABULARY_ROWS_AT_ONCE):
@@ -67,6 +66,3 @@ class Encoder:
 
     def _parameters(self, name: str) -> tuple[Floats, Floats]:
         return self._tensor(f"{name}.weight"), self._tensor(f"{name}.bias")
-
-    def _tensor(self, name: str) -> Floats:
-        return np.asarray(self._checkpoint.get_tensor(self._keys[name]), dtype=np.float32)

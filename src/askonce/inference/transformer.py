@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ _MAX_CHARS_PER_TOKEN = 32
 class Transformer:
     """Runs one text, or one pair of texts, at a time on the calling thread."""
 
-    def __init__(self, repo_id: str) -> None:
+    def __init__(self, repo_id: str, adapter: Path | None) -> None:
         # Otherwise onnxruntime reports its use to Microsoft, from the moment it is imported.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         with needs_extra("models", f"The model {repo_id}"):
@@ -29,7 +30,7 @@ class Transformer:
 
             from askonce.inference.conversion import converted
 
-            path = converted(repo_id)
+            path = converted(repo_id, adapter)
         self.config: dict[str, Any] = json.loads(fetch(repo_id, "config.json").read_bytes())
         self._encode = _encoder(Tokenizer.from_file(str(fetch(repo_id, "tokenizer.json"))))
         options = onnxruntime.SessionOptions()
@@ -68,15 +69,15 @@ def _encoder(tokenizer: Any) -> Callable[[str | tuple[str, str]], Any]:
     return lambda text: tokenizer.encode(text) if isinstance(text, str) else tokenizer.encode(*text)
 
 
-_loaded: dict[str, Transformer] = {}
+_loaded: dict[tuple[str, Path | None], Transformer] = {}
 _loading: dict[tuple[int, str], threading.Lock] = {}
 
 
-def load_transformer(repo_id: str) -> Transformer:
+def load_transformer(repo_id: str, adapter: Path | None = None) -> Transformer:
     """Return the process's one copy of a model, downloading and converting it on first use."""
-    if repo_id not in _loaded:
+    if (repo_id, adapter) not in _loaded:
         # Keyed by process: a child forked during a load would otherwise inherit a held lock.
         with _loading.setdefault((os.getpid(), repo_id), threading.Lock()):
-            if repo_id not in _loaded:
-                _loaded[repo_id] = Transformer(repo_id)
-    return _loaded[repo_id]
+            if (repo_id, adapter) not in _loaded:
+                _loaded[repo_id, adapter] = Transformer(repo_id, adapter)
+    return _loaded[repo_id, adapter]

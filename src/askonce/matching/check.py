@@ -11,9 +11,9 @@ SIMILARITY_FLOOR = 0.6
 """The lowest cosine at which the bundled English model's candidates are worth judging."""
 
 # Raise this with any change to the rules, so that verdicts remembered earlier are not reused.
-_RULES = 2
-_WORDS_CUTOFF = 0.75
-_MODEL_CUTOFF = 0.65
+_RULES = 3
+_WORDS_CUTOFF = 0.78
+_MODEL_CUTOFF = 0.8
 _MODELS_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
 
 

@@ -171,6 +171,7 @@ WHEN = re.compile(r"^when\b", re.IGNORECASE)
 
 # What a question asks for. "When I travel, ..." asks for nothing.
 _NOT_A_CLAUSE = r"(?! (?:i|you|we|he|she|they|it|my|your|an?|\w+ing)\b)"
+_SPANS = "minutes|hours|days|weeks|months|years"
 ASKS = {
     wanted: re.compile(pattern, re.IGNORECASE)
     for wanted, pattern in {
@@ -179,7 +180,7 @@ ASKS = {
         "a person": r"(?:^|[,.?] )who[m]?\b",
         "a reason": r"\bwhy\b",
         "an amount": r"\bhow (?:many|much)\b",
-        "a duration": r"\bhow (?:long|soon|fast|quickly|many (?:minutes|hours|days|weeks))\b",
+        "a duration": rf"\bhow (?:long|soon|fast|quickly|many (?:{_SPANS}))\b",
         "a frequency": r"\bhow (?:often|frequently|many times)\b",
         "a method": r"\bhow (?:do|does|did|can|should|is|are|was|were)\b",
     }.items()

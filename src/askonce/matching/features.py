@@ -49,6 +49,7 @@ def measure_words(pair: Pair) -> dict[str, float]:
         "asks_differ": asks_a != asks_b,
         "yes_or_no": yes_or_no[0] != yes_or_no[1],
         "tense": _is_past(a) != _is_past(b),
+        "plural": bool(_plurals(a, b) ^ _plurals(b, a)),
         "verbs": _verbs(a) != _verbs(b),
         "modal": _modals(a) != _modals(b),
         "modal_replaced": bool(_modals(a) - _modals(b) and _modals(b) - _modals(a)),
@@ -106,6 +107,10 @@ def _slots(side: Side, new: Sequence[Word]) -> set[tuple[str, str]]:
 
 def _is_past(side: Side) -> bool:
     return any(word.tense == "past" for word in side.written)
+
+
+def _plurals(side: Side, other: Side) -> set[str]:
+    return {word.key for word in side.words if word.is_plural} & {word.key for word in other.words}
 
 
 def _modals(side: Side) -> set[str]:

@@ -20,6 +20,8 @@ _ENDING = re.compile(
 _SHORTEST_STEM = 4
 # No misspelling is used more often than this: "teh" and "recieve" are near 3.
 _COMMONEST_TYPO = 3.3
+_EVERYDAY_ZIPF = 5.0
+_SHORT_LETTERS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +63,12 @@ def is_typo(typed: str, meant: str) -> bool:
         return False
     if are_opposite(typed, meant):
         return False
-    if sorted(typed) == sorted(meant) and right.zipf > wrong.zipf:
+    # Short names and acronyms lie one slip apart: pip and pipx, tan and tanh, DHCP and HDCP.
+    is_shuffled = sorted(typed) == sorted(meant)
+    may_be_name = len(meant) <= _SHORT_LETTERS and right.zipf < _EVERYDAY_ZIPF
+    if may_be_name and not (is_shuffled and right.known):
+        return False
+    if is_shuffled and right.zipf > wrong.zipf:
         return True
     # Jargon is dense with near twins: react and preact, mysql and mssql, http and https.
     if len(meant) < 7 and (typed[0] != meant[0] or (not right.known and wrong.zipf > 0)):

@@ -1,17 +1,17 @@
 """What the bundled models make of a pair of questions."""
 
-from concurrent.futures import ThreadPoolExecutor
 from math import log
 
 import numpy as np
 
 from askonce.embedding.bundled import BundledEmbedder
-from askonce.inference import Classification, CrossEncoder
+from askonce.inference import CrossEncoder
+from askonce.matching.weights import ADAPTER
 
-ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-small"
+ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 
 _embedder = BundledEmbedder()
-_entailment = CrossEncoder(ENTAILMENT_MODEL)
+_entailment = CrossEncoder(ENTAILMENT_MODEL, ADAPTER)
 
 
 def load_models() -> None:
@@ -32,24 +32,6 @@ def measure_similarity(similarity: float) -> dict[str, float]:
 
 
 def measure_entailment(a: str, b: str) -> dict[str, float] | None:
-    """Whether each text follows from the other, or None if they are too long for the model."""
-    # The model releases the GIL, so a second thread halves the wait.
-    with ThreadPoolExecutor(1, "askonce-entailment") as pool:
-        reverse = pool.submit(_entailment.classify, [(b, a)])
-        [forward], [backward] = _entailment.classify([(a, b)]), reverse.result()
-    if forward is None or backward is None:
-        return None
-    entailed = sorted(_log_odds(way, "entailment") for way in (forward, backward))
-    contradicted = max(_log_odds(way, "contradiction") for way in (forward, backward))
-    hidden = (forward.hidden + backward.hidden) / 2
-    return {
-        "less_entailed": entailed[0],
-        "more_entailed": entailed[1],
-        "contradicted": contradicted,
-        **{f"h{i}": value for i, value in enumerate(hidden.tolist())},
-    }
-
-
-def _log_odds(result: Classification, label: str) -> float:
-    others = [logit for name, logit in result.logits.items() if name != label]
-    return result.logits[label] - float(np.logaddexp.reduce(others))
+    """The tuned model's log odds that the two ask the same, or None if they are too long for it."""
+    log_odds = _entailment.log_odds("entailment", a, b)
+    return None if log_odds is None else {"entailment": log_odds}

@@ -108,7 +108,9 @@ def swapped_roles(alignment: Alignment) -> tuple[Word, Word] | None:
 def reorders_only_a_list(alignment: Alignment) -> bool:
     """As "cats and dogs" does with "dogs and cats"."""
     moves = list(_moves(alignment))
-    return bool(moves) and all(move.is_within_list for move in moves)
+    # In "rich and lonely or poor and loved", an item can move from one list to another.
+    is_one_list = not {"and", "or"} <= {word.key for word in alignment.a.words}
+    return bool(moves) and is_one_list and all(move.is_within_list for move in moves)
 
 
 def measure_order(alignment: Alignment) -> dict[str, float]:

@@ -29,7 +29,7 @@ class Pair:
 
     @property
     def has_same_words(self) -> bool:
-        """Whether nothing differs but spelling, plurals, courtesy, articles and emphasis."""
+        """Whether nothing differs but spelling, courtesy, articles and emphasis."""
         a, b = _plain(self.alignment.a), _plain(self.alignment.b)
         return bool(a) and a == b
 
@@ -72,9 +72,9 @@ def _respell(text: str, alignment: Alignment) -> str:
     return text.rstrip(" .?!") + "?"
 
 
-def _plain(side: Side) -> list[tuple[str, str]]:
+def _plain(side: Side) -> list[tuple[str, str, bool]]:
     return [
-        (word.key, word.tense)
+        (word.key, word.tense, word.is_plural)
         for word in side.written
         if word.key not in english.PADDING or word.kind not in {Kind.FILLER, Kind.COORDINATOR}
     ]

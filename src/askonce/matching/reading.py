@@ -38,6 +38,11 @@ class Word:
     is_name: bool = False
     tense: str = ""
 
+    @property
+    def is_plural(self) -> bool:
+        """True of "cities", and also of a verb such as "works"."""
+        return self.kind is Kind.CONTENT and self.text.endswith("s") and self.text != self.key
+
 
 _CLOSED = {
     word: (key, kind)

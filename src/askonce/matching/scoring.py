@@ -6,12 +6,12 @@ from askonce.matching.features import measure_words, unexplained
 from askonce.matching.model import cosine, measure_entailment, measure_similarity
 from askonce.matching.order import reorders_only_a_list
 from askonce.matching.pair import Pair, read_pair
+from askonce.matching.verdict import SAME_WORDS
 from askonce.matching.vetoes import quoted, veto
 from askonce.matching.weights import load_weights
 
-SAME_WORDS = 0.999
-_SAME_LIST = 0.9
-SCREEN_MARGIN = 2.0
+_SAME_LIST = 0.98
+SCREEN_MARGIN = 3.5
 """How far, in log odds, entailment may lift a pair above what its words and cosine suggest."""
 
 _TOO_LONG = 0.0, "too long a stretch differs to be compared"
@@ -37,14 +37,14 @@ def score(
     measures |= measure_similarity(similarity)
     ceiling = _chance(weights.screen.log_odds(measures) + SCREEN_MARGIN)
     if ceiling < cutoff:
-        return ceiling, _difference(pair)
+        return ceiling, f"{_difference(pair)}, too much to ask the model"
 
     entailment = measure_entailment(pair.a, pair.b)
     if entailment is None:
         return _TOO_LONG
     chance = min(_chance(weights.model.log_odds(measures | entailment)), ceiling)
-    finding = "the same meaning" if chance >= cutoff else "another meaning"
-    return chance, f"the model finds {finding} ({_difference(pair)})"
+    finding = "doubts" if chance < cutoff else "finds"
+    return chance, f"the model {finding} that they ask the same ({_difference(pair)})"
 
 
 def settle(pair: Pair) -> tuple[float, str] | None:
@@ -53,7 +53,6 @@ def settle(pair: Pair) -> tuple[float, str] | None:
         return SAME_WORDS, "the same words"
     if reason := veto(pair):
         return 0.0, reason
-    # Entailment models take "between A and B" to contradict "between B and A".
     if pair.is_rearranged and reorders_only_a_list(pair.alignment):
         return _SAME_LIST, "the same list in another order"
     return None

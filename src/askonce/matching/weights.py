@@ -1,11 +1,15 @@
-"""The fitted parameters, as fitting/fit_matching.py writes them."""
+"""The fitted parameters, as the scripts in fitting/ write them."""
 
 import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
+
+WEIGHTS = Path(__file__).with_name("weights.json")
+ADAPTER = Path(__file__).with_name("adapter.safetensors")
+"""Tunes the model to find entailment only between questions that ask the same."""
 
 Measures = Mapping[str, float]
 
@@ -33,6 +37,7 @@ class Weights:
 
 @cache
 def load_weights() -> Weights:
-    content = files(__package__).joinpath("weights.json").read_bytes()
+    content = WEIGHTS.read_bytes()
     scorers = {name: Scorer(**fitted) for name, fitted in json.loads(content).items()}
-    return Weights(**scorers, digest=hashlib.sha256(content).hexdigest()[:12])
+    digest = hashlib.sha256(content + ADAPTER.read_bytes()).hexdigest()[:12]
+    return Weights(**scorers, digest=digest)

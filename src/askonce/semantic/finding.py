@@ -1,7 +1,7 @@
 """One question's way to an entry: by its text, then by its vector and the match check."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from askonce.errors import UnavailableError
 from askonce.keys import digest, plain_form
@@ -54,8 +54,11 @@ class CheckUnavailableError(UnavailableError):
 
 def pair_key(namespace: str, question: str, other: str) -> bytes:
     """The same for either order, and whatever the letter case or closing punctuation."""
-    folded = (plain_form(text).lower().rstrip("?!. ") for text in (question, other))
-    return digest(namespace, *sorted(folded))
+    return digest(namespace, *sorted([_folded(question), _folded(other)]))
+
+
+def _folded(question: str) -> str:
+    return plain_form(question).lower().rstrip("?!. ")
 
 
 @dataclass(slots=True)
@@ -97,10 +100,11 @@ class Finding:
             return self.miss(Reason.TOO_LONG)
         setting = yield from self.engine.settings.of(self.place)
         refused: dict[str, tuple[Found, Verdict]] = {}
-        for entry in (yield from self.candidates(setting.threshold, CANDIDATES)):
+        candidates = yield from self.candidates(setting.threshold)
+        for entry in candidates:
             if entry.question not in refused:
                 try:
-                    verdict = yield from self.judge(entry, setting.cutoff)
+                    verdict = yield from self.judge(entry, candidates, setting)
                 except CheckUnavailableError:
                     return self.miss(Reason.CHECK_UNAVAILABLE, entry)
                 if verdict.passed:
@@ -118,7 +122,7 @@ class Finding:
             Reason.REPORTED_WRONG if verdict is REPORTED_WRONG else reason, entry, verdict.reason
         )
 
-    def candidates(self, threshold: float, wanted: int) -> Steps[list[Found]]:
+    def candidates(self, threshold: float) -> Steps[list[Found]]:
         assert self.vector is not None
         engine, place, vector = self.engine, self.place, self.vector
         rows = yield from engine.search.nearest(
@@ -127,19 +131,24 @@ class Finding:
             place.scope_key(len(vector)),
             vector,
             threshold,
-            wanted,
+            CANDIDATES,
             engine.now(),
         )
         return [Found(*row) for row in rows]
 
-    def judge(self, entry: Found, cutoff: float) -> Steps[Verdict]:
+    def judge(self, entry: Found, candidates: list[Found], setting: Setting) -> Steps[Verdict]:
         engine, place = self.engine, self.place
+        count = len({_folded(each.question) for each in candidates})
+        cutoff = setting.cutoff_among(count)
         try:
             verdict = yield from engine.matcher.judge(
                 place, self.question, entry.question, entry.similarity, cutoff
             )
         except UnavailableError as error:
             raise CheckUnavailableError(str(error)) from error
+        if setting.cutoff <= verdict.score < cutoff:
+            reason = f"{verdict.reason}; among {count} candidates the cutoff is {cutoff:.3f}"
+            return replace(verdict, reason=reason)
         if verdict.passed:
             key = pair_key(place.namespace, self.question, entry.question)
             if (yield from engine.database.query(_REPORTED, tenant=place.scope[0], pair_key=key)):

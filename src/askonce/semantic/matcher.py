@@ -11,7 +11,7 @@ from askonce.breaker import Breaker
 from askonce.embedding import BundledEmbedder, Vectors, as_embedder
 from askonce.embedding.bundled import ENGLISH
 from askonce.keys import digest
-from askonce.matching import SIMILARITY_FLOOR, MatchCheck, Verdict, nearly_exact
+from askonce.matching import SAME_WORDS, SIMILARITY_FLOOR, MatchCheck, Verdict, nearly_exact
 from askonce.scope import language_code
 from askonce.semantic.place import CALLER, Place
 from askonce.steps import Call, Compute, Steps
@@ -24,10 +24,18 @@ _TEXTS_PER_CALL = 64
 
 
 class Setting(NamedTuple):
-    """How near a candidate must be, and what the match check must then score."""
+    """How near a candidate must be, and what the match check must score if it is the only one."""
 
     threshold: float
     cutoff: float
+
+    def cutoff_among(self, candidates: int) -> float:
+        """Each candidate is a chance to be wrong, so each must show that many times the odds.
+
+        Another spelling of the same words still passes.
+        """
+        raised = candidates * self.cutoff / (1 + (candidates - 1) * self.cutoff)
+        return max(self.cutoff, min(raised, SAME_WORDS))
 
 
 class Matcher:
@@ -77,7 +85,7 @@ class Matcher:
         return f"{embedder} + {self.check.identity if self.check else 'no check'}"
 
     def verdict_key(self, place: Place, question_key: bytes, setting: Setting) -> bytes:
-        """Equal only where the same checks, set the same way, would reach the same verdict."""
+        """Equal for the same checks, set the same way. Entries stored later change no verdict."""
         checks = self.scale(place.embedder), self._verifier_identity, repr(tuple(setting))
         return digest(question_key.hex(), *checks)
 

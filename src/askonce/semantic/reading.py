@@ -11,7 +11,7 @@ from askonce.matching import personal_identifier
 from askonce.results import Candidate, Reason, Result
 from askonce.scope import Scope
 from askonce.semantic.engine import CACHE, Engine
-from askonce.semantic.finding import CANDIDATES, Finding
+from askonce.semantic.finding import Finding
 from askonce.semantic.miss import Found, Miss, take_moment
 from askonce.semantic.search import TOLERANCE
 from askonce.steps import Steps
@@ -149,15 +149,16 @@ def explain(
     if vector is None:
         [finding.vector] = yield from engine.matcher.embed([question])
     if finding.vector is not None:
-        floor = setting.threshold - _EXPLAIN_BELOW_THRESHOLD
-        for entry in (yield from finding.candidates(floor, CANDIDATES)):
+        nearest = yield from finding.candidates(setting.threshold - _EXPLAIN_BELOW_THRESHOLD)
+        near_enough = [each for each in nearest if each.similarity >= setting.threshold - TOLERANCE]
+        for entry in nearest:
             if entry.id in candidates:
                 continue
-            if entry.similarity < setting.threshold - TOLERANCE:
-                add(entry, None, False, f"below the threshold of {setting.threshold:g}")
-            else:
-                verdict = yield from finding.judge(entry, setting.cutoff)
+            if entry in near_enough:
+                verdict = yield from finding.judge(entry, near_enough, setting)
                 add(entry, verdict.score, verdict.passed, verdict.reason)
+            else:
+                add(entry, None, False, f"below the threshold of {setting.threshold:g}")
     return list(candidates.values())
 
 
