@@ -200,6 +200,12 @@ def test_the_cutoff_is_the_lowest_score_that_passes(check):
     assert not judge(check, *REWORDED[1], cutoff=score + 1e-6).passed
 
 
+def test_candidates_multiply_the_odds_that_the_model_must_show():
+    cutoffs = [MatchCheck(model=True).cutoff_among(count, 0.75) for count in (1, 2, 3)]
+    assert cutoffs == pytest.approx([3 / 4, 6 / 7, 9 / 10])
+    assert MatchCheck(model=False).cutoff_among(3, 0.75) == 0.75
+
+
 def test_pairs_that_words_and_cosine_settle_never_reach_the_model(monkeypatch):
     asked = []
     monkeypatch.setattr(scoring, "measure_entailment", lambda *pair: asked.append(pair))

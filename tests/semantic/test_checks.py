@@ -7,7 +7,8 @@ import pytest
 
 from askonce import Reason, UnavailableError, make_scope
 from askonce.embedding import CallableEmbedder
-from askonce.matching import SAME_WORDS, MatchCheck
+from askonce.matching import MatchCheck
+from askonce.matching.verdict import SAME_WORDS
 from tests.support import ACME, WORDS, Clock, answer, bag_of_words
 
 # By shared words, NEAR is 0.83 from both of the others, which are 0.67 from each other.
@@ -59,14 +60,14 @@ def test_of_two_that_pass_the_nearer_is_served(open_cache):
 
 
 def test_each_further_candidate_raises_the_cutoff_but_not_past_the_same_words(open_cache):
-    cache = open_cache(**WORD_CHECK)
-    reworded = "how do returns work for new shoes"
-    score = WORD_CHECK["check"].judge(reworded, STORED, language="en").score
+    cache = open_cache(**WORDS | {"check": MatchCheck(model=True)})
+    reworded = "how does the return process work for shoes"
+    score = MatchCheck(model=True).judge(reworded, STORED, language="en", cutoff=0).score
     cache.apply_setting("acme", (0.5, score))
     store(cache, STORED)
     assert [each.passed for each in cache.explain(ACME, reworded)] == [True]
 
-    store(cache, "how do returns not work for boots")
+    store(cache, "is the return process not for hats")
     miss = cache.get(ACME, reworded)
     assert (miss.reason, miss.matched_question) == (Reason.DIFFERENT_QUESTION, STORED)
     assert "among 2 candidates" in miss.detail

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from safetensors import safe_open
@@ -15,7 +15,7 @@ class Checkpoint:
     """Tensors by their name within the encoder, with an adapter's low-rank changes merged in."""
 
     def __init__(self, path: Path, adapter: Path | None) -> None:
-        self._file: Any = safe_open(path, framework="numpy")
+        self._file = cast(Any, safe_open(path, framework="numpy"))
         keys = self._file.keys()
         self._keys = {re.sub(r"^(bert|deberta)\.", "", key): key for key in keys}
         self._changes = load_file(adapter) if adapter else {}

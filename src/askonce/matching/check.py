@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 from askonce.matching.exact import nearly_exact, telling_case
-from askonce.matching.verdict import Verdict
+from askonce.matching.verdict import SAME_WORDS, Verdict
 from askonce.matching.weights import load_weights
 from askonce.scope import language_code
 
@@ -40,6 +40,14 @@ class MatchCheck:
     def covers(self, language: str) -> bool:
         """Whether rewordings can be judged in this language, given by its tag or English name."""
         return language_code(language) == "en"
+
+    def cutoff_among(self, candidates: int, cutoff: float) -> float:
+        """Each candidate is a chance to be wrong, so each must show that many times the odds.
+
+        The same words still pass. Without the model the cutoff stays: words are never that sure.
+        """
+        raised = candidates * cutoff / (1 + (candidates - 1) * cutoff)
+        return max(cutoff, min(raised, SAME_WORDS)) if self._model else cutoff
 
     def judge(
         self,

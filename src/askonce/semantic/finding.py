@@ -138,8 +138,8 @@ class Finding:
 
     def judge(self, entry: Found, candidates: list[Found], setting: Setting) -> Steps[Verdict]:
         engine, place = self.engine, self.place
-        count = len({_folded(each.question) for each in candidates})
-        cutoff = setting.cutoff_among(count)
+        check, count = engine.matcher.check, len({_folded(each.question) for each in candidates})
+        cutoff = check.cutoff_among(count, setting.cutoff) if check else setting.cutoff
         try:
             verdict = yield from engine.matcher.judge(
                 place, self.question, entry.question, entry.similarity, cutoff

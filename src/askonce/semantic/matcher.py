@@ -11,7 +11,7 @@ from askonce.breaker import Breaker
 from askonce.embedding import BundledEmbedder, Vectors, as_embedder
 from askonce.embedding.bundled import ENGLISH
 from askonce.keys import digest
-from askonce.matching import SAME_WORDS, SIMILARITY_FLOOR, MatchCheck, Verdict, nearly_exact
+from askonce.matching import SIMILARITY_FLOOR, MatchCheck, Verdict, nearly_exact
 from askonce.scope import language_code
 from askonce.semantic.place import CALLER, Place
 from askonce.steps import Call, Compute, Steps
@@ -28,14 +28,6 @@ class Setting(NamedTuple):
 
     threshold: float
     cutoff: float
-
-    def cutoff_among(self, candidates: int) -> float:
-        """Each candidate is a chance to be wrong, so each must show that many times the odds.
-
-        Another spelling of the same words still passes.
-        """
-        raised = candidates * self.cutoff / (1 + (candidates - 1) * self.cutoff)
-        return max(self.cutoff, min(raised, SAME_WORDS))
 
 
 class Matcher:
