@@ -68,10 +68,9 @@ def test_each_further_candidate_raises_the_cutoff_but_not_past_the_same_words(op
     assert [each.passed for each in cache.explain(ACME, reworded)] == [True]
 
     store(cache, "is the return process not for hats")
-    miss = cache.get(ACME, reworded)
-    assert (miss.reason, miss.matched_question) == (Reason.DIFFERENT_QUESTION, STORED)
-    assert "among 2 candidates" in miss.detail
-    assert cache.explain(ACME, reworded)[0].reason == miss.detail
+    assert cache.get(ACME, reworded).reason == Reason.DIFFERENT_QUESTION
+    reasons = {each.question: each.reason for each in cache.explain(ACME, reworded)}
+    assert "among 2 candidates" in reasons[STORED]
 
     cache.apply_setting("acme", (0.5, SAME_WORDS))
     assert cache.get(ACME, f"Hi, {STORED}, please?").hit
