@@ -29,7 +29,7 @@ REFERENCE = [
 
 @pytest.mark.parametrize(("a", "b", "expected"), REFERENCE)
 def test_outputs_agree_with_pytorch_up_to_int8_rounding(a, b, expected):
-    assert [MODEL.log_odds(label, a, b) for label in LABELS] == pytest.approx(expected, abs=0.7)
+    assert [MODEL.log_odds(label, a, b) for label in LABELS] == pytest.approx(expected, abs=0.5)
 
 
 def test_a_pair_that_would_be_truncated_gives_none():
