@@ -1,4 +1,4 @@
-"""The fitted parameters, as the scripts in fitting/ write them."""
+"""The fitted parameters, as the scripts in training/ write them."""
 
 import hashlib
 import json

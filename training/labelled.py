@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from askonce.embedding import BundledEmbedder
 from askonce.matching import SIMILARITY_FLOOR
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).parent / "data"
 PUBLIC = {"ambigqa": 8000, "paws_wiki": 3000}
 HELD_OUT_ONE_IN = 10
 

@@ -1,6 +1,6 @@
 """Teach the entailment model to tell whether two questions ask the same.
 
-    python fitting/tune_model.py DATA
+    python training/tune_model.py DATA
 
 Writes the model's adapter, in about 40 minutes on two cores. Run fit_weights.py afterwards.
 """

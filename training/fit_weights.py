@@ -1,6 +1,6 @@
 """Fit the weights that turn the match check's measures into a score.
 
-    python fitting/fit_weights.py DATA
+    python training/fit_weights.py DATA
 
 They are fitted on the pairs that tune_model.py held out. The figures printed are from leaving each
 source of pairs out of this fit in turn. The model itself has seen other pairs of most sources.
