@@ -3,9 +3,9 @@
 from sqlalchemy import Connection
 
 from alembic import context
-from askonce.postgres import cache_models  # noqa: F401  (adds its tables to Model)
-from askonce.postgres.migrate import engine_for, refuse_newer
-from askonce.postgres.models import Model, is_ours
+from askonce.db import cache_models  # noqa: F401  (adds its tables to Model)
+from askonce.db.migrate import engine_for, refuse_newer
+from askonce.db.models import Model, is_ours
 
 # The lock makes a second upgrade wait for the first. An administrator may have created the
 # schema for a role that cannot, and IF NOT EXISTS would still ask for that right.

@@ -12,14 +12,14 @@ import numpy as np
 from psycopg.conninfo import make_conninfo
 
 from askonce import Answer, SemanticCache, upgrade
-from askonce.operations.entries import find_entries
-from askonce.operations.exporting import export_entries
-from askonce.operations.importing import import_export
-from askonce.operations.report import render_report
-from askonce.operations.session import Selection, connected, reading
-from askonce.operations.statistics import read_statistics
-from askonce.operations.sweeping import sweep_now
-from askonce.postgres.connection import connect
+from askonce.admin.entries import find_entries
+from askonce.admin.export import export_entries
+from askonce.admin.report import render_report
+from askonce.admin.restore import import_export
+from askonce.admin.session import Selection, connected, reading
+from askonce.admin.stats import read_statistics
+from askonce.admin.sweeping import sweep_now
+from askonce.db.connection import connect
 
 DIMENSIONS = 384
 TENANTS = 10

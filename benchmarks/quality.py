@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import mean, median
 
 from askonce import Answer, SemanticCache, make_scope
-from askonce.evaluation.files import read_rows
+from askonce.evaluation.tables import read_rows
 from askonce.matching import MatchCheck
 
 FOLDERS = ["test", "streams", "languages"]

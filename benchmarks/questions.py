@@ -9,7 +9,7 @@ import platformdirs
 from rich.progress import track
 
 from askonce.embedding import BundledEmbedder
-from askonce.evaluation.files import read_rows
+from askonce.evaluation.tables import read_rows
 from askonce.keys import plain_form
 
 THRESHOLD = 0.9

@@ -12,7 +12,7 @@ import psycopg
 import redis
 
 from askonce import upgrade
-from askonce.postgres.local import LocalServer
+from askonce.db.local import LocalServer
 
 
 @dataclass

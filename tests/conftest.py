@@ -13,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from askonce import AsyncSemanticCache, SemanticCache, upgrade
-from askonce.postgres.local import LocalServer
+from askonce.db.local import LocalServer
 from tests.support import Awaited, with_database
 
 settings.register_profile(

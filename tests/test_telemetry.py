@@ -21,7 +21,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from askonce import telemetry
+from askonce.runtime import telemetry
 
 assert not telemetry.enabled()
 exporter, provider = InMemorySpanExporter(), TracerProvider()

@@ -8,7 +8,7 @@ from askonce.results import Answer, Candidate, Reason, Result
 from askonce.scope import Scope, make_scope
 
 if TYPE_CHECKING:
-    from askonce.postgres.migrate import upgrade
+    from askonce.db.migrate import upgrade
     from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
 
 __all__ = [
@@ -30,7 +30,7 @@ __all__ = [
 _LOADED_ON_USE = {
     "AsyncSemanticCache": "askonce.semantic.cache",
     "SemanticCache": "askonce.semantic.cache",
-    "upgrade": "askonce.postgres.migrate",
+    "upgrade": "askonce.db.migrate",
 }
 
 if not TYPE_CHECKING:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from askonce.arguments import (
+from askonce.scope import Scope
+from askonce.validation import (
     MAX_ANSWER_BYTES,
     MAX_QUESTION_BYTES,
     MAX_SOURCES,
@@ -17,7 +18,6 @@ from askonce.arguments import (
     checked_sources,
     checked_text,
 )
-from askonce.scope import Scope
 
 _ESCAPED_NUL = re.compile(r"(?<!\\)(?:\\\\)*\\u0000")
 

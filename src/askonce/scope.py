@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import TypeAlias
 
-from askonce.arguments import checked_name
+from askonce.validation import checked_name
 
 Scope: TypeAlias = tuple[str, str, str]
 

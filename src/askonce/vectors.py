@@ -7,9 +7,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from askonce.arguments import MAX_DIMENSIONS
+from askonce.validation import MAX_DIMENSIONS
 
 Vector: TypeAlias = NDArray[np.float32]
+
+SKETCH_BITS = 512  # the size of the sketch that is stored beside each vector
 
 
 def unit_vector(vector: ArrayLike) -> Vector | None:

@@ -1,7 +1,7 @@
 import pytest
 
 from askonce.caches import BlockingCaches, Similarity
-from askonce.caches.stores import lease, tiered
+from askonce.caches.stores import purge_feed, tiered
 from tests.support import WORDS
 
 pytest.register_assert_rewrite("askonce.caches.contract")
@@ -29,8 +29,8 @@ def caches(open_caches):
 @pytest.fixture
 def long_lease(monkeypatch):
     """For tests of which tier serves, which a pause of the process must not decide."""
-    monkeypatch.setattr(lease, "LEASE_S", 600)
-    monkeypatch.setattr(lease, "_RENEW_AFTER_S", 600)
+    monkeypatch.setattr(purge_feed, "LEASE_S", 600)
+    monkeypatch.setattr(purge_feed, "_RENEW_AFTER_S", 600)
     monkeypatch.setattr(tiered, "COPY_LIFE_S", 600)
 
 

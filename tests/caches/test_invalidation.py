@@ -7,8 +7,8 @@ import pytest
 
 from askonce import SemanticCache
 from askonce.caches import Caches, ChunkRef, MemoryAnswerCache, MemoryRetrievalCache, Settings
-from askonce.caches.stores.lease import LEASE_S
-from askonce.postgres.migrate import engine_for
+from askonce.caches.stores.purge_feed import LEASE_S
+from askonce.db.migrate import engine_for
 from tests.caches.entries import (
     ACME,
     ALL,

@@ -17,11 +17,11 @@ from askonce.caches import (
     RequestContext,
     Settings,
 )
-from askonce.caches.shelves import ANSWER, EMBEDDING, RETRIEVAL
-from askonce.caches.stores import lease, tiered
+from askonce.caches.keys import ANSWER, EMBEDDING, RETRIEVAL
+from askonce.caches.stores import purge_feed, tiered
 from askonce.caches.stores.statements import statements_for
 from tests.caches.entries import ACME, ALL, KEYS, LEFT_BY, MODEL, fill, get, invalidate, put, served
-from tests.postgres.test_deployments import pgbouncer  # noqa: F401  (a fixture)
+from tests.db.test_deployments import pgbouncer  # noqa: F401  (a fixture)
 
 
 @pytest.mark.usefixtures("long_lease")
@@ -91,11 +91,11 @@ def test_l1_evicts_the_least_recently_used_counting_hits_in_l0(open_caches, sql)
 
 def test_memory_evicts_the_least_recently_used():
     cache = BlockingAnswerCache(MemoryAnswerCache(max_memory_mb=0.25))
-    shelf = {"corpus_version": 0, "policy_version": "p1"}
-    cache.put_many(ACME, **shelf, values=dict.fromkeys(["used", "idle"], bytes(100_000)))
-    cache.get(ACME, **shelf, plan_hash="used")
-    cache.put(ACME, **shelf, plan_hash="new", value=b"x" * 100_000)
-    found = cache.get_many(ACME, **shelf, plan_hashes=["used", "idle", "new"])
+    prefix = {"corpus_version": 0, "policy_version": "p1"}
+    cache.put_many(ACME, **prefix, values=dict.fromkeys(["used", "idle"], bytes(100_000)))
+    cache.get(ACME, **prefix, plan_hash="used")
+    cache.put(ACME, **prefix, plan_hash="new", value=b"x" * 100_000)
+    found = cache.get_many(ACME, **prefix, plan_hashes=["used", "idle", "new"])
     assert [value is not None for value in found] == [True, False, True]
 
 
@@ -131,7 +131,7 @@ def test_a_process_that_cannot_reach_the_database_stops_trusting_l0(url, open_ca
     fill(caches)
     with psycopg.connect(url) as blocker:
         blocker.execute("LOCK askonce.purges, askonce.corpus_versions, askonce.answers")
-        time.sleep(lease.LEASE_S)
+        time.sleep(purge_feed.LEASE_S)
         assert get(caches, "answer") is None
         assert caches.corpus_version(ACME, corpus_id="docs") == UNKNOWN_VERSION
         assert caches.answer.get_or_compute(ACME, **KEYS["answer"], compute=lambda: b"b") == b"b"
@@ -163,10 +163,10 @@ def test_one_check_vouches_for_every_tenant_and_an_idle_process_makes_none(cache
     tenants = [RequestContext(f"tenant {number}") for number in range(50)]
     for ctx in tenants:
         put(caches, "answer", ctx)
-    checks, renew = [], lease.Lease.renew
-    monkeypatch.setattr(lease.Lease, "renew", lambda self: checks.append(1) or renew(self))
-    monkeypatch.setattr(lease, "_RENEW_AFTER_S", 600)
-    time.sleep(3 * lease.LEASE_S)
+    checks, renew = [], purge_feed.PurgeFeed.renew
+    monkeypatch.setattr(purge_feed.PurgeFeed, "renew", lambda self: checks.append(1) or renew(self))
+    monkeypatch.setattr(purge_feed, "_RENEW_AFTER_S", 600)
+    time.sleep(3 * purge_feed.LEASE_S)
     assert checks == []
     assert all(get(caches, "answer", ctx) for ctx in tenants)
     assert checks == [1]
@@ -214,4 +214,4 @@ def test_plans_made_on_empty_tables_use_the_whole_key(sql):
             [condition] = index_conditions(statement)
             for column in ("tenant", "namespace", *kind.version_columns, kind.hash_column):
                 assert column in condition
-    assert ["purged_by" in line for line in index_conditions(lease.NEW_PURGES)] == [True, True]
+    assert ["purged_by" in line for line in index_conditions(purge_feed.NEW_PURGES)] == [True, True]

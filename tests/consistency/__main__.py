@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from askonce import upgrade
-from askonce.postgres.local import LocalServer
+from askonce.db.local import LocalServer
 from tests.consistency.run import check
 
 

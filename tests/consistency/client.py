@@ -11,8 +11,8 @@ from functools import partial
 import psycopg
 
 from askonce import Answer, AsyncSemanticCache, SemanticCache, UnavailableError, make_scope
-from askonce.postgres.database import BusyError
-from askonce.upkeep import flights
+from askonce.backend import single_flight
+from askonce.db.database import BusyError
 from tests.consistency.history import Log
 from tests.support import WORDS, Awaited
 
@@ -41,7 +41,7 @@ def create_documents(url):
 
 def serve(url, log_path, seed, slot, done):
     """Run one process's clients until it is killed. Odd slots use the async API."""
-    flights._LEASE_S = 0.5  # or everyone would idle behind each process that is killed
+    single_flight._LEASE_S = 0.5  # or everyone would idle behind each process that is killed
     options = {"url": url, "timeout_s": 10, **WORDS}
     cache = Awaited(AsyncSemanticCache(**options)) if slot % 2 else SemanticCache(**options)
     log = Log(log_path)

@@ -11,7 +11,7 @@ from askonce.cli import main
 from askonce.embedding import CallableEmbedder
 from askonce.evaluation import LabelledPair, Setting, calibrate, html_report, read_pairs
 from askonce.evaluation.binomial import most_failures, upper_bound
-from askonce.evaluation.ladders import cutoff_ladders, serves
+from askonce.evaluation.cutoff_search import cutoff_ladders, serves
 from askonce.evaluation.pairs import Scored
 from askonce.matching import MatchCheck
 from tests.support import ACME, WORDS, answer, bag_of_words

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from askonce.evaluation.files import read_rows
+from askonce.evaluation.tables import read_rows
 from askonce.matching.agreement import answers_agree
 
 

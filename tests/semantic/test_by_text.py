@@ -210,7 +210,7 @@ def test_closing_meanwhile_does_not_lose_the_generated_answer(cache):
 
 
 def test_a_nested_ask_does_not_wait_for_itself(url, monkeypatch):
-    monkeypatch.setattr("askonce.steps.Sleep.block", lambda _: pytest.fail("it waited"))
+    monkeypatch.setattr("askonce.runtime.steps.Sleep.block", lambda _: pytest.fail("it waited"))
     with SemanticCache(url=url, **WORDS) as cache:
 
         def inner(question):

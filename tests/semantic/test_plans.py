@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from askonce import SemanticCache
-from askonce.postgres.statement import Statement
-from askonce.steps import run
+from askonce.db.statement import Statement
+from askonce.runtime.steps import run
 from tests.support import ACME, WORDS, answer, eventually
 
 pytestmark = pytest.mark.one_node
@@ -47,7 +47,7 @@ def test_no_statement_reads_more_as_the_cache_grows(url, sql, planned):
     if planned == "analyzed while empty":
         sql("VACUUM ANALYZE")
     with SemanticCache(url=url, max_connections=1, **WORDS) as cache:
-        cache._engine.instance.chores._regular.clear()
+        cache._engine.backend.background._regular.clear()
         if planned == "analyzed with one row":
             cache.warm(ACME, {"one": answer()})
             sql("VACUUM ANALYZE")

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from askonce.semantic.table import EMPTY
-from askonce.sketches import rotate, signs, sketch
+from askonce.semantic.search.sketches import rotate, signs, sketch
+from askonce.semantic.search.table import EMPTY
 from askonce.vectors import unit_vector
 
 ROWS = 20_000

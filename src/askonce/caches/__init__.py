@@ -1,6 +1,6 @@
 """Three caches with three invalidation rules: embeddings, retrievals and answers."""
 
-from askonce.caches.answers import AnswerCache
+from askonce.caches.answer import AnswerCache
 from askonce.caches.blocking import (
     BlockingAnswerCache,
     BlockingCachedEmbedder,
@@ -9,10 +9,11 @@ from askonce.caches.blocking import (
     BlockingRetrievalCache,
     BlockingSemanticEmbeddingCache,
 )
-from askonce.caches.borrowing import SemanticEmbeddingCache
-from askonce.caches.embedder import CachedEmbedder
-from askonce.caches.embeddings import EmbeddingCache
+from askonce.caches.bundle import Caches
+from askonce.caches.cached_embedder import CachedEmbedder
+from askonce.caches.embedding import EmbeddingCache
 from askonce.caches.hashes import plan_hash, text_hash
+from askonce.caches.keys import UNKNOWN_VERSION
 from askonce.caches.providers import (
     MemoryAnswerCache,
     MemoryEmbeddingCache,
@@ -27,11 +28,10 @@ from askonce.caches.providers import (
     TieredEmbeddingCache,
     TieredRetrievalCache,
 )
-from askonce.caches.retrievals import RetrievalCache
+from askonce.caches.retrieval import RetrievalCache
+from askonce.caches.semantic_embedding import SemanticEmbeddingCache
 from askonce.caches.settings import CacheSettings, Settings
-from askonce.caches.shelves import UNKNOWN_VERSION
-from askonce.caches.similarity import Similarity
-from askonce.caches.together import Caches
+from askonce.caches.stores.similar import Similarity
 from askonce.caches.values import ChunkRef, Embedding, Query, RequestContext
 
 __all__ = [

@@ -4,13 +4,13 @@ from collections.abc import Callable, Coroutine
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-from askonce.caches.answers import StoredAnswerCache
-from askonce.caches.borrowing import SemanticEmbeddingCache
+from askonce.caches.answer import StoredAnswerCache
+from askonce.caches.bundle import Caches
+from askonce.caches.cached_embedder import CachedEmbedder
 from askonce.caches.calling import finish
-from askonce.caches.embedder import CachedEmbedder
-from askonce.caches.embeddings import StoredEmbeddingCache
-from askonce.caches.retrievals import StoredRetrievalCache
-from askonce.caches.together import Caches
+from askonce.caches.embedding import StoredEmbeddingCache
+from askonce.caches.retrieval import StoredRetrievalCache
+from askonce.caches.semantic_embedding import SemanticEmbeddingCache
 
 P = ParamSpec("P")
 A = TypeVar("A")

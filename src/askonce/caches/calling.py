@@ -8,8 +8,8 @@ from collections.abc import Coroutine
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from askonce.steps import Steps, run, run_async
-from askonce.telemetry import enabled, observed
+from askonce.runtime.steps import Steps, run, run_async
+from askonce.runtime.telemetry import enabled, observed
 
 T = TypeVar("T")
 

@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from askonce.arguments import canonical_json
+from askonce.validation import canonical_json
 
 
 def text_hash(text: str) -> str:

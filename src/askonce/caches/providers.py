@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from askonce.caches.answers import StoredAnswerCache
-from askonce.caches.embeddings import StoredEmbeddingCache
+from askonce.caches.answer import StoredAnswerCache
+from askonce.caches.embedding import StoredEmbeddingCache
+from askonce.caches.keys import ANSWER, EMBEDDING, RETRIEVAL, CacheSpec, V
 from askonce.caches.operations import Operations
-from askonce.caches.retrievals import StoredRetrievalCache
+from askonce.caches.retrieval import StoredRetrievalCache
 from askonce.caches.settings import CacheSettings, Settings
-from askonce.caches.shelves import ANSWER, EMBEDDING, RETRIEVAL, Kind, V
 from askonce.caches.stores.memory import MemoryStore
 from askonce.caches.stores.noop import NoopStore
 from askonce.caches.stores.postgres import PostgresStore
@@ -98,7 +98,7 @@ class NoopAnswerCache(StoredAnswerCache):
         super().__init__(Operations(ANSWER, NoopStore(), 0))
 
 
-_NAMED: dict[tuple[Kind[Any], type], type] = {
+_NAMED: dict[tuple[CacheSpec[Any], type], type] = {
     (EMBEDDING, TieredStore): TieredEmbeddingCache,
     (RETRIEVAL, TieredStore): TieredRetrievalCache,
     (ANSWER, TieredStore): TieredAnswerCache,
@@ -106,7 +106,7 @@ _NAMED: dict[tuple[Kind[Any], type], type] = {
     (RETRIEVAL, PostgresStore): PostgresRetrievalCache,
     (ANSWER, PostgresStore): PostgresAnswerCache,
 }
-_PLAIN: dict[Kind[Any], type] = {
+_PLAIN: dict[CacheSpec[Any], type] = {
     EMBEDDING: StoredEmbeddingCache,
     RETRIEVAL: StoredRetrievalCache,
     ANSWER: StoredAnswerCache,
@@ -119,6 +119,6 @@ def cache_for(operations: Operations[Any]) -> Any:
     return _NAMED.get((kind, type(operations.store)), _PLAIN[kind])(operations)
 
 
-def _in_memory(kind: Kind[V], max_memory_mb: float, ttl_seconds: float) -> Operations[V]:
+def _in_memory(kind: CacheSpec[V], max_memory_mb: float, ttl_seconds: float) -> Operations[V]:
     checked = CacheSettings(max_memory_mb=max_memory_mb, ttl_seconds=ttl_seconds)
     return Operations(kind, MemoryStore(checked.max_memory_mb), checked.ttl_seconds)

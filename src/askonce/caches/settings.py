@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from askonce.arguments import checked_number
+from askonce.validation import checked_number
 
 PROVIDERS = ("postgres", "memory", "noop")
 

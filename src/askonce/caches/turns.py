@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import TypeAlias, TypeVar
 
 from askonce.caches.calling import perform
-from askonce.steps import Call, Outcome, Resolve, Steps
-from askonce.threads import reset_now_and_after_fork
+from askonce.runtime.steps import Call, Resolve, Steps, WaitFor
+from askonce.runtime.threads import reset_now_and_after_fork
 
 V = TypeVar("V")
 
@@ -18,7 +18,7 @@ _LONGEST_WAIT_S = 60.0
 _LEADERS_TO_WAIT_FOR = 2  # if both fail, taking turns would only queue everyone's failure
 
 
-class Turns:
+class LocalSingleFlight:
     def __init__(self) -> None:
         reset_now_and_after_fork(self)
 
@@ -31,14 +31,14 @@ class Turns:
         find: Callable[[], Steps[V | None]],
         produce: Callable[[], Steps[tuple[V, bool]]],
     ) -> Steps[V]:
-        """As `Flights.share`: return what another caller produced for `key`, or else produce it."""
+        """Return what another caller produced for `key`, or else produce it."""
         mine: Future[None] = Future()
         taken, deadline = self._taken, time.monotonic() + _LONGEST_WAIT_S
         try:
             for _ in range(_LEADERS_TO_WAIT_FOR):
                 if (leader := taken.setdefault(key, mine)) is not mine:
                     with suppress(TimeoutError):
-                        yield Outcome(leader, deadline)
+                        yield WaitFor(leader, deadline)
                 if (found := (yield from find())) is not None:
                     return found
                 if leader is mine:
@@ -50,7 +50,7 @@ class Turns:
                 mine.set_result(None)
 
 
-turns = Turns()
+turns = LocalSingleFlight()
 
 
 async def compute_once(

@@ -9,7 +9,7 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from askonce.arguments import MAX_QUESTION_BYTES, checked_name, checked_number, checked_text
+from askonce.validation import MAX_QUESTION_BYTES, checked_name, checked_number, checked_text
 
 MAX_VALUE_BYTES = 16_000_000
 

@@ -16,8 +16,8 @@ def command() -> None:
 @click.option("--since", metavar="REVISION", help="With --sql: the revision the database is at.")
 def upgrade(url: str | None, sql: bool, since: str | None) -> None:
     """Create the askonce schema, or bring it up to date."""
-    from askonce.postgres import migrate
-    from askonce.postgres.connection import REVISION
+    from askonce.db import migrate
+    from askonce.db.connection import REVISION
 
     if sql:
         click.echo(migrate.upgrade_sql(since))
@@ -30,7 +30,7 @@ def upgrade(url: str | None, sql: bool, since: str | None) -> None:
 @options.url
 def distribute(url: str | None) -> None:
     """Shard the tables by tenant over a Citus cluster."""
-    from askonce.postgres import citus
+    from askonce.db import citus
 
     citus.distribute(url)
     click.echo("The askonce tables are sharded by tenant.")
@@ -39,7 +39,7 @@ def distribute(url: str | None) -> None:
 @command.command()
 def start() -> None:
     """Start the local Postgres, installing it on first use."""
-    from askonce.postgres.database import ready_local_url
+    from askonce.db.database import ready_local_url
 
     click.echo(ready_local_url())
 
@@ -47,7 +47,7 @@ def start() -> None:
 @command.command()
 def stop() -> None:
     """Stop the local Postgres. Its data stays."""
-    from askonce.postgres.url import local_server
+    from askonce.db.url import local_server
 
     local_server().stop()
     click.echo("The local Postgres is stopped.")
@@ -56,7 +56,7 @@ def stop() -> None:
 @command.command()
 def status() -> None:
     """Say whether the local Postgres runs. Exits with 1 if it does not."""
-    from askonce.postgres.url import local_server
+    from askonce.db.url import local_server
 
     server = local_server()
     state = f"running as process {server.pid}" if server.running() else "stopped"
@@ -67,6 +67,6 @@ def status() -> None:
 @command.command()
 def url() -> None:
     """Print the local Postgres's URL, as for psql "$(askonce db url)"."""
-    from askonce.postgres.url import local_server
+    from askonce.db.url import local_server
 
     click.echo(local_server().url)

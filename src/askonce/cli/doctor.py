@@ -22,8 +22,8 @@ def command(
 
     Each problem comes with its fix. Exits with 1 if a check fails; a warning does not.
     """
-    from askonce.operations.doctor import diagnose, examining
-    from askonce.operations.grants import grants_sql
+    from askonce.admin.doctor import diagnose, examining
+    from askonce.admin.grants import grants_sql
 
     if grants:
         if not role:

@@ -51,8 +51,8 @@ def search(**given: Any) -> None:
 def _print_entries(
     url: str | None, namespace: str, tenant: str | None, as_json: bool, **filters: Any
 ) -> int:
-    from askonce.operations.entries import find_entries
-    from askonce.operations.session import Selection, reading
+    from askonce.admin.entries import find_entries
+    from askonce.admin.session import Selection, reading
 
     with reading(url) as session:
         entries = find_entries(session, Selection(namespace, tenant), **filters)
@@ -87,8 +87,8 @@ def _print_entries(
 @options.as_json
 def show(id: int, tenant: str | None, url: str | None, namespace: str, as_json: bool) -> None:
     """Show an entry with its paraphrases and samples. Exits with 1 if it is gone."""
-    from askonce.operations.entries import describe_entry
-    from askonce.operations.session import Selection, reading
+    from askonce.admin.entries import describe_entry
+    from askonce.admin.session import Selection, reading
 
     with reading(url) as session:
         entry = describe_entry(session, Selection(namespace, tenant), id)

@@ -20,8 +20,8 @@ _LEFT_OUT = {
 @options.namespace
 def command(file: str, tenant: str | None, url: str | None, namespace: str) -> None:
     """Write the semantic cache's live entries as JSON Lines, to FILE or standard output."""
-    from askonce.operations.exporting import count_exportable, export_entries
-    from askonce.operations.session import Selection, reading
+    from askonce.admin.export import count_exportable, export_entries
+    from askonce.admin.session import Selection, reading
 
     selection = Selection(namespace, tenant)
     with output_file(file) as output, reading(url) as session, terminal.progress() as progress:

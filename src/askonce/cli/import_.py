@@ -46,9 +46,9 @@ def command(
     FAQs are CSV, TSV or JSON Lines with the columns question and answer, and optionally sources
     and personal. A file with a bad row writes nothing.
     """
-    from askonce.operations.faqs import import_faqs
-    from askonce.operations.importing import import_export
-    from askonce.operations.session import connected
+    from askonce.admin.faqs import import_faqs
+    from askonce.admin.restore import import_export
+    from askonce.admin.session import connected
 
     origins = set(map(click.get_current_context().get_parameter_source, for_faqs))
     if not scope and origins != {ParameterSource.DEFAULT}:

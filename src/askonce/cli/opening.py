@@ -18,7 +18,7 @@ def signed_url(url: str | None) -> str:
     """The URL to use, naming the person at this terminal for the purge log."""
     from psycopg.conninfo import make_conninfo
 
-    from askonce.postgres.database import ready_url
+    from askonce.db.database import ready_url
 
     user = os.environ.get("USER") or os.environ.get("USERNAME")
     name = f"askonce command ({user})" if user else "askonce command"
@@ -28,7 +28,7 @@ def signed_url(url: str | None) -> str:
 def open_cache(url: str | None, namespace: str, **options: Any) -> "SemanticCache":
     """A cache that evicts nothing, since the budget is the application's. Raises in an outage."""
     from askonce import SemanticCache
-    from askonce.operations.session import connected
+    from askonce.admin.session import connected
 
     with connected(signed_url(url)) as session:
         return SemanticCache(

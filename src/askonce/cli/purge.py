@@ -97,7 +97,7 @@ def sync(file: Path, tenant: str, **given: Any) -> None:
 
     FILE lists all of the tenant's sources, in the columns source and hash.
     """
-    from askonce.operations.purging import read_hashes
+    from askonce.admin.purging import read_hashes
 
     hashes = read_hashes(file)
     what = f"what these {len(hashes):,} sources of {tenant!r} outdate"
@@ -156,8 +156,8 @@ def _cached(
     namespace: str,
     **flags: bool,
 ) -> None:
-    from askonce.operations.purging import purge_cached
-    from askonce.operations.session import connected
+    from askonce.admin.purging import purge_cached
+    from askonce.admin.session import connected
 
     with connected(signed_url(url)) as session:
         purge = partial(purge_cached, session, kind, namespace, tenant, *names)

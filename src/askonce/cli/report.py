@@ -17,8 +17,8 @@ def command(file: str, days: int, tenant: str | None, url: str | None, namespace
 
     FILE is askonce-report.html by default. It needs no network, and it quotes users' questions.
     """
-    from askonce.operations.report import render_report
-    from askonce.operations.session import Selection, reading
+    from askonce.admin.report import render_report
+    from askonce.admin.session import Selection, reading
 
     with output_file(file) as output, reading(url) as session:
         output.write(render_report(session, Selection(namespace, tenant), days))

@@ -8,7 +8,7 @@ import click
 from askonce.cli import options, terminal
 
 if TYPE_CHECKING:
-    from askonce.operations.statistics import Usage, WrongHits
+    from askonce.admin.stats import Usage, WrongHits
 
 
 @click.command("stats")
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 @options.as_json
 def command(days: int, tenant: str | None, url: str | None, namespace: str, as_json: bool) -> None:
     """Show hits, misses, savings and size, over all instances."""
-    from askonce.operations.session import Selection, reading
-    from askonce.operations.statistics import read_statistics
+    from askonce.admin.session import Selection, reading
+    from askonce.admin.stats import read_statistics
 
     with reading(url) as session:
         statistics = read_statistics(session, Selection(namespace, tenant), days)
@@ -36,7 +36,7 @@ def command(days: int, tenant: str | None, url: str | None, namespace: str, as_j
         _print_usage("Tenant", statistics.busiest_tenants)
     if statistics.outcomes:
         terminal.print_table(
-            ["Cache", "Outcome", "Reason", "Calls"],
+            ["Cache", "WaitFor", "Reason", "Calls"],
             [
                 (row["cache"], row["outcome"], row["reason"], f"{row['calls']:,}")
                 for row in statistics.outcomes

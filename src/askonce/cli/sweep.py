@@ -24,8 +24,8 @@ def command(
 
     Running caches do this by themselves. No live entry goes unless you give a size.
     """
-    from askonce.operations.session import connected
-    from askonce.operations.sweeping import sweep_now
+    from askonce.admin.session import connected
+    from askonce.admin.sweeping import sweep_now
 
     with connected(url) as session, terminal.console(stderr=True).status("Sweeping"):
         removed = sweep_now(session.url, namespace, max_size_mb, cache)

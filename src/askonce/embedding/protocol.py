@@ -10,7 +10,7 @@ Vectors: TypeAlias = Sequence[ArrayLike | None]
 
 @runtime_checkable
 class Embedder(Protocol):
-    """Turns questions into vectors."""
+    """LocalSingleFlight questions into vectors."""
 
     name: str
     """With the dimensions, the identity of its vectors. Different models never share a name."""

@@ -2,7 +2,7 @@
 
 from askonce.evaluation.calibration import Calibration, calibrate
 from askonce.evaluation.pairs import read_pairs
-from askonce.evaluation.replaying import LoggedQuestion, Replay, read_log, replay
+from askonce.evaluation.replay import LoggedQuestion, Replay, read_log, replay
 from askonce.evaluation.report import html_report
 from askonce.results import LabelledPair
 from askonce.semantic.matcher import Setting

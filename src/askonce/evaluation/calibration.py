@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from math import ceil, log, log1p
 
-from askonce.arguments import checked_number
 from askonce.embedding import BundledEmbedder, as_embedder
 from askonce.evaluation.binomial import most_failures, shows, upper_bound
-from askonce.evaluation.ladders import (
+from askonce.evaluation.cutoff_search import (
     Ladder,
     Rung,
     cutoff_ladder,
@@ -18,8 +17,9 @@ from askonce.evaluation.ladders import (
 from askonce.evaluation.pairs import Scored, distinct, place_for, score
 from askonce.matching import MatchCheck
 from askonce.results import LabelledPair
+from askonce.runtime.steps import run
 from askonce.semantic.matcher import Judge, Matcher, Setting
-from askonce.steps import run
+from askonce.validation import checked_number
 
 CONFIDENCE = 0.95
 _TIMEOUT_S = 60
@@ -132,7 +132,7 @@ def calibrate(
 
 @dataclass(frozen=True)
 class _Tally:
-    """Turns counts of served pairs into what can be claimed for them."""
+    """LocalSingleFlight counts of served pairs into what can be claimed for them."""
 
     same: int
     different: int

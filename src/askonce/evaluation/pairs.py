@@ -8,15 +8,15 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from askonce.evaluation.files import read_rows
+from askonce.evaluation.tables import read_rows
 from askonce.keys import plain_form
 from askonce.matching import personal_identifier
 from askonce.results import LabelledPair
-from askonce.semantic.finding import pair_key
+from askonce.runtime.steps import run
+from askonce.semantic.lookup import pair_key
 from askonce.semantic.matcher import Matcher
-from askonce.semantic.place import Place
-from askonce.semantic.search import TOLERANCE
-from askonce.steps import run
+from askonce.semantic.partition import Partition
+from askonce.semantic.search.nearest import TOLERANCE
 from askonce.vectors import Vector
 
 _BATCH = 32
@@ -62,8 +62,8 @@ def distinct(pairs: Iterable[LabelledPair]) -> list[LabelledPair]:
     return list(kept.values())
 
 
-def place_for(matcher: Matcher, language: str) -> Place:
-    return Place("calibration", ("any", language, "any"), None, matcher.name)
+def place_for(matcher: Matcher, language: str) -> Partition:
+    return Partition("calibration", ("any", language, "any"), None, matcher.name)
 
 
 def score(matcher: Matcher, pairs: Sequence[LabelledPair], floor: float) -> Iterator[Scored]:

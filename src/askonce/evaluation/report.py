@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from askonce.evaluation.calibration import Calibration, Rates
-from askonce.evaluation.ladders import Ladder, serves
-from askonce.pages import Axis, line_chart, render
+from askonce.evaluation.cutoff_search import Ladder, serves
+from askonce.html import Axis, line_chart, render
 
 _MISTAKES = 20
 _POINTS = 300

@@ -8,15 +8,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from askonce.arguments import MAX_QUESTION_BYTES, canonical_json, checked_name
-from askonce.facade import steps_of
 from askonce.integrations.options import Caching, current_options
 from askonce.keys import digest
 from askonce.results import Answer, Result
+from askonce.runtime.methods import steps_of
+from askonce.runtime.steps import Steps
 from askonce.scope import Scope, checked_scope
-from askonce.semantic import filling, reading
 from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
-from askonce.steps import Steps
+from askonce.semantic.get import get
+from askonce.semantic.put import ask, put
+from askonce.validation import MAX_QUESTION_BYTES, canonical_json, checked_name
 
 Json: TypeAlias = dict[str, Any]
 Cache: TypeAlias = SemanticCache | AsyncSemanticCache
@@ -59,13 +60,13 @@ class Turn:
     options: Caching
 
     def get(self, *, refresh: bool = False) -> Steps[Result]:
-        return self._find(reading.get, refresh=refresh)
+        return self._find(get, refresh=refresh)
 
     def ask(self, generate: Callable[[str], Answer | Awaitable[Answer]]) -> Steps[Result]:
-        return self._find(filling.ask, generate)
+        return self._find(ask, generate)
 
     def put(self, miss: Result, read: Callable[[], Reply]) -> Steps[bool]:
-        return steps_of(self.cache, filling.put, miss, self.answer(read))
+        return steps_of(self.cache, put, miss, self.answer(read))
 
     def answer(self, read: Callable[[], Reply]) -> Answer:
         """The reply that `read` gives, or else an answer that will not be stored."""

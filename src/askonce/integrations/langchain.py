@@ -8,7 +8,6 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from askonce.errors import needs_extra
-from askonce.facade import steps_of
 from askonce.integrations.chat import (
     UNCACHEABLE,
     Cache,
@@ -22,8 +21,9 @@ from askonce.integrations.chat import (
     unspent,
 )
 from askonce.results import Result
-from askonce.semantic.purging import invalidate_scope
-from askonce.steps import Steps, run, run_async
+from askonce.runtime.methods import steps_of
+from askonce.runtime.steps import Steps, run, run_async
+from askonce.semantic.invalidate import invalidate_scope
 
 with needs_extra("langchain", "LangChainCache"):
     from langchain_core.caches import RETURN_VAL_TYPE, BaseCache

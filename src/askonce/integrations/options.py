@@ -6,9 +6,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from askonce.arguments import checked_flag, checked_number, checked_sources
 from askonce.results import Result
 from askonce.scope import Scope, checked_scope
+from askonce.validation import checked_flag, checked_number, checked_sources
 
 
 @dataclass(slots=True)

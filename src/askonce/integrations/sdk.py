@@ -14,7 +14,7 @@ from typing import Any, Protocol, get_args
 
 from askonce.integrations.chat import NO_ANSWER, Chat, Json, Reply, Request, Turn, require
 from askonce.results import Answer, Result
-from askonce.steps import Resolve, Steps, run, run_async
+from askonce.runtime.steps import Resolve, Steps, run, run_async
 
 # These say who is calling and from where, not what is asked. Any other header must match.
 _INCIDENTAL_HEADERS = (

@@ -5,14 +5,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from askonce.arguments import MAX_QUESTION_BYTES, checked_text
 from askonce.errors import UnavailableError
 from askonce.results import Answer, Reason
+from askonce.runtime.steps import Steps
 from askonce.scope import Scope
 from askonce.semantic.engine import CACHE, Engine
-from askonce.semantic.entries import Draft, storable_vector, write
-from askonce.semantic.search import nearest_statement
-from askonce.steps import Steps
+from askonce.semantic.insert import Draft, storable_vector, write
+from askonce.semantic.search.nearest import nearest_statement
+from askonce.validation import MAX_QUESTION_BYTES, checked_text
 from askonce.vectors import unit_vector
 
 NEAREST_ANSWER = nearest_statement("answer", limit=2)  # the second shows whether there is a tie
@@ -36,13 +36,13 @@ def store(
     It is not if it is personal, cites a source with an outdated hash, meets a purge that is still
     open, or cannot reach the database.
     """
-    place = engine.place(scope, context, vectors_given=True)
+    partition = engine.place(scope, context, vectors_given=True)
     draft = Draft(
         checked_text("question", question, MAX_QUESTION_BYTES),
         Answer(answer, sources=sources, personal=personal, ttl_s=ttl_s, metadata=metadata),
         storable_vector(vector),
     )
-    return (yield from write(engine, place, [draft], moment=None)) == 1
+    return (yield from write(engine, partition, [draft], moment=None)) == 1
 
 
 def lookup(
@@ -52,12 +52,12 @@ def lookup(
 
     Ties go to the newest. There is no text here, so the match is not checked any further.
     """
-    place = engine.place(scope, context, vectors_given=True)
+    partition = engine.place(scope, context, vectors_given=True)
     if (threshold := engine.matcher.threshold) is None:
         raise ValueError("lookup needs threshold=: it has no text to check a match against")
     reason = Reason.NO_MATCH
     if (unit := unit_vector(vector)) is not None:
-        tenant, scope_key = scope[0], place.scope_key(len(unit))
+        tenant, scope_key = scope[0], partition.scope_key(len(unit))
         try:
             rows = yield from engine.search.nearest(
                 NEAREST_ANSWER, tenant, scope_key, unit, threshold, 1, engine.now()

@@ -2,13 +2,15 @@
 
 from typing import Self
 
-from askonce.facade import awaitable, blocking
+from askonce.backend.backend import Backend
 from askonce.matching import MatchCheck
-from askonce.semantic import by_vector, feedback, filling, purging, reading, tending
+from askonce.runtime.methods import awaitable, blocking
+from askonce.runtime.steps import run
+from askonce.semantic import by_vector, feedback, invalidate, maintenance
 from askonce.semantic.engine import Clock, Engine
+from askonce.semantic.get import explain, get, get_many
 from askonce.semantic.matcher import Judge, Matcher
-from askonce.steps import run
-from askonce.upkeep.instance import Instance
+from askonce.semantic.put import ask, put, warm
 
 
 class _Opened:
@@ -50,10 +52,10 @@ class _Opened:
         durable_writes: whether a write waits for the disk. Purges always do.
         """
         matcher = Matcher(threshold, embedder, check, verifier, timeout_s)
-        instance = Instance(url, namespace, timeout_s=timeout_s, max_connections=max_connections)
+        backend = Backend(url, namespace, timeout_s=timeout_s, max_connections=max_connections)
         try:
             self._engine = Engine(
-                instance,
+                backend,
                 matcher,
                 ttl_s=ttl_s,
                 clock=clock,
@@ -64,10 +66,10 @@ class _Opened:
                 durable_writes=durable_writes,
             )
         except ValueError:
-            run(instance.close())
+            run(backend.close())
             raise
-        instance.chores.when_dropped(self, instance.close)
-        instance.wake()
+        backend.background.when_dropped(self, backend.close)
+        backend.wake()
 
 
 class SemanticCache(_Opened):
@@ -75,30 +77,30 @@ class SemanticCache(_Opened):
 
     store = blocking(by_vector.store)
     lookup = blocking(by_vector.lookup)
-    get = blocking(reading.get)
-    get_many = blocking(reading.get_many)
-    explain = blocking(reading.explain)
-    put = blocking(filling.put)
-    ask = blocking(filling.ask)
-    warm = blocking(filling.warm)
-    invalidate_source = blocking(purging.invalidate_source)
-    invalidate_sources = blocking(purging.invalidate_sources)
-    sync_sources = blocking(purging.sync_sources)
-    invalidate_scope = blocking(purging.invalidate_scope)
-    invalidate_tenant = blocking(purging.invalidate_tenant)
-    invalidate_prompt_version = blocking(purging.invalidate_prompt_version)
-    invalidate_entry = blocking(purging.invalidate_entry)
-    invalidate_all = blocking(purging.invalidate_all)
-    erase_tenant = blocking(purging.erase_tenant)
+    get = blocking(get)
+    get_many = blocking(get_many)
+    explain = blocking(explain)
+    put = blocking(put)
+    ask = blocking(ask)
+    warm = blocking(warm)
+    invalidate_source = blocking(invalidate.invalidate_source)
+    invalidate_sources = blocking(invalidate.invalidate_sources)
+    sync_sources = blocking(invalidate.sync_sources)
+    invalidate_scope = blocking(invalidate.invalidate_scope)
+    invalidate_tenant = blocking(invalidate.invalidate_tenant)
+    invalidate_prompt_version = blocking(invalidate.invalidate_prompt_version)
+    invalidate_entry = blocking(invalidate.invalidate_entry)
+    invalidate_all = blocking(invalidate.invalidate_all)
+    erase_tenant = blocking(invalidate.erase_tenant)
     report_wrong = blocking(feedback.report_wrong)
     apply_setting = blocking(feedback.apply_setting)
     labelled_pairs = blocking(feedback.labelled_pairs)
     wrong_hit_estimate = blocking(feedback.wrong_hit_estimate)
-    hit_rate = blocking(tending.hit_rate)
-    load_models = blocking(tending.load_models)
-    flush = blocking(tending.flush)
-    sweep = blocking(tending.sweep)
-    close = blocking(tending.close)
+    hit_rate = blocking(maintenance.hit_rate)
+    load_models = blocking(maintenance.load_models)
+    flush = blocking(maintenance.flush)
+    sweep = blocking(maintenance.sweep)
+    close = blocking(maintenance.close)
 
     def __enter__(self) -> Self:
         return self
@@ -112,30 +114,30 @@ class AsyncSemanticCache(_Opened):
 
     store = awaitable(by_vector.store)
     lookup = awaitable(by_vector.lookup)
-    get = awaitable(reading.get)
-    get_many = awaitable(reading.get_many)
-    explain = awaitable(reading.explain)
-    put = awaitable(filling.put)
-    ask = awaitable(filling.ask)
-    warm = awaitable(filling.warm)
-    invalidate_source = awaitable(purging.invalidate_source)
-    invalidate_sources = awaitable(purging.invalidate_sources)
-    sync_sources = awaitable(purging.sync_sources)
-    invalidate_scope = awaitable(purging.invalidate_scope)
-    invalidate_tenant = awaitable(purging.invalidate_tenant)
-    invalidate_prompt_version = awaitable(purging.invalidate_prompt_version)
-    invalidate_entry = awaitable(purging.invalidate_entry)
-    invalidate_all = awaitable(purging.invalidate_all)
-    erase_tenant = awaitable(purging.erase_tenant)
+    get = awaitable(get)
+    get_many = awaitable(get_many)
+    explain = awaitable(explain)
+    put = awaitable(put)
+    ask = awaitable(ask)
+    warm = awaitable(warm)
+    invalidate_source = awaitable(invalidate.invalidate_source)
+    invalidate_sources = awaitable(invalidate.invalidate_sources)
+    sync_sources = awaitable(invalidate.sync_sources)
+    invalidate_scope = awaitable(invalidate.invalidate_scope)
+    invalidate_tenant = awaitable(invalidate.invalidate_tenant)
+    invalidate_prompt_version = awaitable(invalidate.invalidate_prompt_version)
+    invalidate_entry = awaitable(invalidate.invalidate_entry)
+    invalidate_all = awaitable(invalidate.invalidate_all)
+    erase_tenant = awaitable(invalidate.erase_tenant)
     report_wrong = awaitable(feedback.report_wrong)
     apply_setting = awaitable(feedback.apply_setting)
     labelled_pairs = awaitable(feedback.labelled_pairs)
     wrong_hit_estimate = awaitable(feedback.wrong_hit_estimate)
-    hit_rate = awaitable(tending.hit_rate)
-    load_models = awaitable(tending.load_models)
-    flush = awaitable(tending.flush)
-    sweep = awaitable(tending.sweep)
-    close = awaitable(tending.close)
+    hit_rate = awaitable(maintenance.hit_rate)
+    load_models = awaitable(maintenance.load_models)
+    flush = awaitable(maintenance.flush)
+    sweep = awaitable(maintenance.sweep)
+    close = awaitable(maintenance.close)
 
     async def __aenter__(self) -> Self:
         return self

@@ -3,18 +3,18 @@
 import os
 from typing import Protocol
 
-from askonce.arguments import checked_flag, checked_number
-from askonce.breaker import Breaker
-from askonce.postgres.statement import Statement
+from askonce.backend.backend import Backend
+from askonce.backend.eviction import remove_all
+from askonce.db.statement import Statement
+from askonce.runtime.breaker import Breaker
+from askonce.runtime.steps import Steps
 from askonce.scope import checked_scope
 from askonce.semantic.matcher import Judge, Matcher
-from askonce.semantic.place import Place, hash_context
-from askonce.semantic.search import Search
+from askonce.semantic.partition import Partition, hash_context
+from askonce.semantic.search.nearest import Search
 from askonce.semantic.settings import Settings
 from askonce.semantic.usage import Usage
-from askonce.steps import Steps
-from askonce.upkeep.eviction import remove_all
-from askonce.upkeep.instance import Instance
+from askonce.validation import checked_flag, checked_number
 
 CACHE = "semantic"  # its name in the counters
 
@@ -34,7 +34,7 @@ class Clock(Protocol):
 class Engine:
     def __init__(
         self,
-        instance: Instance,
+        backend: Backend,
         matcher: Matcher,
         *,
         ttl_s: float,
@@ -54,27 +54,29 @@ class Engine:
         self.durable_writes = checked_flag("durable_writes", durable_writes)
         self.comparator = comparator
         self.comparing = Breaker("comparator")
-        self.instance = instance
-        self.database = instance.database
-        self.count = instance.counters.count
+        self.backend = backend
+        self.database = backend.database
+        self.count = backend.counters.count
         self.matcher = matcher
-        self.settings = Settings(instance, matcher)
+        self.settings = Settings(backend, matcher)
         self.search = Search(
-            instance, checked_number("hint_memory_mb", hint_memory_mb, 0, 1e6) * 2**20
+            backend, checked_number("hint_memory_mb", hint_memory_mb, 0, 1e6) * 2**20
         )
-        self.usage = Usage(instance)
-        self.budget = instance.add_cache("entries", max_size_mb, self.usage.flush)
+        self.usage = Usage(backend)
+        self.budget = backend.add_cache("entries", max_size_mb, self.usage.flush)
         self._clock = clock
         # Nothing shows that two objects' clocks agree, so each sweeps only what it stored itself.
         self.clock_id = None if clock is None else os.urandom(16)
         if clock is not None:
-            instance.chores.every(60, self.remove_expired_by_clock)
+            backend.background.every(60, self.remove_expired_by_clock)
 
-    def place(self, scope: object, context: object, *, vectors_given: bool) -> Place:
+    def place(self, scope: object, context: object, *, vectors_given: bool) -> Partition:
         """Check a request's scope and context. Every request begins here."""
-        self.instance.wake()
+        self.backend.wake()
         embedder = self.matcher.given_vectors if vectors_given else self.matcher.name
-        return Place(self.instance.namespace, checked_scope(scope), hash_context(context), embedder)
+        return Partition(
+            self.backend.namespace, checked_scope(scope), hash_context(context), embedder
+        )
 
     def now(self) -> float | None:
         """The caller's clock, or None when database time rules."""

@@ -1,17 +1,17 @@
 """Learning from wrong hits: reporting them, counting them, and applying a better setting."""
 
-from askonce.arguments import checked_name, checked_number
+from askonce.db.statement import Statement
 from askonce.keys import plain_form
 from askonce.matching import nearly_exact
-from askonce.postgres.statement import Statement
 from askonce.results import LabelledPair, Result, WrongHitEstimate
+from askonce.runtime.steps import Steps
 from askonce.scope import Scope, checked_scope
 from askonce.semantic.engine import Engine
-from askonce.semantic.finding import pair_key
+from askonce.semantic.invalidate import invalidate_entry
+from askonce.semantic.lookup import pair_key
 from askonce.semantic.matcher import Setting
-from askonce.semantic.place import Place
-from askonce.semantic.purging import invalidate_entry
-from askonce.steps import Steps
+from askonce.semantic.partition import Partition
+from askonce.validation import checked_name, checked_number
 
 _REPORT = Statement("""
     INSERT INTO askonce.wrong_pairs
@@ -53,7 +53,7 @@ def report_wrong(engine: Engine, result: Result) -> Steps[None]:
     """
     if not isinstance(result, Result) or result.matched_question is None or not result.entry_id:
         raise ValueError("report_wrong takes a result that matched a stored question")
-    (tenant, language, _), namespace = result.scope, engine.instance.namespace
+    (tenant, language, _), namespace = result.scope, engine.backend.namespace
     if _is_repeat(result.question, result.matched_question):
         yield from invalidate_entry(engine, result.entry_id, tenant=tenant)
     if plain_form(result.question) == plain_form(result.matched_question):
@@ -82,8 +82,8 @@ def apply_setting(engine: Engine, where: str | Scope, setting: Setting | None) -
         setting = Setting(
             checked_number("threshold", threshold, -1, 1), checked_number("cutoff", cutoff, 0, 1)
         )
-    place = Place(engine.instance.namespace, scope, None, engine.matcher.name)
-    yield from engine.settings.apply(place, setting)
+    partition = Partition(engine.backend.namespace, scope, None, engine.matcher.name)
+    yield from engine.settings.apply(partition, setting)
 
 
 def labelled_pairs(engine: Engine, where: str | Scope | None = None) -> Steps[list[LabelledPair]]:
@@ -104,7 +104,7 @@ def wrong_hit_estimate(
     Counts are kept by the clock hour, and `hours` includes the current one.
     """
     values = {**_filter(engine, where), "hours": checked_number("hours", hours, 1, 1e6)}
-    yield from engine.instance.counters.flush()
+    yield from engine.backend.counters.flush()
     [row] = yield from engine.database.query_patiently(_SAMPLED, **values)
     return WrongHitEstimate(*row)
 
@@ -123,4 +123,4 @@ def _tenant_or_scope(where: str | Scope) -> Scope:
 def _filter(engine: Engine, where: str | Scope | None) -> dict[str, str]:
     parts = ("", "", "") if where is None else _tenant_or_scope(where)
     named = dict(zip(("tenant", "language", "prompt_version"), parts, strict=True))
-    return {"namespace": engine.instance.namespace, **named}
+    return {"namespace": engine.backend.namespace, **named}

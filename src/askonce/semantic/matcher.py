@@ -6,15 +6,15 @@ from functools import partial
 from types import FunctionType
 from typing import NamedTuple, TypeAlias
 
-from askonce.arguments import checked_name, checked_number
-from askonce.breaker import Breaker
 from askonce.embedding import BundledEmbedder, Vectors, as_embedder
 from askonce.embedding.bundled import ENGLISH
 from askonce.keys import digest
 from askonce.matching import SIMILARITY_FLOOR, MatchCheck, Verdict, nearly_exact
+from askonce.runtime.breaker import Breaker
+from askonce.runtime.steps import Call, Compute, Steps
 from askonce.scope import language_code
-from askonce.semantic.place import CALLER, Place
-from askonce.steps import Call, Compute, Steps
+from askonce.semantic.partition import CALLER, Partition
+from askonce.validation import checked_name, checked_number
 from askonce.vectors import Vector, unit_vector
 
 Judge: TypeAlias = Callable[[str, str], bool | Awaitable[bool]]
@@ -62,9 +62,9 @@ class Matcher:
         self._verifying = Breaker("verifier")
         self._loaded = False
 
-    def default_setting(self, place: Place) -> Setting:
+    def default_setting(self, partition: Partition) -> Setting:
         threshold = self.threshold
-        if threshold is None and place.embedder == CALLER:
+        if threshold is None and partition.embedder == CALLER:
             raise ValueError(
                 "set threshold=: the similarities of your vectors have their own scale"
             )
@@ -76,9 +76,9 @@ class Matcher:
         """Names the embedder and check on whose scales a setting's numbers lie."""
         return f"{embedder} + {self.check.identity if self.check else 'no check'}"
 
-    def verdict_key(self, place: Place, question_key: bytes, setting: Setting) -> bytes:
+    def verdict_key(self, partition: Partition, question_key: bytes, setting: Setting) -> bytes:
         """Equal for the same checks, set the same way. Entries stored later change no verdict."""
-        checks = self.scale(place.embedder), self._verifier_identity, repr(tuple(setting))
+        checks = self.scale(partition.embedder), self._verifier_identity, repr(tuple(setting))
         return digest(question_key.hex(), *checks)
 
     def load(self) -> Steps[None]:
@@ -100,30 +100,30 @@ class Matcher:
             vectors += yield from self._embedding.call(request, partial(self._units, batch))
         return vectors
 
-    def covers(self, place: Place) -> bool:
+    def covers(self, partition: Partition) -> bool:
         """Whether the embedder and the check can both read the scope's language."""
-        language = place.scope[1]
-        known = None if place.embedder == CALLER else self.embedder.languages
+        language = partition.scope[1]
+        known = None if partition.embedder == CALLER else self.embedder.languages
         embedded = known is None or language_code(language) in known
         return embedded and (self.check is None or self.check.covers(language))
 
     def judge(
-        self, place: Place, question: str, candidate: str, similarity: float, cutoff: float
+        self, partition: Partition, question: str, candidate: str, similarity: float, cutoff: float
     ) -> Steps[Verdict]:
         """Does the candidate ask the same? Raises UnavailableError if a check cannot say."""
-        if not self.covers(place):
+        if not self.covers(partition):
             if not nearly_exact(question, candidate):
-                return Verdict(False, 0.0, f"only the same text matches in {place.scope[1]!r}")
+                return Verdict(False, 0.0, f"only the same text matches in {partition.scope[1]!r}")
             verdict = Verdict(True, 1.0, "the same text")
         elif self.check is None:
             verdict = Verdict(True, 1.0, "near enough, and not checked")
         else:
-            fitted_on = self._bundled and place.embedder == ENGLISH
+            fitted_on = self._bundled and partition.embedder == ENGLISH
             check = partial(
                 self.check.judge,
                 question,
                 candidate,
-                language=place.scope[1],
+                language=partition.scope[1],
                 similarity=similarity if fitted_on else None,
                 cutoff=cutoff,
             )

@@ -4,17 +4,17 @@ import time
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from askonce.postgres.database import Database
-from askonce.postgres.statement import Statement
+from askonce.db.database import Database
+from askonce.db.statement import Statement
 from askonce.results import Reason
-from askonce.semantic.place import Place
-from askonce.steps import Steps
+from askonce.runtime.steps import Steps
+from askonce.semantic.partition import Partition
 from askonce.vectors import Vector
 
 _MOMENT = Statement("SELECT pg_current_snapshot()::text, date_part('epoch', now())")
 
 
-class Moment(NamedTuple):
+class Snapshot(NamedTuple):
     """Where the database stood, which tells the purges that came later from the earlier ones."""
 
     snapshot: str
@@ -22,12 +22,12 @@ class Moment(NamedTuple):
     local_time: float  # only to reckon how long the answer took
 
 
-def take_moment(database: Database) -> Steps[Moment]:
+def take_snapshot(database: Database) -> Steps[Snapshot]:
     [(snapshot, database_time)] = yield from database.query(_MOMENT)
-    return Moment(snapshot, database_time, time.time())
+    return Snapshot(snapshot, database_time, time.time())
 
 
-class Found(NamedTuple):
+class EntryRow(NamedTuple):
     """A stored entry, as the text statements select it."""
 
     distance: float
@@ -45,12 +45,12 @@ class Found(NamedTuple):
         return 1 - self.distance
 
 
-FOUND_COLUMNS = ", ".join(Found._fields[2:])
+ENTRY_COLUMNS = ", ".join(EntryRow._fields[2:])
 
 
 @dataclass(slots=True)
 class Miss:
-    place: Place
+    partition: Partition
     vector: Vector | None = None
-    moment: Moment | None = None  # without one, the answer cannot be stored
-    withheld: tuple[Found, Reason] | None = None  # the hit that the sampler held back
+    moment: Snapshot | None = None  # without one, the answer cannot be stored
+    withheld: tuple[EntryRow, Reason] | None = None  # the hit that the sampler held back

@@ -3,15 +3,15 @@
 from contextlib import suppress
 from functools import partial
 
+from askonce.db.statement import Statement
 from askonce.errors import UnavailableError
-from askonce.postgres.statement import Statement
 from askonce.results import Answer, Result
+from askonce.runtime.steps import Call, Steps
 from askonce.semantic.engine import CACHE, Engine
-from askonce.semantic.entries import is_personal
+from askonce.semantic.insert import is_personal
 from askonce.semantic.matcher import yes_or_no
 from askonce.semantic.miss import Miss
 from askonce.semantic.usage import ROW_BYTES
-from askonce.steps import Call, Steps
 
 _RECORD = Statement("""
     INSERT INTO askonce.samples

@@ -2,11 +2,11 @@
 
 import time
 
-from askonce.postgres.statement import Statement
+from askonce.backend.backend import Backend
+from askonce.db.statement import Statement
+from askonce.runtime.steps import Steps
 from askonce.semantic.matcher import Matcher, Setting
-from askonce.semantic.place import Place
-from askonce.steps import Steps
-from askonce.upkeep.instance import Instance
+from askonce.semantic.partition import Partition
 
 # A scope's own setting sorts before its tenant's, whose language is empty.
 _READ = Statement("""
@@ -32,38 +32,38 @@ _FRESH_S = 1.0
 
 
 class Settings:
-    def __init__(self, instance: Instance, matcher: Matcher) -> None:
-        self._database = instance.database
+    def __init__(self, backend: Backend, matcher: Matcher) -> None:
+        self._database = backend.database
         self._matcher = matcher
         self._known: dict[tuple[object, ...], Setting] = {}
         self._expires_at = 0.0
 
-    def of(self, place: Place) -> Steps[Setting]:
+    def of(self, partition: Partition) -> Steps[Setting]:
         """The setting applied to the scope or its tenant, as of a second ago, else the default."""
         if (now := time.monotonic()) > self._expires_at:
             self._known, self._expires_at = {}, now + _FRESH_S
         known = self._known
-        if (setting := known.get(key := (place.scope, place.embedder))) is None:
-            default = self._matcher.default_setting(place)
-            rows = yield from self._database.query(_READ, **self._row(place))
+        if (setting := known.get(key := (partition.scope, partition.embedder))) is None:
+            default = self._matcher.default_setting(partition)
+            rows = yield from self._database.query(_READ, **self._row(partition))
             setting = known[key] = Setting(*rows[0]) if rows else default
         return setting
 
-    def apply(self, place: Place, setting: Setting | None) -> Steps[None]:
+    def apply(self, partition: Partition, setting: Setting | None) -> Steps[None]:
         if setting is None:
-            yield from self._database.query_patiently(_REMOVE, **self._row(place))
+            yield from self._database.query_patiently(_REMOVE, **self._row(partition))
         else:
             yield from self._database.query_patiently(
-                _APPLY, **self._row(place), **setting._asdict()
+                _APPLY, **self._row(partition), **setting._asdict()
             )
         self._known = {}
 
-    def _row(self, place: Place) -> dict[str, str]:
-        tenant, language, prompt_version = place.scope
+    def _row(self, partition: Partition) -> dict[str, str]:
+        tenant, language, prompt_version = partition.scope
         return {
             "tenant": tenant,
-            "namespace": place.namespace,
+            "namespace": partition.namespace,
             "language": language,
             "prompt_version": prompt_version,
-            "matcher": self._matcher.scale(place.embedder),
+            "matcher": self._matcher.scale(partition.embedder),
         }

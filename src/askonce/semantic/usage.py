@@ -5,10 +5,10 @@ import time
 from collections import deque
 from typing import Any
 
-from askonce.postgres.statement import Statement
-from askonce.steps import Steps
-from askonce.threads import reset_now_and_after_fork
-from askonce.upkeep.instance import Instance
+from askonce.backend.backend import Backend
+from askonce.db.statement import Statement
+from askonce.runtime.steps import Steps
+from askonce.runtime.threads import reset_now_and_after_fork
 
 _TOUCH = Statement("""
     SELECT FROM askonce.touch_entries({tenants:text[]}, {scope_keys:uuid[]}, {ids:int8[]},
@@ -30,8 +30,8 @@ ROW_BYTES = 400  # a paraphrase or a sample and its index entries, besides its t
 
 
 class Usage:
-    def __init__(self, instance: Instance) -> None:
-        self._instance = instance
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
         reset_now_and_after_fork(self)
 
     def reset(self) -> None:
@@ -49,7 +49,7 @@ class Usage:
 
     def remember(self, **paraphrase: Any) -> None:
         self._verdicts.append(paraphrase)
-        self._instance.chores.soon(self._write_verdicts)
+        self._backend.background.soon(self._write_verdicts)
 
     def flush(self) -> Steps[None]:
         yield from self._write_verdicts()
@@ -58,7 +58,7 @@ class Usage:
         now = time.monotonic()
         for start in range(0, len(used), _BATCH):
             tenants, keys, ids, hits, sizes, times = zip(*used[start : start + _BATCH], strict=True)
-            yield from self._instance.database.query(
+            yield from self._backend.database.query(
                 _TOUCH,
                 tenants=tenants,
                 scope_keys=keys,
@@ -74,4 +74,4 @@ class Usage:
                 paraphrase = self._verdicts.popleft()
             except IndexError:
                 return
-            yield from self._instance.database.query(_REMEMBER, **paraphrase)
+            yield from self._backend.database.query(_REMEMBER, **paraphrase)

@@ -7,12 +7,12 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Generic, TypeAlias, TypeVar
 
-from askonce.caches.shelves import Shelf
-from askonce.caches.stores.protocol import Held
+from askonce.caches.keys import KeyPrefix
+from askonce.caches.stores.protocol import StoredValue
 
 T = TypeVar("T")
 
-Key: TypeAlias = tuple[Shelf, str]
+Key: TypeAlias = tuple[KeyPrefix, str]
 
 _OBJECT_BYTES = 600  # the Python objects around an entry's value
 
@@ -22,12 +22,12 @@ class Lru(Generic[T]):
 
     def __init__(self, max_mb: float) -> None:
         self._room = self._max_bytes = max_mb * 2**20
-        self._entries: OrderedDict[Key, tuple[Held, T]] = OrderedDict()
+        self._entries: OrderedDict[Key, tuple[StoredValue, T]] = OrderedDict()
 
     def __contains__(self, key: Key) -> bool:
         return key in self._entries
 
-    def get(self, key: Key, now: float) -> tuple[Held, T] | None:
+    def get(self, key: Key, now: float) -> tuple[StoredValue, T] | None:
         if (entry := self._entries.get(key)) is None:
             return None
         if entry[0].expires_at <= now:
@@ -36,7 +36,7 @@ class Lru(Generic[T]):
         self._entries.move_to_end(key)
         return entry
 
-    def put(self, key: Key, held: Held, note: T) -> None:
+    def put(self, key: Key, held: StoredValue, note: T) -> None:
         self.discard(key)
         if (size := _size(key, held)) <= self._max_bytes:
             self._entries[key] = held, note
@@ -48,12 +48,12 @@ class Lru(Generic[T]):
         if entry := self._entries.pop(key, None):
             self._room += _size(key, entry[0])
 
-    def discard_where(self, condition: Callable[[Shelf, T], bool]) -> int:
+    def discard_where(self, condition: Callable[[KeyPrefix, T], bool]) -> int:
         keys = [key for key, (_, note) in self._entries.items() if condition(key[0], note)]
         for key in keys:
             self.discard(key)
         return len(keys)
 
 
-def _size(key: Key, held: Held) -> int:
+def _size(key: Key, held: StoredValue) -> int:
     return _OBJECT_BYTES + len(key[1]) + len(held.data)

@@ -5,13 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from askonce.caches.shelves import Dependency, Shelf
+from askonce.caches.keys import Dependency, KeyPrefix
 from askonce.caches.stores.history import PurgeHistory
 from askonce.caches.stores.lru import Lru
-from askonce.caches.stores.protocol import Held, Terms, V
+from askonce.caches.stores.protocol import StoredValue, V, WriteConditions
 from askonce.caches.turns import turns
-from askonce.steps import Steps
-from askonce.threads import reset_now_and_after_fork
+from askonce.runtime.steps import Steps
+from askonce.runtime.threads import reset_now_and_after_fork
 
 
 class MemoryStore:
@@ -26,28 +26,30 @@ class MemoryStore:
         self._entries: Lru[frozenset[Dependency]] = Lru(self._max_mb)
         self._history = PurgeHistory()
 
-    def read(self, shelf: Shelf, hashes: Sequence[str]) -> Steps[list[Held | None]]:
+    def read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]:
         yield from ()
         now = time.monotonic()
         with self._lock:
-            entries = [self._entries.get((shelf, hash), now) for hash in hashes]
+            entries = [self._entries.get((prefix, hash), now) for hash in hashes]
         return [entry[0] if entry else None for entry in entries]
 
-    def write(self, shelf: Shelf, values: Mapping[str, bytes], terms: Terms) -> Steps[str | None]:
+    def write(
+        self, prefix: KeyPrefix, values: Mapping[str, bytes], terms: WriteConditions
+    ) -> Steps[str | None]:
         yield from ()
         expires_at = time.monotonic() + (terms.ttl_s or math.inf)
         with self._lock:
             if terms.moment is not None and not all(
-                self._history.untouched((shelf.tenant, dependency), terms.moment)
+                self._history.untouched((prefix.tenant, dependency), terms.moment)
                 for dependency in terms.dependencies
             ):
                 return "purged_since_miss"
             for hash, data in values.items():
-                held = Held(data, expires_at, "memory")
-                self._entries.put((shelf, hash), held, terms.dependencies)
+                held = StoredValue(data, expires_at, "memory")
+                self._entries.put((prefix, hash), held, terms.dependencies)
         return None
 
-    def take_moment(self) -> Steps[int]:
+    def take_snapshot(self) -> Steps[int]:
         yield from ()
         return self._history.epoch
 
@@ -67,10 +69,10 @@ class MemoryStore:
             for each in outdated:
                 self._history.purge((tenant, each))
             return self._entries.discard_where(
-                lambda shelf, needs: shelf.tenant == tenant and not outdated.isdisjoint(needs)
+                lambda prefix, needs: prefix.tenant == tenant and not outdated.isdisjoint(needs)
             )
 
     def erase(self, tenant: str) -> None:
         with self._lock:
             self._history.purge_all()
-            self._entries.discard_where(lambda shelf, _: shelf.tenant == tenant)
+            self._entries.discard_where(lambda prefix, _: prefix.tenant == tenant)

@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from askonce.caches.shelves import Dependency, Shelf
-from askonce.caches.stores.protocol import Held, Terms, V
-from askonce.steps import Steps
+from askonce.caches.keys import Dependency, KeyPrefix
+from askonce.caches.stores.protocol import StoredValue, V, WriteConditions
+from askonce.runtime.steps import Steps
 
 
 class NoopStore:
-    def read(self, shelf: Shelf, hashes: Sequence[str]) -> Steps[list[Held | None]]:
+    def read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]:
         yield from ()
         return [None] * len(hashes)
 
-    def write(self, shelf: Shelf, values: Mapping[str, bytes], terms: Terms) -> Steps[str | None]:
+    def write(
+        self, prefix: KeyPrefix, values: Mapping[str, bytes], terms: WriteConditions
+    ) -> Steps[str | None]:
         yield from ()
         return "noop"
 
-    def take_moment(self) -> Steps[None]:
+    def take_snapshot(self) -> Steps[None]:
         yield from ()
 
     def share(

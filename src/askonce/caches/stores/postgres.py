@@ -5,18 +5,18 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from askonce.caches.shelves import Dependency, Kind, Shelf
-from askonce.caches.stores.lease import outlast_leases
-from askonce.caches.stores.protocol import ENTRY_BYTES, Held, Terms, V
+from askonce.backend.backend import Backend
+from askonce.caches.keys import CacheSpec, Dependency, KeyPrefix
+from askonce.caches.stores.protocol import ENTRY_BYTES, StoredValue, V, WriteConditions
+from askonce.caches.stores.purge_feed import outlast_leases
 from askonce.caches.stores.statements import PURGES, statements_for
+from askonce.db.database import BusyError
+from askonce.db.statement import Statement
+from askonce.db.transaction import count_purged
 from askonce.keys import digest
-from askonce.postgres.database import BusyError
-from askonce.postgres.statement import Statement
-from askonce.postgres.transaction import count_purged
-from askonce.semantic.miss import Moment, take_moment
-from askonce.steps import Steps
-from askonce.threads import reset_now_and_after_fork
-from askonce.upkeep.instance import Instance
+from askonce.runtime.steps import Steps
+from askonce.runtime.threads import reset_now_and_after_fork
+from askonce.semantic.miss import Snapshot, take_snapshot
 
 _READ_AT_ONCE = 1_000
 _TOUCH_AT_ONCE = 200
@@ -24,35 +24,37 @@ _MOST_USES_BUFFERED = 100_000
 
 
 class PostgresStore:
-    def __init__(self, instance: Instance, kind: Kind[Any], max_mb: float) -> None:
+    def __init__(self, backend: Backend, kind: CacheSpec[Any], max_mb: float) -> None:
         self.kind = kind
-        self._instance = instance
-        self._database = instance.database
+        self._backend = backend
+        self._database = backend.database
         self._sql = statements_for(kind)
-        self._budget = instance.add_cache(kind.table, max_mb, self._record_uses)
+        self._budget = backend.add_cache(kind.table, max_mb, self._record_uses)
         reset_now_and_after_fork(self)
 
     def reset(self) -> None:
-        self._used: dict[tuple[Shelf, str], float] = {}
+        self._used: dict[tuple[KeyPrefix, str], float] = {}
 
-    def read(self, shelf: Shelf, hashes: Sequence[str]) -> Steps[list[Held | None]]:
-        found: list[Held | None] = [None] * len(hashes)
+    def read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]:
+        found: list[StoredValue | None] = [None] * len(hashes)
         for start in range(0, len(hashes), _READ_AT_ONCE):
             some, now = hashes[start : start + _READ_AT_ONCE], time.monotonic()
             statement = self._sql.read_one if len(some) == 1 else self._sql.read_many
-            rows = yield from self._query(statement, shelf, hash=some[0], hashes=some)
+            rows = yield from self._query(statement, prefix, hash=some[0], hashes=some)
             for place, data, seconds_left in rows:
                 expires_at = math.inf if seconds_left is None else now + seconds_left
-                found[start + place - 1] = Held(data, expires_at, "L1")
-                self.note_use((shelf, some[place - 1]), now)
+                found[start + place - 1] = StoredValue(data, expires_at, "L1")
+                self.note_use((prefix, some[place - 1]), now)
         return found
 
-    def write(self, shelf: Shelf, values: Mapping[str, bytes], terms: Terms) -> Steps[str | None]:
+    def write(
+        self, prefix: KeyPrefix, values: Mapping[str, bytes], terms: WriteConditions
+    ) -> Steps[str | None]:
         hashes = sorted(values)  # so that two batches lock their rows in the same order
         try:
             rows = yield from self._query(
                 self._sql.write,
-                shelf,
+                prefix,
                 hashes=hashes,
                 values=[values[hash] for hash in hashes],
                 needs=map(str, terms.dependencies),
@@ -69,8 +71,8 @@ class PostgresStore:
             self._budget.written += sum(map(len, values.values())) + ENTRY_BYTES * len(values)
         return refusal
 
-    def take_moment(self) -> Steps[Moment]:
-        return take_moment(self._database)
+    def take_snapshot(self) -> Steps[Snapshot]:
+        return take_snapshot(self._database)
 
     def share(
         self,
@@ -78,48 +80,46 @@ class PostgresStore:
         find: Callable[[], Steps[V | None]],
         produce: Callable[[], Steps[tuple[V, bool]]],
     ) -> Steps[V]:
-        lease_key = digest(self._instance.namespace, key.hex())
-        return self._instance.flights.share(lease_key, find, produce)
+        lease_key = digest(self._backend.namespace, key.hex())
+        return self._backend.flights.share(lease_key, find, produce)
 
     def purge(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
         """A corpus purge takes the retrievals and the answers, whichever store runs it."""
         names = dict(zip(("name", "version"), dependency.names, strict=False))
-        return purge(self._instance, PURGES[dependency.rule], connection, tenant=tenant, **names)
+        return purge(self._backend, PURGES[dependency.rule], connection, tenant=tenant, **names)
 
-    def note_use(self, key: tuple[Shelf, str], now: float) -> None:
+    def note_use(self, key: tuple[KeyPrefix, str], now: float) -> None:
         """Have eviction learn of a hit, off the request path."""
         if len(self._used) < _MOST_USES_BUFFERED:
             self._used[key] = now
 
     def _record_uses(self) -> Steps[None]:
         used, self._used = self._used, {}
-        by_shelf: dict[Shelf, list[tuple[str, float]]] = {}
-        for (shelf, hash), at in used.copy().items():  # a request may still be adding to it
-            by_shelf.setdefault(shelf, []).append((hash, at))
-        for shelf, uses in by_shelf.items():
+        by_shelf: dict[KeyPrefix, list[tuple[str, float]]] = {}
+        for (prefix, hash), at in used.copy().items():  # a request may still be adding to it
+            by_shelf.setdefault(prefix, []).append((hash, at))
+        for prefix, uses in by_shelf.items():
             for start in range(0, len(uses), _TOUCH_AT_ONCE):
-                yield from self._touch(shelf, uses[start : start + _TOUCH_AT_ONCE])
+                yield from self._touch(prefix, uses[start : start + _TOUCH_AT_ONCE])
 
-    def _touch(self, shelf: Shelf, uses: Iterable[tuple[str, float]]) -> Steps[None]:
+    def _touch(self, prefix: KeyPrefix, uses: Iterable[tuple[str, float]]) -> Steps[None]:
         hashes, times = zip(*uses, strict=True)
         now = time.monotonic()
         yield from self._query(
-            self._sql.touch, shelf, hashes=hashes, idle_s=[now - at for at in times]
+            self._sql.touch, prefix, hashes=hashes, idle_s=[now - at for at in times]
         )
 
-    def _query(self, statement: Statement, shelf: Shelf, /, **values: Any) -> Steps[list[Any]]:
-        values.update(zip(self.kind.version_columns, shelf.versions, strict=True))
+    def _query(self, statement: Statement, prefix: KeyPrefix, /, **values: Any) -> Steps[list[Any]]:
+        values.update(zip(self.kind.version_columns, prefix.versions, strict=True))
         return self._database.query(
-            statement, namespace=self._instance.namespace, tenant=shelf.tenant, **values
+            statement, namespace=self._backend.namespace, tenant=prefix.tenant, **values
         )
 
 
-def purge(
-    instance: Instance, statement: Statement, connection: object, **values: str
-) -> Steps[int]:
+def purge(backend: Backend, statement: Statement, connection: object, **values: str) -> Steps[int]:
     """Run a purge. Unless the caller is to commit it, also wait until it has reached every L0."""
-    values["namespace"] = instance.namespace
-    result = yield from count_purged(instance.database, connection, statement, values)
+    values["namespace"] = backend.namespace
+    result = yield from count_purged(backend.database, connection, statement, values)
     if connection is None:
         yield from outlast_leases()
     return result

@@ -3,21 +3,21 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from askonce.caches.shelves import Dependency, Shelf
-from askonce.steps import Steps
+from askonce.caches.keys import Dependency, KeyPrefix
+from askonce.runtime.steps import Steps
 
 V = TypeVar("V")
 
 ENTRY_BYTES = 300  # what an entry costs besides its value and its hash
 
 
-class Held(NamedTuple):
+class StoredValue(NamedTuple):
     data: bytes
     expires_at: float  # by time.monotonic(), and never later than the true expiry
     tier: str
 
 
-class Terms(NamedTuple):
+class WriteConditions(NamedTuple):
     """The conditions of a write."""
 
     ttl_s: float | None  # None means for ever
@@ -28,12 +28,14 @@ class Terms(NamedTuple):
 class Store(Protocol):
     """Any of these may raise UnavailableError."""
 
-    def read(self, shelf: Shelf, hashes: Sequence[str]) -> Steps[list[Held | None]]: ...
+    def read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]: ...
 
-    def write(self, shelf: Shelf, values: Mapping[str, bytes], terms: Terms) -> Steps[str | None]:
+    def write(
+        self, prefix: KeyPrefix, values: Mapping[str, bytes], terms: WriteConditions
+    ) -> Steps[str | None]:
         """Store all the values or none. Returns None, or why it stored none."""
 
-    def take_moment(self) -> Steps[Any]: ...
+    def take_snapshot(self) -> Steps[Any]: ...
 
     def share(
         self,

@@ -3,8 +3,8 @@
 from functools import cache
 from typing import Any, NamedTuple
 
-from askonce.caches.shelves import EMBEDDING, Kind
-from askonce.postgres.statement import Statement
+from askonce.caches.keys import EMBEDDING, CacheSpec
+from askonce.db.statement import Statement
 
 PURGES = {
     "model": Statement("""
@@ -27,13 +27,13 @@ class Statements(NamedTuple):
 
 
 @cache
-def statements_for(kind: Kind[Any]) -> Statements:
+def statements_for(kind: CacheSpec[Any]) -> Statements:
     table, hash = f"askonce.{kind.table}", kind.hash_column
-    shelf = {
+    prefix = {
         column: f"{{{column}:{'int8' if column == 'corpus_version' else 'text'}}}"
         for column in ("tenant", "namespace", *kind.version_columns)
     }
-    on_shelf = " AND ".join(f"{column} = {parameter}" for column, parameter in shelf.items())
+    on_shelf = " AND ".join(f"{column} = {parameter}" for column, parameter in prefix.items())
     # Written so that no plan can prefer the index on expires_at.
     live = "(expires_at <= now()) IS NOT TRUE"
     found = "value, date_part('epoch', expires_at - now()) AS seconds_left"
@@ -45,7 +45,7 @@ def statements_for(kind: Kind[Any]) -> Statements:
         "used_at": "now()",
         **({} if kind is EMBEDDING else {"corpus_ids": "{corpus_ids:text[]}"}),
     }
-    row = {**shelf, hash: "new.hash", **content}
+    row = {**prefix, hash: "new.hash", **content}
 
     read_one = f"""
         SELECT 1, {found} FROM {table} WHERE {on_shelf} AND {hash} = {{hash:text}} AND {live}
@@ -67,7 +67,7 @@ def statements_for(kind: Kind[Any]) -> Statements:
             SELECT {", ".join(row.values())}
             FROM unnest({{hashes:text[]}}, {{values:bytea[]}}) AS new (hash, value)
             WHERE (SELECT refusal FROM gate) IS NULL
-            ON CONFLICT ({", ".join(shelf)}, {hash}) DO UPDATE
+            ON CONFLICT ({", ".join(prefix)}, {hash}) DO UPDATE
             SET {", ".join(f"{column} = excluded.{column}" for column in content)}
         )
         SELECT refusal FROM gate

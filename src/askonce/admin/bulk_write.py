@@ -1,0 +1,73 @@
+"""What the two kinds of import share: a cache to write to, and a file that is checked first."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias, TypeVar
+
+from askonce.backend.backend import Backend
+from askonce.errors import UnavailableError
+from askonce.evaluation.tables import Row
+from askonce.results import Reason
+from askonce.runtime.steps import run
+from askonce.scope import Scope
+from askonce.semantic.engine import Engine
+from askonce.semantic.matcher import Matcher
+
+T = TypeVar("T")
+Progress: TypeAlias = Callable[[int, int], object]  # takes the rows done, and all of them
+
+_ROWS_AT_ONCE = 500
+_CHARS_AT_ONCE = 4_000_000
+_TIMEOUT_S = 60
+
+
+@contextmanager
+def writing(
+    url: str, namespace: str, outcomes: Counter[str], embedder: object = None, ttl_s: float = 0
+) -> Iterator[Engine]:
+    """A cache that evicts nothing, and counts its writes in `outcomes` and not as traffic."""
+
+    def count(_cache: str, _scope: Scope, outcome: str, reason: str = "", calls: int = 1) -> None:
+        if reason in (Reason.DATABASE_UNAVAILABLE, Reason.EMBEDDER_UNAVAILABLE):
+            stopped = f"The import stopped after {outcomes['imported']:,} entries"
+            raise UnavailableError(f"{stopped}: the database or the embedder failed. Run it again.")
+        outcomes["imported" if outcome == "stored" else str(reason)] += calls
+
+    matcher = Matcher(1, embedder, check=False, verifier=None, timeout_s=_TIMEOUT_S)
+    backend = Backend(url, namespace, timeout_s=_TIMEOUT_S, max_connections=2)
+    try:
+        engine = Engine(backend, matcher, ttl_s=ttl_s, max_size_mb=math.inf, durable_writes=True)
+        engine.count = count  # type: ignore[assignment]
+        yield engine
+    finally:
+        run(backend.close())
+
+
+def checked_batches(
+    path: Path,
+    read: Callable[[], Iterable[Row]],
+    parse: Callable[[Row], T],
+    progress: Progress | None,
+) -> Iterator[list[T]]:
+    """Parse the whole file now, so that a bad one writes nothing, and again a batch at a time."""
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a plain file. An import reads twice, so save it first")
+    total = sum(1 for _ in map(parse, read()))
+
+    def batches() -> Iterator[list[T]]:
+        batch, chars = [], 0
+        for done, row in enumerate(read(), 1):
+            batch.append(parse(row))
+            chars += sum(map(len, row.values.values()))
+            if len(batch) == _ROWS_AT_ONCE or chars > _CHARS_AT_ONCE:
+                yield batch
+                batch, chars = [], 0
+                if progress:
+                    progress(done, total)
+        if batch:
+            yield batch
+
+    return batches()

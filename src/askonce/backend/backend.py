@@ -1,0 +1,101 @@
+"""One open cache object's share of the database, and its background work."""
+
+import atexit
+import os
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+
+from askonce.backend.counters import Counters
+from askonce.backend.eviction import Budget
+from askonce.backend.single_flight import CLAIM, RENEW_EVERY_S, SingleFlight
+from askonce.backend.sweep import sweep
+from askonce.db.database import Database
+from askonce.errors import AskonceError
+from askonce.keys import digest
+from askonce.runtime.background import BackgroundTasks
+from askonce.runtime.steps import Steps, run
+from askonce.validation import checked_name, checked_number
+
+_COUNT_EVERY_S = 5.0
+_RECORD_USES_EVERY_S = 30.0  # each use rewrites a row
+_SWEEP_EVERY_S = 10.0
+_REST_PER_SECOND_SWEPT = 50  # a large database is swept less often
+_SWEEPER = digest("sweep")
+
+_open: weakref.WeakSet["Backend"] = weakref.WeakSet()
+
+
+class Backend:
+    """Call `wake` once its caches are added, and on each request: a forked child has no threads."""
+
+    def __init__(
+        self, url: str | None, namespace: str, *, timeout_s: float, max_connections: int
+    ) -> None:
+        self.namespace = checked_name("namespace", namespace)
+        self.database = Database(url, timeout_s=timeout_s, max_connections=max_connections)
+        self.counters = Counters(self.database, namespace)
+        self.flights = SingleFlight(self.database)
+        self.background = BackgroundTasks()
+        self._buffers = [self.counters.flush]
+        self._budgets: list[Budget] = []
+        self.background.every(RENEW_EVERY_S, self.flights.renew)
+        self.background.every(_COUNT_EVERY_S, self.counters.flush)
+        self.background.every(_SWEEP_EVERY_S / 2, self._sweep_if_due)
+        _open.add(self)
+
+    def wake(self) -> None:
+        if not self.background.ticking:
+            self.background.start_ticking()
+
+    def add_cache(self, table: str, max_mb: float, flush: Callable[[], Steps[None]]) -> Budget:
+        """Keep a cache's table within `max_mb`, and `flush` its buffered hits regularly."""
+        max_bytes = checked_number("the size budget in MB", max_mb, 0.001) * 2**20
+        budget = Budget(self.database, table, self.namespace, max_bytes, flush)
+        self._buffers.append(flush)
+        self._budgets.append(budget)
+        self.background.every(_RECORD_USES_EVERY_S, flush)
+        self.background.every(1, budget.enforce_if_due)
+        return budget
+
+    def flush(self) -> Steps[None]:
+        """Write all that is buffered, and wait for the background work in hand."""
+        for flush in self._buffers:
+            yield from flush()
+        yield from self.background.finish(self.database.timeout_s)
+
+    def sweep(self) -> Steps[int]:
+        """Remove what has expired or is over a budget, and return how many rows that was."""
+        removed = yield from sweep(self.database)
+        for budget in self._budgets:
+            removed += yield from budget.enforce()
+        return removed
+
+    def close(self) -> Steps[None]:
+        _open.discard(self)
+        self.background.stop()
+        try:
+            with suppress(AskonceError):
+                yield from self.flush()
+        finally:
+            self.database.close()
+
+    def _sweep_if_due(self) -> Steps[None]:
+        """All instances offer, and whoever gets the lease sweeps."""
+        me, started = os.urandom(16), time.monotonic()
+        [(holder,)] = yield from self.database.query(
+            CLAIM, key=_SWEEPER, holder=me, seconds=_SWEEP_EVERY_S
+        )
+        if holder == me:
+            yield from sweep(self.database)
+            rest_s = min(_REST_PER_SECOND_SWEPT * (time.monotonic() - started), 120)
+            yield from self.database.query(
+                CLAIM, key=_SWEEPER, holder=me, seconds=max(rest_s, _SWEEP_EVERY_S)
+            )
+
+
+@atexit.register
+def _close_all() -> None:
+    for backend in list(_open):
+        run(backend.close())

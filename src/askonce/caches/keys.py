@@ -1,0 +1,110 @@
+"""How entries are addressed. A key is a prefix, which holds the tenant and versions, and a hash."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+from askonce.caches import formats
+from askonce.caches.values import Context, tenant_of
+from askonce.validation import checked_name
+
+V = TypeVar("V")
+
+UNKNOWN_VERSION = -1
+"""The corpus version while the database is down. Nothing is read or stored under it."""
+
+_EVERY_CORPUS = ""
+_MAX_CORPORA = 100  # a write takes a lock for each
+
+
+@dataclass(frozen=True, eq=False)
+class CacheSpec(Generic[V]):
+    """One of the three caches."""
+
+    name: str  # in the counters
+    table: str
+    version_columns: tuple[str, ...]
+    hash_column: str
+    pack: Callable[[V], bytes]
+    unpack: Callable[[bytes], V]
+
+
+EMBEDDING = CacheSpec(
+    "embedding",
+    "embeddings",
+    ("model_id", "model_version"),
+    "text_hash",
+    formats.pack_embedding,
+    formats.unpack_embedding,
+)
+RETRIEVAL = CacheSpec(
+    "retrieval",
+    "retrievals",
+    ("corpus_version",),
+    "plan_hash",
+    formats.pack_chunks,
+    formats.unpack_chunks,
+)
+ANSWER = CacheSpec(
+    "answer",
+    "answers",
+    ("corpus_version", "policy_version"),
+    "plan_hash",
+    formats.pack_answer,
+    bytes,
+)
+
+
+class KeyPrefix(NamedTuple):
+    tenant: str
+    versions: tuple[Any, ...]  # the values of its kind's version columns
+
+
+def model_prefix(ctx: Context, model_id: str, model_version: str) -> KeyPrefix:
+    model = checked_name("model_id", model_id), checked_name("model_version", model_version)
+    return KeyPrefix(tenant_of(ctx), model)
+
+
+def corpus_prefix(ctx: Context, corpus_version: int) -> KeyPrefix:
+    return KeyPrefix(tenant_of(ctx), (_checked_version(corpus_version),))
+
+
+def policy_prefix(ctx: Context, corpus_version: int, policy_version: str) -> KeyPrefix:
+    versions = _checked_version(corpus_version), checked_name("policy_version", policy_version)
+    return KeyPrefix(tenant_of(ctx), versions)
+
+
+class Dependency(NamedTuple):
+    """Something that entries are built from. Invalidating it removes them."""
+
+    rule: Literal["model", "corpus", "policy"]
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        """Its name in the database, which the purge functions spell the same way."""
+        return "/".join(["askonce", self.rule, *self.names])
+
+    def with_unknown(self) -> set["Dependency"]:
+        """All that goes when this is invalidated."""
+        return {self, corpus(_EVERY_CORPUS)} if self.rule == "corpus" else {self}
+
+
+def corpus(corpus_id: str) -> Dependency:
+    return Dependency("corpus", (corpus_id,))
+
+
+def corpora(corpus_id: str | None, cited: Iterable[str] = ()) -> frozenset[Dependency]:
+    """The corpora that an entry belongs to. Its chunks alone cannot show which were searched."""
+    if corpus_id is not None:
+        ids = {checked_name("corpus_id", corpus_id), *cited}
+        if len(ids) <= _MAX_CORPORA:
+            return frozenset(map(corpus, ids))
+    return frozenset([corpus(_EVERY_CORPUS)])
+
+
+def _checked_version(version: int) -> int:
+    whole = type(version) is int or (isinstance(version, Integral) and type(version) is not bool)
+    if not whole or not UNKNOWN_VERSION <= version < 2**63:
+        raise ValueError(f"corpus_version must be a whole number from 0, not {version!r}")
+    return int(version)

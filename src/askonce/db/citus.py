@@ -1,0 +1,67 @@
+"""Sharding by tenant on Citus. The statements are the same before and after.
+
+Only the tables that grow with the cache are sharded. The others stay on the coordinator, where
+every function runs, so purges and writes are still ordered by one server's snapshots and locks.
+"""
+
+from askonce.db.connection import Connection, connect
+from askonce.db.migrate import explained
+from askonce.db.url import given_url, start_local
+
+SHARDED = (
+    *("entries", "entry_sources", "paraphrases", "samples", "wrong_pairs"),
+    *("embeddings", "retrievals", "answers"),
+)
+
+_PREPARE = """
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    SELECT pg_advisory_xact_lock(hashtext('askonce'), hashtext('upgrade'));
+    DO $$ BEGIN
+        IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
+            RAISE 'this database has no Citus' USING HINT =
+                'On a Citus coordinator with its workers added, run: CREATE EXTENSION citus;';
+        END IF;
+    END $$;
+    SET LOCAL citus.multi_shard_modify_mode = sequential
+"""
+# A table is older than those that refer to it, and so comes first.
+_NOT_YET_SHARDED = """
+    SELECT 'askonce.' || relname FROM pg_class
+    WHERE relnamespace = 'askonce'::regnamespace AND relname = ANY (%s)
+        AND oid NOT IN (SELECT logicalrelid FROM pg_dist_partition WHERE partmethod = 'h')
+    ORDER BY oid
+"""
+# A shard can reach neither the sources nor the marks. Deleting a source still purges, through its
+# trigger, and truncating them gets a trigger in place of the cascade.
+_DETACH = """
+    ALTER TABLE askonce.entry_sources DROP CONSTRAINT entry_sources_source;
+    CREATE TRIGGER sources_truncated BEFORE TRUNCATE ON askonce.sources
+    EXECUTE FUNCTION askonce.links_truncated()
+"""
+_DROP_TRIGGERS = """
+    SELECT format('DROP TRIGGER %%I ON %%s', tgname, tgrelid::regclass)
+    FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
+    WHERE tgrelid = ANY (%s::regclass[]) AND pronamespace = 'askonce'::regnamespace
+"""
+_SHARD = "SELECT create_distributed_table(%s, 'tenant', colocate_with => %s)"
+# Citus copies the rows and hides the originals, where no purge or erasure would reach them.
+_DROP_ORIGINALS = "SELECT truncate_local_data_after_distributing_table(%s)"
+
+
+def distribute(url: str | None = None) -> None:
+    """Shard a migrated database by tenant, keeping its rows. Running it again changes nothing."""
+    url = given_url(url) or start_local()
+    with explained("Sharding"):
+        Connection(url, timeout_s=10).close()  # checks the schema
+        with connect(url) as connection, connection.transaction():
+            connection.execute(_PREPARE)
+            tables = [table for (table,) in connection.execute(_NOT_YET_SHARDED, [list(SHARDED)])]
+            if "askonce.entries" in tables:
+                connection.execute(_DETACH)
+            for (drop,) in connection.execute(_DROP_TRIGGERS, [tables]).fetchall():
+                connection.execute(drop)
+            for table in tables:
+                beside = "none" if table == "askonce.entries" else "askonce.entries"
+                connection.execute(_SHARD, [table, beside])
+            for table in tables:
+                connection.execute(_DROP_ORIGINALS, [table])

@@ -1,0 +1,81 @@
+"""Creating and upgrading the schema, through Alembic."""
+
+import io
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+from alembic.config import Config
+from sqlalchemy import Engine, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from alembic import command
+from askonce.db.connection import REVISION, check_revision, connect
+from askonce.db.database import WRONG_ADDRESS
+from askonce.db.url import given_url, start_local
+from askonce.errors import SetupError, UnavailableError
+
+_HERE = Path(__file__).parent
+# A wheel carries both folders inside this package; a checkout has them at its top.
+_ROOT = _HERE if (_HERE / "migrations").is_dir() else _HERE.parents[2]
+
+_alembic = threading.Lock()  # Alembic keeps the running migration in module globals
+
+
+def upgrade(url: str | None = None) -> None:
+    """Bring the `askonce` schema up to date. Several processes may call this at once."""
+    config = _config()
+    config.attributes["url"] = url
+    with explained("The upgrade"), _alembic:
+        command.upgrade(config, "head")
+
+
+def upgrade_sql(since: str | None = None) -> str:
+    """The SQL that `upgrade` runs on an empty database, or on one at revision `since`."""
+    config = _config()
+    config.output_buffer = script = io.StringIO()
+    with _alembic:
+        command.upgrade(config, f"{since}:head" if since else "head", sql=True)
+    return script.getvalue()
+
+
+def engine_for(url: str | None) -> Engine:
+    """The engine that migrations run on."""
+    target = given_url(url) or start_local()
+    return create_engine(
+        "postgresql+psycopg://",
+        creator=lambda: connect(target),
+        poolclass=NullPool,
+        isolation_level="READ COMMITTED",  # so that one who waited sees what the other did
+    )
+
+
+def refuse_newer(found: str | None) -> None:
+    if found is not None and found > REVISION:
+        check_revision(found)
+
+
+@contextmanager
+def explained(task: str) -> Iterator[None]:
+    """Turn a driver's error in an administrative task into one of ours, with the server's hint."""
+    try:
+        yield
+    except (DBAPIError, psycopg.Error) as error:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        assert isinstance(cause, psycopg.Error)
+        if cause.sqlstate is None:
+            if WRONG_ADDRESS.search(str(cause)):
+                raise SetupError(f"The database URL is wrong: {cause}") from None
+            raise UnavailableError(f"cannot reach the database: {cause}") from None
+        hint = cause.diag.message_hint or ""
+        raise SetupError(f"{task} failed: {cause.diag.message_primary}. {hint}".strip()) from None
+
+
+def _config() -> Config:
+    config = Config()
+    config.set_main_option("path_separator", "newline")
+    for option, folder in [("script_location", "alembic"), ("version_locations", "migrations")]:
+        config.set_main_option(option, str(_ROOT / folder).replace("%", "%%"))
+    return config

@@ -1,0 +1,281 @@
+"""The tables, as SQLAlchemy models. A test holds the migrations equal to them.
+
+The tenant leads the key of every table that grows with the cache, so they can be sharded by it.
+"""
+
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+from pgvector.sqlalchemy import VECTOR
+from sqlalchemy import (
+    BigInteger,
+    CheckConstraint,
+    DateTime,
+    Double,
+    ForeignKeyConstraint,
+    Identity,
+    Index,
+    MetaData,
+    Text,
+    func,
+    text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, BIT, JSONB
+from sqlalchemy.dialects.postgresql.base import PGDialect
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.types import UserDefinedType
+
+from askonce.vectors import SKETCH_BITS
+
+SCHEMA = "askonce"
+
+Name = Annotated[str, mapped_column(Text(collation="C"))]  # compared byte by byte, which is faster
+KeyName = Annotated[str, mapped_column(Text(collation="C"), primary_key=True)]
+KeyText = Annotated[str, mapped_column(primary_key=True)]
+KeyHash = Annotated[UUID, mapped_column(primary_key=True)]
+KeyNumber = Annotated[int, mapped_column(primary_key=True, autoincrement=False)]
+Now = Annotated[datetime, mapped_column(server_default=func.now())]
+ThisInstant = Annotated[datetime, mapped_column(server_default=func.clock_timestamp())]
+
+
+class TransactionId(UserDefinedType[str]):
+    cache_ok = True
+
+    def get_col_spec(self, **_: Any) -> str:
+        return "xid8"
+
+
+PGDialect.ischema_names.setdefault("xid8", TransactionId)  # lets Alembic read the column back
+
+
+class Model(DeclarativeBase):
+    metadata = MetaData(schema=SCHEMA)
+    type_annotation_map = {  # noqa: RUF012
+        str: Text,
+        int: BigInteger,
+        float: Double,
+        datetime: DateTime(timezone=True),
+    }
+
+
+def is_ours(name: str | None, kind: str, _parents: object) -> bool:
+    """Keeps Alembic's autogenerate away from the host application's schemas."""
+    return kind != "schema" or name == SCHEMA
+
+
+def _search_only(name: str, first: str, *more: str) -> Index:
+    """An index that the planner cannot pick unless a statement searches its first column."""
+    return Index(name, first, *more, postgresql_where=text(f"{first} IS NOT NULL"))
+
+
+def _dies_with_entry() -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(
+        ["tenant", "scope_key", "entry_id"],
+        ["entries.tenant", "entries.scope_key", "entries.id"],
+        ondelete="CASCADE",
+    )
+
+
+class Entry(Model):
+    """A question and its answer."""
+
+    __tablename__ = "entries"
+    __table_args__ = (
+        _search_only("entries_by_question", "question_key", "id"),
+        _search_only("entries_by_expiry", "expires_at"),
+    )
+
+    tenant: Mapped[KeyName]
+    scope_key: Mapped[KeyHash]  # hashes the namespace, scope, context, embedder and dimensions
+    id: Mapped[KeyNumber]  # rises in commit order within a scope_key
+    expires_at: Mapped[datetime | None]  # NULL if it was stored under a caller's clock
+    stored_at: Mapped[datetime]
+    used_at: Mapped[datetime]
+    hits: Mapped[int] = mapped_column(server_default="0")
+    size: Mapped[int]  # bytes that count against the budget
+    ttl_s: Mapped[float]
+    clock_stored_at: Mapped[float | None]
+    clock_id: Mapped[UUID | None]  # the only cache object that may sweep it by that clock
+    question_key: Mapped[UUID]  # finds a repeated question without embedding it
+    sketch: Mapped[str | None] = mapped_column(BIT(SKETCH_BITS))
+    embedding: Mapped[Any] = mapped_column(VECTOR, nullable=True)  # NULL if too long to embed
+    answer: Mapped[str]
+    question: Mapped[str]
+    sources: Mapped[list[str]] = mapped_column(ARRAY(Text))  # a copy, to spare hits a join
+    metadata_: Mapped[dict[str, Any] | None] = mapped_column("metadata", JSONB)
+    tokens: Mapped[int]  # what generating it cost
+    seconds: Mapped[float]
+    namespace: Mapped[Name]
+    language: Mapped[str]
+    prompt_version: Mapped[str]
+    context_hash: Mapped[UUID | None]
+    embedder: Mapped[str]
+    dimensions: Mapped[int]
+    nearest_id: Mapped[int | None]  # the near miss that was turned down before it was generated
+    nearest_similarity: Mapped[float | None]
+    nearest_reason: Mapped[str | None]
+
+
+class Source(Model):
+    """A document that answers cite. Deleting the row purges them."""
+
+    __tablename__ = "sources"
+
+    tenant: Mapped[KeyName]
+    namespace: Mapped[KeyName]
+    source_id: Mapped[KeyName]
+    content_hash: Mapped[str | None]  # as of the last sync
+    removed_at: Mapped[datetime | None]  # when a sync left it out
+
+
+class EntrySource(Model):
+    __tablename__ = "entry_sources"
+    __table_args__ = (
+        _dies_with_entry(),
+        ForeignKeyConstraint(
+            ["tenant", "namespace", "source_id"],
+            ["sources.tenant", "sources.namespace", "sources.source_id"],
+            name="entry_sources_source",
+            ondelete="CASCADE",
+        ),
+        _search_only("entry_sources_by_source", "source_id", "namespace", "tenant"),
+    )
+
+    tenant: Mapped[KeyName]
+    scope_key: Mapped[KeyHash]
+    entry_id: Mapped[KeyNumber]
+    namespace: Mapped[Name]
+    source_id: Mapped[KeyName]
+
+
+class Paraphrase(Model):
+    """A wording that passed the checks against an entry. It has no vector to be matched on."""
+
+    __tablename__ = "paraphrases"
+    __table_args__ = (
+        _dies_with_entry(),
+        _search_only("paraphrases_by_verdict", "verdict_key", "entry_id"),
+    )
+
+    tenant: Mapped[KeyName]
+    scope_key: Mapped[KeyHash]
+    entry_id: Mapped[KeyNumber]
+    verdict_key: Mapped[KeyHash]  # hashes the question key, the checks and their setting
+    pair_key: Mapped[UUID]
+    question: Mapped[str]
+    similarity: Mapped[float]
+
+
+class Sample(Model):
+    """A would-be hit that was generated afresh, to compare."""
+
+    __tablename__ = "samples"
+    __table_args__ = (_dies_with_entry(),)
+
+    tenant: Mapped[KeyName]
+    scope_key: Mapped[KeyHash]
+    entry_id: Mapped[KeyNumber]
+    sampled_at: Mapped[datetime] = mapped_column(primary_key=True)
+    reason: Mapped[str]  # why it would have hit
+    question: Mapped[str]
+    similarity: Mapped[float]
+    fresh_answer: Mapped[str]
+    agreed: Mapped[bool | None]  # NULL if the comparator failed
+
+
+class WrongPair(Model):
+    """Two questions that were reported as different. It outlives their entries."""
+
+    __tablename__ = "wrong_pairs"
+
+    tenant: Mapped[KeyName]
+    pair_key: Mapped[KeyHash]
+    namespace: Mapped[Name]
+    language: Mapped[str]
+    question: Mapped[str]
+    matched_question: Mapped[str]
+    reported_at: Mapped[Now]
+
+
+class Setting(Model):
+    """A calibrated threshold and cutoff. An empty language and prompt version mean any."""
+
+    __tablename__ = "settings"
+    __table_args__ = (
+        CheckConstraint("threshold BETWEEN -1 AND 1", name="settings_threshold_check"),
+        CheckConstraint("cutoff BETWEEN 0 AND 1", name="settings_cutoff_check"),
+    )
+
+    tenant: Mapped[KeyName]
+    namespace: Mapped[KeyName]
+    language: Mapped[KeyText]
+    prompt_version: Mapped[KeyText]
+    matcher: Mapped[KeyText]  # the embedder and check whose scales these numbers are on
+    threshold: Mapped[float]
+    cutoff: Mapped[float]
+    applied_at: Mapped[Now]
+
+
+class Counter(Model):
+    """Calls in one hour, summed over all instances."""
+
+    __tablename__ = "counters"
+    __table_args__ = (Index("counters_by_hour", "hour"),)
+
+    tenant: Mapped[KeyName]
+    namespace: Mapped[KeyName]
+    hour: Mapped[datetime] = mapped_column(primary_key=True)
+    cache: Mapped[KeyText]
+    language: Mapped[KeyText]
+    prompt_version: Mapped[KeyText]
+    outcome: Mapped[KeyText]  # hit, miss, stored, skipped or sample
+    reason: Mapped[KeyText]
+    calls: Mapped[int]
+    tokens_saved: Mapped[int]
+    seconds_saved: Mapped[float]
+
+
+class Mark(Model):
+    """The latest purge under a hashed key, which refuses answers that were on their way."""
+
+    __tablename__ = "marks"
+
+    key: Mapped[KeyNumber]
+    marked_by: Mapped[str] = mapped_column(TransactionId, server_default=func.pg_current_xact_id())
+    marked_at: Mapped[ThisInstant]
+    seen_at: Mapped[datetime | None]  # by a sweep, so its purge had committed by then
+
+
+class Purge(Model):
+    """Who purged what, and when. Processes follow it to keep their own copies fresh."""
+
+    __tablename__ = "purges"
+    __table_args__ = (
+        Index("purges_by_time", "purged_at"),
+        Index("purges_by_transaction", "purged_by"),
+    )
+
+    id: Mapped[int] = mapped_column(Identity(always=True), primary_key=True)
+    purged_at: Mapped[ThisInstant]
+    namespace: Mapped[Name]
+    tenant: Mapped[str | None] = mapped_column(Text(collation="C"))
+    kind: Mapped[str]
+    target: Mapped[str | None]
+    entries: Mapped[int]
+    role: Mapped[str] = mapped_column(server_default=text("SESSION_USER"))
+    application: Mapped[str] = mapped_column(
+        server_default=text("current_setting('application_name'::text)")
+    )
+    purged_by: Mapped[str] = mapped_column(TransactionId, server_default=func.pg_current_xact_id())
+
+
+class Lease(Model):
+    """The right to generate one answer, or to sweep, for a while."""
+
+    __tablename__ = "leases"
+    __table_args__ = ({"prefixes": ["UNLOGGED"]},)
+
+    key: Mapped[KeyHash]
+    holder: Mapped[UUID | None]  # NULL tells the others not to wait
+    expires_at: Mapped[datetime]

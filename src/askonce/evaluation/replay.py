@@ -1,0 +1,233 @@
+"""Running a log of questions through a scratch cache, to see what caching would have done."""
+
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from askonce.db.database import Database
+from askonce.db.statement import Statement
+from askonce.errors import UnavailableError
+from askonce.evaluation.tables import read_rows
+from askonce.keys import digest
+from askonce.matching import MatchCheck, nearly_exact
+from askonce.results import Answer, Reason, Result
+from askonce.runtime.steps import run
+from askonce.scope import Scope, checked_scope, make_scope
+from askonce.semantic.cache import SemanticCache
+from askonce.semantic.insert import is_personal
+from askonce.semantic.matcher import Judge, Setting
+from askonce.validation import MAX_ANSWER_BYTES, MAX_QUESTION_BYTES, checked_name
+
+_TENANT = "replay"  # every logged scope is folded into it, so that one call erases them all
+_UNKNOWN = "(not in the log)"
+_TIMEOUT_S = 30
+_EXAMPLES = 10
+_FAILURES = {
+    Reason.DATABASE_UNAVAILABLE: "the database",
+    Reason.EMBEDDER_UNAVAILABLE: "the embedder",
+    Reason.CHECK_UNAVAILABLE: "the match check or the verifier",
+}
+_FORGET_PURGES = Statement("DELETE FROM askonce.purges WHERE namespace = {namespace:text}")
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedQuestion:
+    """A question as it was asked, with the right answer if that is known."""
+
+    question: str
+    answer: str | None = None
+    scope: Scope = (_UNKNOWN, "en", _UNKNOWN)
+
+    def __post_init__(self) -> None:
+        checked_name("question", self.question, MAX_QUESTION_BYTES)
+        checked_scope(self.scope)
+        if self.answer is not None:
+            checked_name("answer", self.answer, MAX_ANSWER_BYTES)
+
+
+@dataclass(frozen=True)
+class WrongHit:
+    question: str
+    answer: str
+    matched_question: str
+    served_answer: str
+
+
+@dataclass(frozen=True)
+class Latency:
+    """Of `get`, in milliseconds."""
+
+    median: float
+    p95: float
+    p99: float
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What `replay` saw. A hit is judged if its row and the row it matched both have an answer.
+
+    `wrong_rate` is the wrong share of the judged hits, and `examples` holds the first few.
+    """
+
+    questions: int
+    scopes: int
+    hits: int
+    hit_rate: float
+    judged_hits: int
+    wrong_hits: int
+    wrong_rate: float | None
+    reasons: dict[str, int]
+    hit_ms: Latency | None
+    miss_ms: Latency | None
+    examples: list[WrongHit]
+
+
+class _Turn(NamedTuple):
+    hit: bool
+    reason: str
+    seconds: float
+    judged: bool
+    mistake: WrongHit | None
+
+
+def read_log(path: str | Path, language: str = "en") -> list[LoggedQuestion]:
+    """Read the column question and any of answer, tenant (or scope), language, prompt_version."""
+    log = []
+    columns = ["answer", "tenant", "scope", "language", "prompt_version"]
+    for row in read_rows(path, ["question"], columns):
+        tenant = "/".join(filter(None, [row.get("tenant"), row.get("scope")])) or _UNKNOWN
+        scope = tenant, row.get("language") or language, row.get("prompt_version") or _UNKNOWN
+        try:
+            log.append(LoggedQuestion(row["question"], row.get("answer"), scope))
+        except ValueError as error:
+            raise row.error(error) from None
+    return log
+
+
+def replay(
+    log: Iterable[LoggedQuestion],
+    *,
+    url: str | None = None,
+    threshold: float | None = None,
+    cutoff: float | None = None,
+    embedder: object = None,
+    check: MatchCheck | bool = True,
+    verifier: Judge | None = None,
+    comparator: Callable[[str, str], bool] = nearly_exact,
+    progress: Callable[[int, int], object] | None = None,
+) -> Replay:
+    """Ask each question in turn and store each miss, in a namespace that is removed afterwards.
+
+    A hit is wrong unless `comparator(served answer, logged answer)` holds. `progress` is told how
+    many questions are done, and of how many. The other keywords are the cache's and its setting's.
+    Raises UnavailableError if the database or a model fails.
+    """
+    log = list(log)
+    if not all(isinstance(logged, LoggedQuestion) for logged in log):
+        raise ValueError("the log must hold LoggedQuestion objects, such as read_log(path) returns")
+    if not log:
+        raise ValueError("the log holds no questions")
+    if cutoff is not None and (threshold is None or not check):
+        raise ValueError("a cutoff needs a threshold beside it, and the match check")
+    turns = []
+    with _scratch_cache(url, threshold, embedder, check, verifier) as cache:
+        if threshold is not None and cutoff is not None:
+            cache.apply_setting(_TENANT, Setting(threshold, cutoff))
+        cache.load_models()
+        for logged in log:
+            try:
+                turns.append(_take_turn(cache, logged, comparator))
+            except UnavailableError as error:
+                where = f"question {len(turns) + 1:,} of {len(log):,}"
+                raise UnavailableError(f"The replay stopped at {where}: {error}") from None
+            if progress:
+                progress(len(turns), len(log))
+    return _summary(turns, scopes=len({logged.scope for logged in log}))
+
+
+@contextmanager
+def _scratch_cache(
+    url: str | None,
+    threshold: float | None,
+    embedder: object,
+    check: MatchCheck | bool,
+    verifier: Judge | None,
+) -> Iterator[SemanticCache]:
+    namespace = f"replay-{secrets.token_hex(8)}"
+    with SemanticCache(
+        threshold,
+        url=url,
+        namespace=namespace,
+        embedder=embedder,
+        check=check,
+        verifier=verifier,
+        timeout_s=_TIMEOUT_S,
+    ) as cache:
+        cache.invalidate_tenant(_TENANT, dry_run=True)  # raises if the database is down
+        try:
+            yield cache
+        finally:
+            try:
+                cache.flush()
+                cache.erase_tenant(_TENANT)
+                with closing(Database(url, timeout_s=_TIMEOUT_S, max_connections=1)) as database:
+                    run(database.query(_FORGET_PURGES, namespace=namespace))
+            except UnavailableError as error:
+                left = f"The replay's entries, in the namespace {namespace}, expire in a day"
+                raise UnavailableError(f"{error}. {left}") from None
+
+
+def _take_turn(
+    cache: SemanticCache, logged: LoggedQuestion, comparator: Callable[[str, str], bool]
+) -> _Turn:
+    scope = make_scope(_TENANT, logged.scope[1], digest(*logged.scope).hex())
+    started = time.perf_counter()
+    result = cache.get(scope, logged.question)
+    seconds = time.perf_counter() - started
+    if result.reason in _FAILURES:
+        raise UnavailableError(f"{_FAILURES[result.reason]} failed")
+    if not result.hit:
+        _store(cache, result, logged)
+    served, mistake = result.answer, None
+    if served is None or served == _UNKNOWN or logged.answer is None:
+        return _Turn(result.hit, result.reason.value, seconds, judged=False, mistake=None)
+    if not comparator(served, logged.answer):
+        mistake = WrongHit(logged.question, logged.answer, str(result.matched_question), served)
+    return _Turn(result.hit, result.reason.value, seconds, judged=True, mistake=mistake)
+
+
+def _store(cache: SemanticCache, miss: Result, logged: LoggedQuestion) -> None:
+    answer = Answer(logged.answer or _UNKNOWN, sources=[], personal=False)
+    if not cache.put(miss, answer) and not is_personal(logged.question, answer):
+        raise UnavailableError("the database did not store its answer")
+
+
+def _summary(turns: Sequence[_Turn], scopes: int) -> Replay:
+    hits, judged = sum(turn.hit for turn in turns), sum(turn.judged for turn in turns)
+    mistakes = [turn.mistake for turn in turns if turn.mistake]
+    return Replay(
+        questions=len(turns),
+        scopes=scopes,
+        hits=hits,
+        hit_rate=hits / len(turns),
+        judged_hits=judged,
+        wrong_hits=len(mistakes),
+        wrong_rate=len(mistakes) / judged if judged else None,
+        reasons=dict(Counter(turn.reason for turn in turns).most_common()),
+        hit_ms=_latency([turn.seconds for turn in turns if turn.hit]),
+        miss_ms=_latency([turn.seconds for turn in turns if not turn.hit]),
+        examples=mistakes[:_EXAMPLES],
+    )
+
+
+def _latency(seconds: Sequence[float]) -> Latency | None:
+    if not seconds:
+        return None
+    return Latency(*(1000 * np.percentile(seconds, [50, 95, 99])).round(3).tolist())

@@ -1,0 +1,22 @@
+"""Filling in templates. Every value is escaped, so users' text stays text."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+_ENVIRONMENT = Environment(
+    loader=PackageLoader("askonce.html"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_ENVIRONMENT.filters["number"] = "{:,.0f}".format
+_ENVIRONMENT.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
+
+
+def render(template: str, /, **values: object) -> str:
+    """Fill in a file of the templates folder, named with its `.html`, or a template's own text.
+
+    A page extends "page.html" and fills its blocks `title` and `content`.
+    """
+    load = _ENVIRONMENT.get_template if template.endswith(".html") else _ENVIRONMENT.from_string
+    return load(template).render(values)

@@ -1,6 +1,0 @@
-"""Self-contained HTML pages with charts: no scripts, and nothing fetched from a network."""
-
-from askonce.pages.charts import Axis, bar_chart, line_chart
-from askonce.pages.rendering import render
-
-__all__ = ["Axis", "bar_chart", "line_chart", "render"]

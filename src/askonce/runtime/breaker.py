@@ -1,0 +1,74 @@
+"""The failure policy, for the database and for each model alike."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from askonce.errors import SetupError, UnavailableError
+from askonce.runtime.steps import AwaitableError, Call, Compute, Steps
+
+T = TypeVar("T")
+
+log = logging.getLogger("askonce")
+
+_FAILURES_TO_OPEN = 3
+_SHORTEST_REST_S = 0.25
+_REST_PER_SECOND_LOST = 3
+_QUIET_S = 60
+
+
+class Breaker:
+    """Stops calling what keeps failing, tries it again now and then, and logs an outage once.
+
+    The rest between tries grows with the time that a failure costs: a refused connection is
+    tried again almost at once, and a hang only after several deadlines.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.failures = 0  # in a row
+        self._rest_s = 0.0
+        self._retry_at = 0.0
+        self._warned = False
+        self._quiet_until = 0.0
+
+    def admit(self) -> None:
+        """Raise UnavailableError unless a call may go ahead."""
+        if self.failures >= _FAILURES_TO_OPEN:
+            now = time.monotonic()
+            if now < self._retry_at:
+                raise UnavailableError(f"the {self.name} keeps failing and will be tried shortly")
+            self._retry_at = now + self._rest_s  # this call probes while the others stay away
+
+    def succeeded(self) -> None:
+        self.failures = 0
+        if self._warned:
+            self._warned = False
+            log.info("The %s is back", self.name)
+
+    def failed(self, cause: str, started: float) -> UnavailableError:
+        """Note a failure, and return the error to raise for it."""
+        now = time.monotonic()
+        self.failures += 1
+        self._rest_s = max(_SHORTEST_REST_S, _REST_PER_SECOND_LOST * min(now - started, 10))
+        self._retry_at = now + self._rest_s
+        if not self._warned and now >= self._quiet_until:
+            self._warned, self._quiet_until = True, now + _QUIET_S
+            log.warning("The %s failed (%s). The cache misses until it is back", self.name, cause)
+        return UnavailableError(f"the {self.name} failed: {cause}")
+
+    def call(self, request: Call | Compute, accept: Callable[..., T]) -> Steps[T]:
+        """Run a model and `accept` its reply. Any failure of either is an UnavailableError."""
+        self.admit()
+        started = time.monotonic()
+        try:
+            reply = accept((yield request))
+        except (SetupError, AwaitableError):
+            raise
+        except Exception as error:
+            # Only the type is logged: a client's message may quote an API key or a question.
+            cause = str(error) if isinstance(error, UnavailableError) else type(error).__name__
+            raise self.failed(cause, started) from error
+        self.succeeded()
+        return reply

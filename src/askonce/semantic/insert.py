@@ -1,0 +1,175 @@
+"""Writing entries: the one way into the table, for `store`, `put` and `warm`."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from numpy.typing import ArrayLike
+
+from askonce.db.database import BusyError
+from askonce.db.statement import Statement
+from askonce.db.wire import define_record
+from askonce.errors import UnavailableError
+from askonce.matching import personal_identifier
+from askonce.results import Answer, Reason
+from askonce.runtime.steps import Steps
+from askonce.semantic.engine import CACHE, Engine
+from askonce.semantic.miss import Snapshot
+from askonce.semantic.partition import Partition
+from askonce.semantic.search.sketches import sketch
+from askonce.validation import canonical_json
+from askonce.vectors import Vector, unit_vector
+
+define_record(
+    "askonce.new_entry",
+    'uuid text vector "bit" text text[] jsonb float8 int8 float8 int8 float8 text'.split(),  # noqa: SIM905
+)
+_STORE = Statement("""
+    SELECT askonce.store({namespace:text}, {tenant:text}, {language:text}, {prompt_version:text},
+        {context_hash:uuid}, {embedder:text}, {dimensions:int8}, {scope_key:uuid},
+        {entries:askonce.new_entry[]}, {cited:text[]}, {hashes:text[]}, {any_uncited:bool},
+        {snapshot:text}::pg_snapshot, to_timestamp({missed_at:float8}), {clock_id:uuid},
+        {now:float8}, {replaced:uuid[]}, {durable:bool})
+""")
+_ENTRIES_PER_BATCH = 500
+_SOURCES_PER_BATCH = 500  # each takes two locks
+_BYTES_PER_BATCH = 2_000_000
+_OVERHEAD_BYTES = 1_000
+
+
+class Draft(NamedTuple):
+    question: str
+    answer: Answer
+    vector: Vector | None  # None if it can only be matched exactly
+    seconds: float = 0.0
+    near_miss: tuple[int | None, float | None, str | None] = (None, None, None)
+    replaces: bool = True  # older answers to its question, if it is written with a moment
+
+    @property
+    def dimensions(self) -> int:
+        return 0 if self.vector is None else len(self.vector)
+
+    @property
+    def size(self) -> int:
+        return _OVERHEAD_BYTES + len(self.question) + len(self.answer.text) + 4 * self.dimensions
+
+
+def storable_vector(vector: ArrayLike) -> Vector:
+    if (unit := unit_vector(vector)) is None:
+        raise ValueError("cannot store a zero vector: it has no direction to compare")
+    return unit
+
+
+def is_personal(question: str, answer: Answer) -> bool:
+    return answer.personal or personal_identifier(question, answer.text) is not None
+
+
+def write(
+    engine: Engine, partition: Partition, drafts: Sequence[Draft], moment: Snapshot | None
+) -> Steps[int]:
+    """Store the drafts that may be stored, count each one's outcome, and return how many were.
+
+    With a `moment`, they are refused if purged since, and replace older answers to their question.
+    """
+    shared = [draft for draft in drafts if not is_personal(draft.question, draft.answer)]
+    if personal := len(drafts) - len(shared):
+        engine.count(CACHE, partition.scope, "skipped", Reason.PERSONAL, personal)
+    stored = 0
+    for batch in _batches(shared):
+        stored += yield from _write_batch(engine, partition, batch, moment)
+    return stored
+
+
+def _batches(drafts: Sequence[Draft]) -> Iterator[list[Draft]]:
+    """Cut drafts into runs that one call can take: one width, and one hash for each source."""
+    batch: list[Draft] = []
+    cited: dict[str, str | None] = {}
+    size = 0
+    for draft in drafts:
+        sources = draft.answer.sources
+        if batch and (
+            len(batch) == _ENTRIES_PER_BATCH
+            or size > _BYTES_PER_BATCH
+            or len(cited) + len(sources) > _SOURCES_PER_BATCH
+            or draft.dimensions != batch[0].dimensions
+            or any(cited.get(id, hash) != hash for id, hash in sources.items())
+        ):
+            yield batch
+            batch, cited, size = [], {}, 0
+        batch.append(draft)
+        cited.update(sources)
+        size += draft.size
+    if batch:
+        yield batch
+
+
+def _write_batch(
+    engine: Engine, partition: Partition, batch: list[Draft], moment: Snapshot | None
+) -> Steps[int]:
+    try:
+        refusal = yield from _insert(engine, partition, batch, moment)
+    except BusyError:
+        refusal = "purge_in_progress"
+    except UnavailableError:
+        refusal = Reason.DATABASE_UNAVAILABLE
+    if refusal is None:
+        engine.count(CACHE, partition.scope, "stored", "", len(batch))
+        engine.budget.written += sum([draft.size for draft in batch])
+        return len(batch)
+    if len(batch) == 1 or refusal == Reason.DATABASE_UNAVAILABLE:
+        engine.count(CACHE, partition.scope, "skipped", refusal, len(batch))
+        return 0
+    half = len(batch) // 2  # one draft's source must not cost the others their place
+    first = yield from _write_batch(engine, partition, batch[:half], moment)
+    return first + (yield from _write_batch(engine, partition, batch[half:], moment))
+
+
+def _insert(
+    engine: Engine, partition: Partition, batch: list[Draft], moment: Snapshot | None
+) -> Steps[str | None]:
+    cited: dict[str, str | None] = {}
+    entries, replaced = [], []
+    for question, answer, vector, seconds, near_miss, replaces in batch:
+        cited.update(answer.sources)
+        question_key = partition.question_key(question)
+        if moment and replaces:
+            replaced.append(question_key)
+        entries.append(
+            (
+                question_key,
+                question,
+                vector,
+                None if vector is None else sketch(vector),
+                answer.text,
+                answer.sources,
+                canonical_json("metadata", answer.metadata) if answer.metadata else None,
+                engine.ttl_s if answer.ttl_s is None else answer.ttl_s,
+                answer.tokens,
+                seconds,
+                *near_miss,
+            )
+        )
+    source_ids, dimensions = sorted(cited), batch[0].dimensions
+    tenant, language, prompt_version = partition.scope
+    rows = yield from engine.database.query(
+        _STORE,
+        namespace=partition.namespace,
+        tenant=tenant,
+        language=language,
+        prompt_version=prompt_version,
+        context_hash=partition.context_hash,
+        embedder=partition.embedder,
+        dimensions=dimensions,
+        scope_key=partition.scope_key(dimensions),
+        entries=entries,
+        cited=source_ids,
+        hashes=[cited[id] for id in source_ids] if any(cited.values()) else None,
+        any_uncited=not all(draft.answer.sources for draft in batch),
+        snapshot=moment and moment.snapshot,
+        missed_at=moment and moment.database_time,
+        clock_id=engine.clock_id,
+        now=engine.now(),
+        replaced=replaced or None,
+        durable=engine.durable_writes,
+    )
+    refusal: str | None = rows[0][0]
+    return refusal

@@ -1,0 +1,147 @@
+"""The purges. Each calls the SQL function that operators and triggers also use.
+
+All of them return how many entries went, and raise if they fail. `dry_run=True` only counts.
+With `connection=` (a psycopg connection, or a SQLAlchemy session or connection), a purge joins the
+application's transaction and commits or rolls back with it.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from askonce.db.statement import Statement
+from askonce.db.transaction import count_purged
+from askonce.runtime.steps import Steps
+from askonce.scope import Scope, checked_scope
+from askonce.semantic.engine import Engine
+from askonce.validation import checked_flag, checked_name, checked_sources
+
+_SOURCES = Statement("""
+    SELECT askonce.purge_sources({namespace:text}, {ids:text[]}, {tenant:text}, {dry_run:bool})
+""")
+_SCOPE = Statement("""
+    SELECT askonce.purge_scope(
+        {namespace:text}, {tenant:text}, {language:text}, {prompt_version:text}, {dry_run:bool})
+""")
+_ENTRY = Statement("""
+    SELECT askonce.purge_entry({namespace:text}, {tenant:text}, {id:int8}, {dry_run:bool})
+""")
+_ERASE = Statement("SELECT askonce.erase_tenant({namespace:text}, {tenant:text}, {dry_run:bool})")
+_SYNC = Statement("""
+    SELECT askonce.sync_sources(
+        {namespace:text}, {tenant:text}, {ids:text[]}, {hashes:text[]}, {dry_run:bool})
+""")
+
+
+def invalidate_source(
+    engine: Engine,
+    source_id: str,
+    *,
+    tenant: str | None = None,
+    dry_run: bool = False,
+    connection: object = None,
+) -> Steps[int]:
+    """Remove every entry built from a source, in one tenant or in all of the namespace."""
+    return invalidate_sources(
+        engine, [source_id], tenant=tenant, dry_run=dry_run, connection=connection
+    )
+
+
+def invalidate_sources(
+    engine: Engine,
+    source_ids: Iterable[str],
+    *,
+    tenant: str | None = None,
+    dry_run: bool = False,
+    connection: object = None,
+) -> Steps[int]:
+    """Remove every entry built from any of these sources, in one tenant or in all."""
+    ids = list(checked_sources(source_ids))
+    return _purge(engine, _SOURCES, dry_run, connection, ids=ids, tenant=_one_or_all(tenant))
+
+
+def sync_sources(
+    engine: Engine,
+    hashes: Mapping[str, str],
+    *,
+    tenant: str,
+    dry_run: bool = False,
+    connection: object = None,
+) -> Steps[int]:
+    """Given the content hash of every source that a tenant has, purge what they outdate.
+
+    That is each answer built from a source that changed, is gone or had no hash yet, and, when
+    there are new ids, each answer that cites nothing.
+    """
+    given = checked_sources(hashes)
+    if None in given.values():
+        raise ValueError("sync_sources takes a dict that maps every source id to its content hash")
+    values = {"tenant": checked_name("tenant", tenant), "hashes": list(given.values())}
+    return _purge(engine, _SYNC, dry_run, connection, ids=list(given), **values)
+
+
+def invalidate_scope(
+    engine: Engine, scope: Scope, *, dry_run: bool = False, connection: object = None
+) -> Steps[int]:
+    """Remove every entry of a scope, as when it has new documents to answer from."""
+    return _purge_scope(engine, dry_run, connection, *checked_scope(scope))
+
+
+def invalidate_tenant(
+    engine: Engine, tenant: str, *, dry_run: bool = False, connection: object = None
+) -> Steps[int]:
+    """Remove every entry of a tenant, and keep its hashes, settings, reports and counts."""
+    return _purge_scope(engine, dry_run, connection, checked_name("tenant", tenant), None, None)
+
+
+def invalidate_prompt_version(
+    engine: Engine,
+    prompt_version: str,
+    *,
+    tenant: str | None = None,
+    dry_run: bool = False,
+    connection: object = None,
+) -> Steps[int]:
+    """Remove every entry of a prompt version, in one tenant or in all."""
+    version = checked_name("prompt_version", prompt_version)
+    return _purge_scope(engine, dry_run, connection, _one_or_all(tenant), None, version)
+
+
+def invalidate_all(
+    engine: Engine, *, dry_run: bool = False, connection: object = None
+) -> Steps[int]:
+    """Remove every entry of the namespace."""
+    return _purge_scope(engine, dry_run, connection, None, None, None)
+
+
+def invalidate_entry(
+    engine: Engine, entry_id: int, *, tenant: str, dry_run: bool = False, connection: object = None
+) -> Steps[int]:
+    """Remove the entry with a result's `entry_id`."""
+    if not isinstance(entry_id, int) or not 0 < entry_id < 2**63:  # a float would have lost digits
+        raise ValueError(f"entry_id must be a result's entry_id, as an int, not {entry_id!r}")
+    tenant = checked_name("tenant", tenant)
+    return _purge(engine, _ENTRY, dry_run, connection, tenant=tenant, id=entry_id)
+
+
+def erase_tenant(
+    engine: Engine, tenant: str, *, dry_run: bool = False, connection: object = None
+) -> Steps[int]:
+    """Remove every row that names a tenant of the namespace, from every table."""
+    return _purge(engine, _ERASE, dry_run, connection, tenant=checked_name("tenant", tenant))
+
+
+def _one_or_all(tenant: str | None) -> str | None:
+    return None if tenant is None else checked_name("tenant", tenant)
+
+
+def _purge_scope(
+    engine: Engine, dry_run: bool, connection: object, *parts: str | None
+) -> Steps[int]:
+    named = dict(zip(("tenant", "language", "prompt_version"), parts, strict=True))
+    return _purge(engine, _SCOPE, dry_run, connection, **named)
+
+
+def _purge(
+    engine: Engine, statement: Statement, dry_run: bool, connection: object, **values: object
+) -> Steps[int]:
+    values.update(namespace=engine.backend.namespace, dry_run=checked_flag("dry_run", dry_run))
+    return count_purged(engine.database, connection, statement, values)

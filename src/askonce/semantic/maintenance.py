@@ -1,0 +1,30 @@
+"""The operations on a cache as a whole."""
+
+from askonce.runtime.steps import Steps
+from askonce.semantic.engine import CACHE, Engine
+
+
+def hit_rate(engine: Engine) -> Steps[float]:
+    """This object's hits as a share of its lookups so far, or 0.0 before any."""
+    yield from ()
+    return engine.backend.counters.hit_rate(CACHE)
+
+
+def load_models(engine: Engine) -> Steps[None]:
+    """Download and open the models now, so that the first questions do not wait for them."""
+    return engine.matcher.load()
+
+
+def flush(engine: Engine) -> Steps[None]:
+    """Write the counts, hits and verdicts that would otherwise follow within seconds."""
+    return engine.backend.flush()
+
+
+def sweep(engine: Engine) -> Steps[int]:
+    """Remove expired and over-budget entries now, and return how many. It also runs unasked."""
+    return (yield from engine.remove_expired_by_clock()) + (yield from engine.backend.sweep())
+
+
+def close(engine: Engine) -> Steps[None]:
+    """Flush, and close the connections."""
+    return engine.backend.close()

@@ -1,0 +1,38 @@
+"""Where entries can meet."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from askonce.keys import digest, plain_form
+from askonce.scope import Scope
+from askonce.validation import canonical_json
+
+CALLER = "(the caller's vectors)"
+
+
+class Partition(NamedTuple):
+    """Everything that must be equal before two questions are compared at all."""
+
+    namespace: str
+    scope: Scope
+    context_hash: bytes | None
+    embedder: str
+
+    def scope_key(self, dimensions: int) -> bytes:
+        return _scope_key(self, dimensions)
+
+    def question_key(self, question: str) -> bytes:
+        """Leaves the dimensions out, which are not known until something is embedded."""
+        return digest(self.scope_key(0).hex(), plain_form(question))
+
+
+def hash_context(context: object) -> bytes | None:
+    return None if context is None else digest(canonical_json("context", context))
+
+
+@lru_cache(maxsize=16_384)
+def _scope_key(partition: Partition, dimensions: int) -> bytes:
+    context = (partition.context_hash or b"").hex()
+    return digest(
+        partition.namespace, *partition.scope, context, partition.embedder, str(dimensions)
+    )

@@ -1,0 +1,1 @@
+"""Finding the stored vectors that are nearest to a question's vector."""
