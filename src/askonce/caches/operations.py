@@ -16,9 +16,9 @@ from askonce.caches.turns import Computation
 from askonce.caches.values import MAX_VALUE_BYTES, Query
 from askonce.errors import UnavailableError
 from askonce.keys import digest
-from askonce.matching import personal_identifier
 from askonce.results import Reason
 from askonce.runtime.steps import Call, Steps
+from askonce.sharing import personal_identifier
 from askonce.validation import checked_flag, checked_name, checked_number
 
 _WRITE_AT_ONCE = 1_000

@@ -2,7 +2,6 @@
 
 from askonce.matching.check import SIMILARITY_FLOOR, MatchCheck
 from askonce.matching.exact import nearly_exact
-from askonce.matching.personal import personal_identifier
 from askonce.matching.verdict import Verdict
 
-__all__ = ["SIMILARITY_FLOOR", "MatchCheck", "Verdict", "nearly_exact", "personal_identifier"]
+__all__ = ["SIMILARITY_FLOOR", "MatchCheck", "Verdict", "nearly_exact"]

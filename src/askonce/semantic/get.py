@@ -6,7 +6,6 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from askonce.errors import UnavailableError
-from askonce.matching import personal_identifier
 from askonce.results import Candidate, Reason, Result
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope
@@ -14,6 +13,7 @@ from askonce.semantic.engine import CACHE, Engine
 from askonce.semantic.lookup import Lookup
 from askonce.semantic.miss import EntryRow, Miss, take_snapshot
 from askonce.semantic.search.nearest import TOLERANCE
+from askonce.sharing import personal_identifier
 from askonce.validation import MAX_QUESTION_BYTES, checked_flag, checked_name
 from askonce.vectors import unit_vector
 

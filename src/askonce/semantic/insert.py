@@ -9,13 +9,13 @@ from askonce.db.database import BusyError
 from askonce.db.statement import Statement
 from askonce.db.wire import define_record
 from askonce.errors import UnavailableError
-from askonce.matching import personal_identifier
 from askonce.results import Answer, Reason
 from askonce.runtime.steps import Steps
 from askonce.semantic.engine import CACHE, Engine
 from askonce.semantic.miss import Snapshot
 from askonce.semantic.partition import Partition
 from askonce.semantic.search.sketches import sketch
+from askonce.sharing import personal_identifier
 from askonce.validation import canonical_json
 from askonce.vectors import Vector, unit_vector
 

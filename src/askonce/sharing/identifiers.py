@@ -1,5 +1,7 @@
-"""Spot identifiers that make a question or an answer one person's own.
+"""Finds card numbers, IBANs, e-mail addresses and phone numbers by their form.
 
+The cache calls `personal_identifier` before a lookup and before it stores an answer. A regular
+expression finds what looks like a card number or an IBAN, and python-stdnum then checks it.
 Every pattern has bounded repeats, so the time is linear in the text.
 """
 
@@ -17,29 +19,6 @@ _CARD = re.compile(
 )
 _ISSUER = re.compile(r"3[0689]\d{12}|3[47]\d{13}|(?:2[2-7]|35|[456]\d)\d{14}|[46]\d{18}")
 _IBAN = re.compile(r"\b(?=([A-Za-z]{2}[0-9]{2}(?:[ -]?[A-Za-z0-9]){11,30})\b)", re.ASCII)
-_IBAN_LENGTHS = {
-    country: length
-    for length, countries in {
-        15: "NO",
-        16: "BE",
-        18: "DK FI FO GL NL",
-        19: "MK SI",
-        20: "AT BA EE KZ LT LU XK",
-        21: "CH HR LI LV",
-        22: "BG BH CR DE GB GE IE ME RS VA",
-        23: "AE GI IL IQ OM",
-        24: "AD CZ ES MD PK RO SA SE SK TN",
-        25: "PT",
-        26: "IS TR",
-        27: "FR GR IT MC SM",
-        28: "AL AZ BY CY DO GT HU LB PL SV",
-        29: "BR EG PS QA UA",
-        30: "JO KW MU",
-        31: "MT",
-        33: "RU",
-    }.items()
-    for country in countries.split()
-}
 # "git@host" is a remote and "logo@2x.png" a file.
 _EMAIL = re.compile(r"@(?<=[\w+-]@)(?<!\bgit@)(?!\dx\.)(?:[\w-]{1,63}\.){1,5}[^\W\d_]{2}")
 _PHONE = re.compile(
@@ -62,6 +41,7 @@ _LONG_NUMBER = re.compile(r"[0-9０-９](?:[\s().．－‐-–-]{0,4}[0-9０-９
 _TO_ASCII = str.maketrans("０１２３４５６７８９＋．－‐‑‒–", "0123456789+.-----")
 # Sizes and prices, as in "256 512 1024", share a factor. Under 1% of phone numbers do.
 _LIST_FACTOR = 8
+_SHORTEST_IBAN = 15
 
 
 def personal_identifier(question: str, answer: str = "") -> str | None:
@@ -91,19 +71,19 @@ def _has_phone(text: str) -> bool:
 
 
 def _is_card(text: str) -> bool:
+    from stdnum import luhn  # imported late, because few texts get this far
+
     digits = "".join(filter(str.isdigit, text))
     is_round_list = all(digits.endswith(("00", "50"), 0, end) for end in (4, 8, 12, 16))
-    if is_round_list or not _ISSUER.fullmatch(digits):
-        return False
-    luhn = sum(sum(divmod(int(d) << (i % 2), 10)) for i, d in enumerate(reversed(digits)))
-    return luhn % 10 == 0
+    return not is_round_list and bool(_ISSUER.fullmatch(digits)) and luhn.is_valid(digits)
 
 
 def _is_iban(text: str) -> bool:
-    length = _IBAN_LENGTHS.get(text[:2].upper(), 0)
-    groups = text.replace("-", " ").split()
-    # The pattern may have run on into the words that follow.
-    if length not in accumulate(map(len, groups)):
-        return False
-    iban = "".join(groups)[:length]
-    return int("".join(str(int(c, 36)) for c in iban[4:] + iban[:4])) % 97 == 1
+    from stdnum import iban
+
+    # The pattern may have run on into the words that follow, so each group is tried as the last.
+    beginnings = accumulate(text.replace("-", " ").split())
+    return any(
+        len(number) >= _SHORTEST_IBAN and iban.is_valid(number, check_country=False)
+        for number in beginnings
+    )

@@ -1,6 +1,6 @@
 import pytest
 
-from askonce.matching import personal_identifier
+from askonce.sharing import personal_identifier
 
 
 @pytest.mark.parametrize(
