@@ -7,6 +7,7 @@ import pytest
 
 from askonce import Reason, UnavailableError, make_scope
 from askonce.embedding import CallableEmbedder
+from askonce.embedding.bundled import ENGLISH
 from askonce.matching import MatchCheck
 from askonce.matching.verdict import SAME_WORDS
 from tests.support import ACME, WORDS, Clock, answer, bag_of_words
@@ -212,7 +213,7 @@ FORGOT, REWORDED = "Wie setze ich mein Passwort zurück?", "Wie kann ich mein Pa
 
 @pytest.mark.parametrize(
     "options",
-    [WORD_CHECK | {"threshold": 0.5}, {"threshold": 0.5, "check": False}],
+    [WORD_CHECK | {"threshold": 0.5}, {"threshold": 0.5, "check": False, "embedder": ENGLISH}],
     ids=["check", "embedder"],
 )
 def test_only_the_same_text_matches_in_a_language_that_is_not_covered(open_cache, options):

@@ -38,7 +38,7 @@ def import_faqs(
     batches = checked_batches(path, read, partial(_parse, scope), progress)
     outcomes: Counter[str] = Counter()
     with writing(url, namespace, outcomes, embedder, ttl_s) as engine:
-        run(engine.matcher.load())
+        run(engine.matcher.load([scope[1]]))
         rows = 0
         for batch in batches:
             run(warm(engine, scope, batch, context=context))

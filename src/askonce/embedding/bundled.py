@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askonce.inference import load_transformer
+from askonce.scope import language_code
 
 ENGLISH = "all-MiniLM-L6-v2"
 MULTILINGUAL = "paraphrase-multilingual-MiniLM-L12-v2"
@@ -26,6 +27,11 @@ _MODELS = {
         "lt lv mk mn mr ms my nb nl no pl pt ro ru sk sl sq sr sv th tr uk ur vi zh",
     ),
 }
+
+
+def model_for(language: str) -> str:
+    """The name of the bundled model that suits a scope's language best."""
+    return ENGLISH if language_code(language) == "en" else MULTILINGUAL
 
 
 class BundledEmbedder:

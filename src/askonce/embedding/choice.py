@@ -1,8 +1,25 @@
-"""What `embedder=` accepts."""
+"""Turns the `embedder=` argument into an embedder. The semantic cache's Matcher calls this."""
 
-from askonce.embedding.bundled import MULTILINGUAL, BundledEmbedder
+from askonce.embedding.bundled import ENGLISH, MULTILINGUAL, BundledEmbedder
 from askonce.embedding.langchain import LangChainEmbedder, LangChainEmbeddings
 from askonce.embedding.protocol import Embedder
+
+OTHER_LANGUAGES = f"{MULTILINGUAL} (default)"
+"""The name that a cache with no `embedder=` stores vectors under, in languages other than English.
+
+It differs from the model's own name because such entries also belong with the English model's:
+see `configured_name`.
+"""
+
+
+def configured_name(embedder_name: str) -> str:
+    """The name of the `embedder=` choice that led to this embedder.
+
+    Leaving `embedder=` out is one choice that uses two models, and it goes by the English model's
+    name. What does not depend on vectors is kept under this name: the key that finds a repeated
+    question, and applied settings. So both hold whichever of the two models embedded an entry.
+    """
+    return ENGLISH if embedder_name == OTHER_LANGUAGES else embedder_name
 
 
 def as_embedder(value: object) -> Embedder:

@@ -14,7 +14,7 @@ from askonce.evaluation.cutoff_search import (
     serves,
     threshold_ladder,
 )
-from askonce.evaluation.pairs import Scored, distinct, place_for, score
+from askonce.evaluation.pairs import Scored, distinct, partition_for, score
 from askonce.matching import MatchCheck
 from askonce.results import LabelledPair
 from askonce.runtime.steps import run
@@ -87,14 +87,14 @@ def calibrate(
     UnavailableError if a model fails.
     """
     max_wrong = checked_number("max_wrong", max_wrong, 0.0001, 0.99)
-    unique, embedder = distinct(pairs), as_embedder(embedder)
-    has_default = threshold is None and isinstance(embedder, BundledEmbedder)
+    unique = distinct(pairs)
+    has_default = threshold is None and isinstance(as_embedder(embedder), BundledEmbedder)
     lowest = -1 if threshold is None and not has_default else threshold
     matcher = Matcher(lowest, embedder, check, verifier, _TIMEOUT_S)
-    default = matcher.default_setting(place_for(matcher, "any"))
+    default = matcher.default_setting(partition_for(matcher, "en"))
     floor = -1 if has_default and not matcher.check else default.threshold
 
-    run(matcher.load())
+    run(matcher.load({pair.language for pair in unique}))
     scored = []
     for each in score(matcher, unique, floor):
         scored.append(each)
@@ -132,7 +132,7 @@ def calibrate(
 
 @dataclass(frozen=True)
 class _Tally:
-    """LocalSingleFlight counts of served pairs into what can be claimed for them."""
+    """Turns counts of served pairs into what can be claimed for them."""
 
     same: int
     different: int

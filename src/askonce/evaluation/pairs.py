@@ -1,6 +1,7 @@
 """Labelled pairs: reading them, and scoring them as the cache would."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -62,8 +63,8 @@ def distinct(pairs: Iterable[LabelledPair]) -> list[LabelledPair]:
     return list(kept.values())
 
 
-def place_for(matcher: Matcher, language: str) -> Partition:
-    return Partition("calibration", ("any", language, "any"), None, matcher.name)
+def partition_for(matcher: Matcher, language: str) -> Partition:
+    return Partition("calibration", ("any", language, "any"), None, matcher.embedder_name(language))
 
 
 def score(matcher: Matcher, pairs: Sequence[LabelledPair], floor: float) -> Iterator[Scored]:
@@ -78,10 +79,18 @@ def score(matcher: Matcher, pairs: Sequence[LabelledPair], floor: float) -> Iter
 
 
 def _score_batch(matcher: Matcher, floor: float, pairs: Sequence[LabelledPair]) -> list[Scored]:
-    texts = {text for pair in pairs for text in (pair.question_a, pair.question_b)}
+    texts = defaultdict(set)
+    for pair in pairs:
+        texts[pair.language] |= {pair.question_a, pair.question_b}
+    vectors = {language: _vectors(matcher, language, texts[language]) for language in texts}
+    return [_scored(matcher, pair, vectors[pair.language], floor) for pair in pairs]
+
+
+def _vectors(matcher: Matcher, language: str, texts: set[str]) -> dict[str, Vector | None]:
+    """Embed the texts, leaving out the personal ones, which the cache never embeds."""
     shared = sorted(text for text in texts if not personal_identifier(text))
-    vectors = dict(zip(shared, run(matcher.embed(shared)), strict=True))
-    return [_scored(matcher, pair, vectors, floor) for pair in pairs]
+    vectors = run(matcher.embed(partition_for(matcher, language), shared))
+    return dict(zip(shared, vectors, strict=True))
 
 
 def _scored(
@@ -98,5 +107,7 @@ def _scored(
     similarity = float(a @ b)
     if similarity < floor - TOLERANCE:
         return Scored(pair, similarity, -inf, f"below the threshold of {floor:g}")
-    verdict = run(matcher.judge(place_for(matcher, pair.language), asked, stored, similarity, 0))
+    verdict = run(
+        matcher.judge(partition_for(matcher, pair.language), asked, stored, similarity, 0)
+    )
     return Scored(pair, similarity, verdict.score if verdict.passed else -inf, verdict.reason)

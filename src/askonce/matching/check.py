@@ -26,10 +26,11 @@ class MatchCheck:
 
     def __init__(self, *, model: bool | None = None) -> None:
         self._model = all(map(find_spec, _MODELS_EXTRA)) if model is None else model
-        self.identity = f"{'model' if self._model else 'words'}-{_RULES}-{load_weights().digest}"
+        self.name = "model" if self._model else "words"
+        self.identity = f"{self.name}-{_RULES}-{load_weights().digest}"
         self.default_cutoff = _MODEL_CUTOFF if self._model else _WORDS_CUTOFF
 
-    def load(self) -> None:
+    def load(self, language: str = "en") -> None:
         """Load the dictionaries and models, so that no request waits for them."""
         from askonce.matching.model import load_models
 

@@ -73,10 +73,9 @@ class Engine:
     def place(self, scope: object, context: object, *, vectors_given: bool) -> Partition:
         """Check a request's scope and context. Every request begins here."""
         self.backend.wake()
-        embedder = self.matcher.given_vectors if vectors_given else self.matcher.name
-        return Partition(
-            self.backend.namespace, checked_scope(scope), hash_context(context), embedder
-        )
+        scope = checked_scope(scope)
+        embedder = self.matcher.embedder_name(scope[1], vectors_given=vectors_given)
+        return Partition(self.backend.namespace, scope, hash_context(context), embedder)
 
     def now(self) -> float | None:
         """The caller's clock, or None when database time rules."""

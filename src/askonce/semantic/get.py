@@ -85,7 +85,8 @@ def find(
         remaining = [lookup for lookup in lookups if not lookup.result]
         if remaining and vectors is None:
             failure = Reason.EMBEDDER_UNAVAILABLE
-            embedded = yield from engine.matcher.embed([each.question for each in remaining])
+            texts = [each.question for each in remaining]
+            embedded = yield from engine.matcher.embed(remaining[0].partition, texts)
             for lookup, vector in zip(remaining, embedded, strict=True):
                 lookup.vector = vector
             failure = Reason.DATABASE_UNAVAILABLE
@@ -145,7 +146,7 @@ def explain(
     if seen := (yield from lookup.seen_before()):
         add(seen[0], None, True, _SEEN_BEFORE[seen[1]])
     if vector is None:
-        [lookup.vector] = yield from engine.matcher.embed([question])
+        [lookup.vector] = yield from engine.matcher.embed(lookup.partition, [question])
     if lookup.vector is not None:
         nearest = yield from lookup.candidates(setting.threshold - _EXPLAIN_BELOW_THRESHOLD)
         near_enough = [each for each in nearest if each.similarity >= setting.threshold - TOLERANCE]

@@ -1,5 +1,7 @@
 """The operations on a cache as a whole."""
 
+from collections.abc import Iterable
+
 from askonce.runtime.steps import Steps
 from askonce.semantic.engine import CACHE, Engine
 
@@ -10,9 +12,9 @@ def hit_rate(engine: Engine) -> Steps[float]:
     return engine.backend.counters.hit_rate(CACHE)
 
 
-def load_models(engine: Engine) -> Steps[None]:
-    """Download and open the models now, so that the first questions do not wait for them."""
-    return engine.matcher.load()
+def load_models(engine: Engine, languages: Iterable[str] = ("en",)) -> Steps[None]:
+    """Download and open the models for these languages now, so that no question waits for them."""
+    return engine.matcher.load(languages)
 
 
 def flush(engine: Engine) -> Steps[None]:

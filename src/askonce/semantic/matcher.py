@@ -1,13 +1,21 @@
-"""The models of one cache: its embedder, its match check and its verifier, behind breakers."""
+"""The models of one cache: its embedder, its match check and its verifier.
+
+The cache's operations call these through a Matcher, which puts each behind a circuit breaker. The
+*match check* is askonce's own test of whether two questions ask the same. A *verifier* is the
+user's function for the same purpose, and has the last word. A cache that was given no embedder has
+two, and a scope's language picks one of them.
+"""
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from types import FunctionType
 from typing import NamedTuple, TypeAlias
 
-from askonce.embedding import BundledEmbedder, Vectors, as_embedder
-from askonce.embedding.bundled import ENGLISH
+from askonce.embedding import BundledEmbedder, Embedder, Vectors, as_embedder
+from askonce.embedding.bundled import MULTILINGUAL, model_for
+from askonce.embedding.choice import OTHER_LANGUAGES, configured_name
 from askonce.keys import digest
 from askonce.matching import SIMILARITY_FLOOR, MatchCheck, Verdict, nearly_exact
 from askonce.runtime.breaker import Breaker
@@ -30,6 +38,15 @@ class Setting(NamedTuple):
     cutoff: float
 
 
+@dataclass
+class _Embedding:
+    """An embedder with a breaker of its own, so that one model's failure spares the other."""
+
+    embedder: Embedder
+    breaker: Breaker
+    loaded: bool = False
+
+
 class Matcher:
     def __init__(
         self,
@@ -43,24 +60,33 @@ class Matcher:
             raise ValueError(f"check must be True, False or a MatchCheck, not {check!r}")
         if verifier is not None and not callable(verifier):
             raise ValueError("verifier must be a function of two questions that returns a bool")
-        self.embedder = as_embedder(embedder)
-        self.name = checked_name("the embedder's name", self.embedder.name)
-        self.given_vectors = CALLER if embedder is None else self.name
+        chosen = as_embedder(embedder)
+        self.name = checked_name("the embedder's name", chosen.name)
+        self._by_language = embedder is None
+        self._embeddings = {self.name: _Embedding(chosen, Breaker("embedder"))}
+        if self._by_language:
+            multilingual = BundledEmbedder(MULTILINGUAL)
+            self._embeddings[OTHER_LANGUAGES] = _Embedding(multilingual, Breaker("embedder"))
         self.dimensions: int | None = None  # known once the embedder has answered
         self.check = MatchCheck() if check is True else check or None
         self.threshold = (
             None if threshold is None else checked_number("threshold", threshold, -1, 1)
         )
-        self._bundled = isinstance(self.embedder, BundledEmbedder)
-        if self.threshold is None and not self._bundled:
+        if self.threshold is None and not isinstance(chosen, BundledEmbedder):
             raise ValueError(f"set threshold=: similarities of {self.name!r} have their own scale")
         self._verifier = verifier
         self._verifier_identity = _identity(verifier)
         self._timeout_s = timeout_s
-        self._embedding = Breaker("embedder")
         self._checking = Breaker("match check")
         self._verifying = Breaker("verifier")
-        self._loaded = False
+
+    def embedder_name(self, language: str, *, vectors_given: bool = False) -> str:
+        """The name that vectors are stored under in a scope of this language."""
+        if not self._by_language:
+            return self.name
+        if vectors_given:
+            return CALLER
+        return OTHER_LANGUAGES if model_for(language) == MULTILINGUAL else self.name
 
     def default_setting(self, partition: Partition) -> Setting:
         threshold = self.threshold
@@ -73,57 +99,64 @@ class Matcher:
         return Setting(threshold, self.check.default_cutoff if self.check else 0.0)
 
     def scale(self, embedder: str) -> str:
-        """Names the embedder and check on whose scales a setting's numbers lie."""
-        return f"{embedder} + {self.check.identity if self.check else 'no check'}"
+        """The name that settings are applied under. Retraining the check does not change it."""
+        return f"{configured_name(embedder)} + {self.check.name if self.check else 'no check'}"
 
     def verdict_key(self, partition: Partition, question_key: bytes, setting: Setting) -> bytes:
-        """Equal for the same checks, set the same way. Entries stored later change no verdict."""
-        checks = self.scale(partition.embedder), self._verifier_identity, repr(tuple(setting))
-        return digest(question_key.hex(), *checks)
+        """The key of a remembered verdict. It changes with any model, weight or setting."""
+        checks = self.check.identity if self.check else "", self._verifier_identity
+        return digest(question_key.hex(), partition.embedder, *checks, repr(tuple(setting)))
 
-    def load(self) -> Steps[None]:
-        yield Compute(self.embedder.load)
-        if self.check:
-            yield Compute(self.check.load)
+    def load(self, languages: Iterable[str] = ("en",)) -> Steps[None]:
+        """Download and open the models that scopes of these languages use."""
+        if isinstance(languages, str):
+            raise ValueError("languages must be a list of strings, not a bare string")
+        for language in languages:
+            name = self.embedder_name(checked_name("language", language))
+            yield Compute(self._embeddings[name].embedder.load)
+            if self.check:
+                yield Compute(partial(self.check.load, language))
 
-    def embed(self, texts: Sequence[str]) -> Steps[list[Vector | None]]:
+    def embed(self, partition: Partition, texts: Sequence[str]) -> Steps[list[Vector | None]]:
         """A unit vector for each text, or None for one that the embedder cannot read whole."""
-        if not self._loaded:  # a first download takes as long as it takes
-            yield from self._embedding.call(Compute(self.embedder.load), bool)
-            self._loaded = True
+        embedding = self._embeddings[partition.embedder]
+        embedder, breaker = embedding.embedder, embedding.breaker
+        if not embedding.loaded:  # this has no deadline, since it may download the model
+            yield from breaker.call(Compute(embedder.load), bool)
+            embedding.loaded = True
         vectors: list[Vector | None] = []
         for start in range(0, len(texts), _TEXTS_PER_CALL):
             batch = texts[start : start + _TEXTS_PER_CALL]
-            embed = partial(self.embedder.embed, batch)
+            embed = partial(embedder.embed, batch)
             timeout_s = self._timeout_s * (1 + len(batch) // 8)
-            request = Compute(embed) if self.embedder.in_process else Call(embed, timeout_s)
-            vectors += yield from self._embedding.call(request, partial(self._units, batch))
+            request = Compute(embed) if embedder.in_process else Call(embed, timeout_s)
+            vectors += yield from breaker.call(request, partial(self._units, batch))
         return vectors
 
     def covers(self, partition: Partition) -> bool:
-        """Whether the embedder and the check can both read the scope's language."""
-        language = partition.scope[1]
-        known = None if partition.embedder == CALLER else self.embedder.languages
-        embedded = known is None or language_code(language) in known
-        return embedded and (self.check is None or self.check.covers(language))
+        """Whether a rewording can match in the scope's language."""
+        return self._verifier is not None or self._models_read(partition)
 
     def judge(
         self, partition: Partition, question: str, candidate: str, similarity: float, cutoff: float
     ) -> Steps[Verdict]:
         """Does the candidate ask the same? Raises UnavailableError if a check cannot say."""
-        if not self.covers(partition):
-            if not nearly_exact(question, candidate):
-                return Verdict(False, 0.0, f"only the same text matches in {partition.scope[1]!r}")
-            verdict = Verdict(True, 1.0, "the same text")
+        language = partition.scope[1]
+        if not self._models_read(partition):
+            verdict = self._without_models(question, candidate, language)
         elif self.check is None:
             verdict = Verdict(True, 1.0, "near enough, and not checked")
         else:
-            fitted_on = self._bundled and partition.embedder == ENGLISH
+            # The check's weights were fitted on one embedder's cosines for each language.
+            embedder = self._embedder_of(partition)
+            fitted_on = isinstance(embedder, BundledEmbedder) and embedder.name == model_for(
+                language
+            )
             check = partial(
                 self.check.judge,
                 question,
                 candidate,
-                language=partition.scope[1],
+                language=language,
                 similarity=similarity if fitted_on else None,
                 cutoff=cutoff,
             )
@@ -133,6 +166,25 @@ class Matcher:
             if not (yield from self._verifying.call(verify, yes_or_no)):
                 return Verdict(False, 0.0, "the verifier said no")
         return verdict
+
+    def _embedder_of(self, partition: Partition) -> Embedder | None:
+        """None where the vectors are the caller's, from a model that we know nothing about."""
+        embedding = self._embeddings.get(partition.embedder)
+        return embedding.embedder if embedding else None
+
+    def _models_read(self, partition: Partition) -> bool:
+        """Whether the embedder and the check can both read the scope's language."""
+        language, embedder = partition.scope[1], self._embedder_of(partition)
+        known = embedder.languages if embedder else None
+        embedded = known is None or language_code(language) in known
+        return embedded and (self.check is None or self.check.covers(language))
+
+    def _without_models(self, question: str, candidate: str, language: str) -> Verdict:
+        if nearly_exact(question, candidate):
+            return Verdict(True, 1.0, "the same text")
+        if self._verifier is None:
+            return Verdict(False, 0.0, f"only the same text matches in {language!r}")
+        return Verdict(True, 1.0, "left to the verifier")
 
     def _units(self, texts: Sequence[str], vectors: Vectors) -> list[Vector | None]:
         units = [

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from askonce.embedding.choice import configured_name
 from askonce.keys import digest, plain_form
 from askonce.scope import Scope
 from askonce.validation import canonical_json
@@ -23,11 +24,16 @@ class Partition(NamedTuple):
 
     def question_key(self, question: str) -> bytes:
         """Leaves the dimensions out, which are not known until something is embedded."""
-        return digest(self.scope_key(0).hex(), plain_form(question))
+        return digest(_text_key(self), plain_form(question))
 
 
 def hash_context(context: object) -> bytes | None:
     return None if context is None else digest(canonical_json("context", context))
+
+
+@lru_cache(maxsize=16_384)
+def _text_key(partition: Partition) -> str:
+    return partition._replace(embedder=configured_name(partition.embedder)).scope_key(0).hex()
 
 
 @lru_cache(maxsize=16_384)

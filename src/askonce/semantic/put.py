@@ -132,7 +132,8 @@ def warm(
             some = drafts[start : start + _WARM_AT_ONCE]
             if vectors is None:
                 some = [draft for draft in some if not is_personal(draft.question, draft.answer)]
-                embedded = yield from engine.matcher.embed([draft.question for draft in some])
+                texts = [draft.question for draft in some]
+                embedded = yield from engine.matcher.embed(partition, texts)
                 some = [draft._replace(vector=v) for draft, v in zip(some, embedded, strict=True)]
             stored += yield from write(engine, partition, some, moment)
     except UnavailableError:
