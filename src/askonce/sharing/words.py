@@ -1,0 +1,113 @@
+"""Splits a text in any language into tokens, and describes each token for the small model.
+
+A token is a word, a line break or a punctuation mark. Where a script puts no spaces between words
+(Chinese, Japanese, Thai) or joins endings to them (Korean), each character is a token.
+"""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import regex
+from wordfreq import available_languages, cB_to_zipf, read_cBpack
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_KATAKANA = r"\p{Katakana}ー"
+_TOKEN = regex.compile(rf"([^\W{_UNSPACED}{_KATAKANA}]{{1,48}}|[{_KATAKANA}]{{1,24}}|\n+|\S)")
+_IS_UNSPACED = regex.compile(f"[{_UNSPACED}]").match
+_IS_WORD = regex.compile(r"\w").match
+_ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}])\p{Mn}+")
+_REPEATS = regex.compile(r"(.)\1+")
+_DIGITS = regex.compile(r"\d")
+_LONGEST_SHAPE = 5
+_SHORTEST_STEM = 3
+_LONGEST_ENDING = 3
+_OTHER_LANGUAGES = "ar cs de el es fa fi fr he hi id it nl pl pt ru sv tr uk vi"
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """What is known about one spelling, whatever text it stands in."""
+
+    plain: str
+    """In lower case, without accents, and with every digit as 0."""
+    shape: str
+    """Its kinds of character: "Aa" for "Maria", "0" for "2048", "a0" for "hunter22"."""
+    stems: tuple[str, ...]
+    """The word, and then the word without what may be an ending. Empty for punctuation."""
+    is_unspaced: bool
+    english_zipf: int
+    """The log10 of its uses per billion English words: 7 for "the", and 0 for any under 3."""
+    other_zipf: int
+    """The same in the other language that uses it most, and 0 for any under 4."""
+
+
+class Text:
+    """A text with its tokens. `spellings[i]` is the i-th token as it was written."""
+
+    def __init__(self, text: str) -> None:
+        # The tokens alternate with the spaces around them.
+        self._parts: list[str] = _TOKEN.split(unicodedata.normalize("NFC", text))
+        self.spellings = self._parts[1::2]
+
+    def between(self, start: int, end: int) -> str:
+        """The text from token `start` up to token `end`, as it was written."""
+        return "".join(self._parts[2 * max(start, 0) + 1 : 2 * end])
+
+
+@lru_cache(maxsize=20_000)
+def describe(spelling: str) -> Token:
+    folded = spelling.casefold()
+    word = unicodedata.normalize("NFKC", _ACCENTS.sub("", unicodedata.normalize("NFKD", folded)))
+    is_word = bool(_IS_WORD(spelling))
+    if not is_word:
+        word = word[:1]
+    english, other = _zipf_tables()
+    return Token(
+        plain=_DIGITS.sub("0", word),
+        shape=_shape(spelling) if is_word else word,
+        stems=_stems(word) if is_word else (),
+        is_unspaced=bool(_IS_UNSPACED(spelling)),
+        english_zipf=english.get(folded, 0),
+        other_zipf=other.get(folded, 0),
+    )
+
+
+def _shape(word: str) -> str:
+    kinds = "".join(map(_kind_of_character, word))
+    shape = _REPEATS.sub(r"\1", kinds)
+    return shape if len(shape) <= _LONGEST_SHAPE else "mixed"
+
+
+def _kind_of_character(character: str) -> str:
+    if character.isdigit():
+        return "0"
+    if character.isupper():
+        return "A"
+    if character.islower():
+        return "a"
+    return "_" if character == "_" else "x"
+
+
+def _stems(word: str) -> tuple[str, ...]:
+    if not word.isalpha():
+        return (word,)
+    shortest = max(_SHORTEST_STEM, len(word) - _LONGEST_ENDING, (len(word) + 1) // 2)
+    return (word, *(word[:length] for length in range(len(word) - 1, shortest - 1, -1)))
+
+
+@cache
+def _zipf_tables() -> tuple[dict[str, int], dict[str, int]]:
+    return _zipf_table(["en"], 3), _zipf_table(_OTHER_LANGUAGES.split(), 4)
+
+
+def _zipf_table(languages: list[str], lowest: int) -> dict[str, int]:
+    """Only the common words are kept, because wordfreq's own lookup would hold every list."""
+    table: dict[str, int] = {}
+    files = available_languages("small")
+    for language in languages:
+        for centibels, words in enumerate(read_cBpack(files[language])):
+            zipf = int(cB_to_zipf(-centibels))
+            if zipf >= lowest:
+                table.update((word, zipf) for word in words if table.get(word, 0) < zipf)
+    return table
