@@ -3,7 +3,6 @@
 from sqlalchemy import Connection
 
 from alembic import context
-from askonce.db import cache_models  # noqa: F401  (adds its tables to Model)
 from askonce.db.migrate import engine_for, refuse_newer
 from askonce.db.models import Model, is_ours
 

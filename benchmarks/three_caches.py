@@ -212,7 +212,7 @@ async def speed(url, data, seed, redis_port, dimensions, **_):
         return _hit(reader.embedding.get(ctx, **MODEL, text_hash=text_hash(text)))
 
     async def aget(text):
-        return _hit(await reader.embedding.awaitable.get(ctx, **MODEL, text_hash=text_hash(text)))
+        return _hit(await reader._engine.embedding.get(ctx, **MODEL, text_hash=text_hash(text)))
 
     async def peer_aget(text):
         return _hit(await peer.aget(text, "minilm"))

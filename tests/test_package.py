@@ -6,7 +6,7 @@ from askonce import AsyncSemanticCache, SemanticCache
 
 OPTIONAL = {
     *("onnxruntime", "tokenizers", "huggingface_hub", "rattler", "openai", "anthropic"),
-    *("langchain_core", "sqlalchemy", "alembic", "opentelemetry", "wordfreq", "rich"),
+    *("langchain_core", "alembic", "opentelemetry", "wordfreq", "rich"),
 }
 
 

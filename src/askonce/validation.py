@@ -1,4 +1,7 @@
-"""Checks on what callers pass, and the size limits. Each failure is a ValueError with its cause."""
+"""Checks on the arguments that callers pass, and the size limits.
+
+Every public method calls these before it does anything. A failed check is a ValueError.
+"""
 
 import json
 from collections.abc import Iterable, Mapping

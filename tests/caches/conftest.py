@@ -1,5 +1,6 @@
 import pytest
 
+from askonce.backend import purges
 from askonce.caches import BlockingCaches, Similarity
 from askonce.caches.stores import purge_feed, tiered
 from tests.support import WORDS
@@ -29,7 +30,7 @@ def caches(open_caches):
 @pytest.fixture
 def long_lease(monkeypatch):
     """For tests of which tier serves, which a pause of the process must not decide."""
-    monkeypatch.setattr(purge_feed, "LEASE_S", 600)
+    monkeypatch.setattr(purges, "L0_LEASE_S", 600)
     monkeypatch.setattr(purge_feed, "_RENEW_AFTER_S", 600)
     monkeypatch.setattr(tiered, "COPY_LIFE_S", 600)
 

@@ -98,11 +98,11 @@ def test_hashes_are_stable():
 
 
 async def test_the_blocking_form_works_inside_an_event_loop_and_awaits_nothing():
-    cache = BlockingAnswerCache(MemoryAnswerCache())
+    cache = BlockingAnswerCache(awaited := MemoryAnswerCache())
     with pytest.raises(ValueError, match="cannot await"):
         cache.get_or_compute(ACME, **KEYS["answer"], compute=lambda: asyncio.sleep(0, b"a"))
     assert cache.get_or_compute(ACME, **KEYS["answer"], compute=lambda: b"b") == b"b"
-    assert await cache.awaitable.get(ACME, **KEYS["answer"]) == b"b"
+    assert await awaited.get(ACME, **KEYS["answer"]) == b"b"
 
 
 async def test_one_cache_keeps_its_connections_open_by_itself(url):

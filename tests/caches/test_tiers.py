@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from askonce import UnavailableError
+from askonce.backend import purges
 from askonce.caches import (
     UNKNOWN_VERSION,
     BlockingAnswerCache,
@@ -19,7 +20,7 @@ from askonce.caches import (
 )
 from askonce.caches.keys import ANSWER, EMBEDDING, RETRIEVAL
 from askonce.caches.stores import purge_feed, tiered
-from askonce.caches.stores.statements import statements_for
+from askonce.caches.stores.postgres import statements_for
 from tests.caches.entries import ACME, ALL, KEYS, LEFT_BY, MODEL, fill, get, invalidate, put, served
 from tests.db.test_deployments import pgbouncer  # noqa: F401  (a fixture)
 
@@ -131,7 +132,7 @@ def test_a_process_that_cannot_reach_the_database_stops_trusting_l0(url, open_ca
     fill(caches)
     with psycopg.connect(url) as blocker:
         blocker.execute("LOCK askonce.purges, askonce.corpus_versions, askonce.answers")
-        time.sleep(purge_feed.LEASE_S)
+        time.sleep(purges.L0_LEASE_S)
         assert get(caches, "answer") is None
         assert caches.corpus_version(ACME, corpus_id="docs") == UNKNOWN_VERSION
         assert caches.answer.get_or_compute(ACME, **KEYS["answer"], compute=lambda: b"b") == b"b"
@@ -166,7 +167,7 @@ def test_one_check_vouches_for_every_tenant_and_an_idle_process_makes_none(cache
     checks, renew = [], purge_feed.PurgeFeed.renew
     monkeypatch.setattr(purge_feed.PurgeFeed, "renew", lambda self: checks.append(1) or renew(self))
     monkeypatch.setattr(purge_feed, "_RENEW_AFTER_S", 600)
-    time.sleep(3 * purge_feed.LEASE_S)
+    time.sleep(3 * purges.L0_LEASE_S)
     assert checks == []
     assert all(get(caches, "answer", ctx) for ctx in tenants)
     assert checks == [1]
@@ -203,8 +204,8 @@ def test_plans_made_on_empty_tables_use_the_whole_key(sql):
     sql("SET plan_cache_mode = force_generic_plan")
 
     def index_conditions(statement):
-        sql(b"PREPARE planned AS " + statement.for_server("public"))
-        nulls = ", ".join(["NULL"] * len(statement.formats))
+        sql(b"PREPARE planned AS " + statement.sql())
+        nulls = ", ".join(["NULL"] * len(statement.parameter_names))
         lines = [line for (line,) in sql(f"EXPLAIN EXECUTE planned({nulls})")]
         sql("DEALLOCATE planned")
         return [line for line in lines if "Index Cond" in line]

@@ -12,7 +12,7 @@ import psycopg
 
 from askonce import Answer, AsyncSemanticCache, SemanticCache, UnavailableError, make_scope
 from askonce.backend import single_flight
-from askonce.db.database import BusyError
+from askonce.db.errors import BusyError
 from tests.consistency.history import Log
 from tests.support import WORDS, Awaited
 

@@ -15,7 +15,6 @@ from sqlalchemy import Column, Integer, MetaData, Table, inspect
 
 from askonce import SemanticCache, SetupError, upgrade
 from askonce.cli import main
-from askonce.db import cache_models  # noqa: F401  (adds its tables to Model)
 from askonce.db.connection import REVISION
 from askonce.db.migrate import engine_for
 from askonce.db.models import Model, is_ours

@@ -118,7 +118,7 @@ def test_a_cache_opens_while_its_database_is_down(open_cache, own_server):
 
 
 def test_a_frozen_database_is_soon_left_alone(url, own_server, monkeypatch):
-    monkeypatch.setattr(breaker, "_SHORTEST_REST_S", 600)
+    monkeypatch.setattr(breaker, "_SHORTEST_PAUSE_S", 600)
     with SemanticCache(url=url, **QUICK) as cache, frozen(own_server):
         for _ in range(3):
             cache.get(ACME, "q")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sqlalchemy import text
 
 from askonce import SemanticCache
 from askonce.db.statement import Statement
@@ -38,8 +39,10 @@ def work(cache, name):
 )
 def test_no_statement_reads_more_as_the_cache_grows(url, sql, planned):
     def reads():
-        run(cache._engine.database.query(Statement("SELECT pg_stat_force_next_flush()::text")))
-        run(cache._engine.database.query(Statement("SELECT 1")))
+        run(
+            cache._engine.database.query(Statement(text("SELECT pg_stat_force_next_flush()::text")))
+        )
+        run(cache._engine.database.query(Statement(text("SELECT 1"))))
         return np.array([sql(ROWS_READ)[0][0], sql(BLOCKS_READ)[0][0]], float)
 
     for table in ["entries", "entry_sources", "sources", "paraphrases", "marks"]:

@@ -126,8 +126,8 @@ def test_an_unrelated_purge_refuses_nothing(cache, open_cache):
 
 def test_a_miss_older_than_the_marks_is_refused(cache, sql):
     miss = cache.get(ACME, "q")
-    moment = miss._miss.moment
-    miss._miss.moment = moment._replace(database_time=moment.database_time - 3601)
+    snapshot = miss._miss.snapshot
+    miss._miss.snapshot = snapshot._replace(database_time=snapshot.database_time - 3601)
     assert not cache.put(miss, answer())
     assert skips(cache, sql) == {"miss_too_old": 1}
 

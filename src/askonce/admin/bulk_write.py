@@ -30,7 +30,7 @@ def writing(
 ) -> Iterator[Engine]:
     """A cache that evicts nothing, and counts its writes in `outcomes` and not as traffic."""
 
-    def count(_cache: str, _scope: Scope, outcome: str, reason: str = "", calls: int = 1) -> None:
+    def count(_scope: Scope, outcome: str, reason: str = "", calls: int = 1, *_: object) -> None:
         if reason in (Reason.DATABASE_UNAVAILABLE, Reason.EMBEDDER_UNAVAILABLE):
             stopped = f"The import stopped after {outcomes['imported']:,} entries"
             raise UnavailableError(f"{stopped}: the database or the embedder failed. Run it again.")
@@ -39,9 +39,9 @@ def writing(
     matcher = Matcher(1, embedder, check=False, verifier=None, timeout_s=_TIMEOUT_S)
     backend = Backend(url, namespace, timeout_s=_TIMEOUT_S, max_connections=2)
     try:
-        engine = Engine(backend, matcher, ttl_s=ttl_s, max_size_mb=math.inf, durable_writes=True)
-        engine.count = count  # type: ignore[assignment]
-        yield engine
+        yield Engine(
+            backend, matcher, ttl_s=ttl_s, max_size_mb=math.inf, durable_writes=True, count=count
+        )
     finally:
         run(backend.close())
 

@@ -11,8 +11,9 @@ from typing import Literal
 from psycopg.sql import Identifier
 
 from askonce.admin.grants import grants_sql, missing_rights
-from askonce.admin.session import Session, explained_errors
+from askonce.admin.session import Session
 from askonce.db.connection import REVISION, Connection, connect
+from askonce.db.errors import translated_errors
 from askonce.db.url import VARIABLE, given_url, local_server
 from askonce.errors import SetupError, UnavailableError
 
@@ -75,7 +76,7 @@ def examining(url: str | None) -> Iterator[Session]:
         if not (server := local_server()).running():
             raise SetupError(f"No database is set. Run: askonce db start, or set {VARIABLE}")
         url = server.url
-    with explained_errors(), connect(url) as connection:
+    with translated_errors(), connect(url) as connection:
         yield Session(url, connection)
 
 

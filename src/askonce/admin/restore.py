@@ -10,12 +10,12 @@ from askonce.admin.bulk_write import Progress, checked_batches, writing
 from askonce.admin.export import OPTIONAL, REQUIRED, Exported, parse_exported
 from askonce.admin.purge_log import PurgeLog
 from askonce.admin.session import Session
+from askonce.backend.snapshot import take_snapshot
 from askonce.evaluation.tables import Row, read_rows
 from askonce.results import Answer
 from askonce.runtime.steps import run
 from askonce.semantic.engine import Engine
 from askonce.semantic.insert import Draft, write
-from askonce.semantic.miss import take_snapshot
 from askonce.semantic.partition import Partition
 
 _NOW = "SELECT date_part('epoch', now())"
@@ -24,7 +24,7 @@ _PRESENT = """
     WHERE question_key = ANY (%(keys)s) AND expires_at > now()
         AND stored_at < to_timestamp(%(started_at)s)
 """
-_MOMENT_LASTS_S = 600  # well within the hour after which the database refuses it
+_SNAPSHOT_LASTS_S = 600  # well within the hour after which the database refuses it
 _WRITE_TAKES_S = 1  # a TTL starts when its row is written, and must not end later for that
 
 
@@ -82,12 +82,12 @@ class _Restorer:
         self._catch_up()
 
     def _catch_up(self) -> None:
-        """The logs, read second, show the purges before this moment. Writes check for the rest."""
-        self._moment = run(take_snapshot(self._engine.database))
+        """The logs show the purges before this snapshot, and each write checks for later ones."""
+        self._snapshot = run(take_snapshot(self._engine.database))
         self._logs = [PurgeLog(self._session, namespace) for namespace in self._logged_in]
 
     def restore(self, batch: list[Exported]) -> None:
-        if self._session.value(_NOW) > self._moment.database_time + _MOMENT_LASTS_S:
+        if self._session.value(_NOW) > self._snapshot.database_time + _SNAPSHOT_LASTS_S:
             self._catch_up()
         namespace = self._engine.backend.namespace
         partitions = [entry.partition._replace(namespace=namespace) for entry in batch]
@@ -112,7 +112,7 @@ class _Restorer:
         now = self._session.value(_NOW) + _WRITE_TAKES_S
         drafts = [_draft(entry, now) for entry in entries if entry.expires_at > now]
         self._outcomes += Counter(expired=len(entries) - len(drafts))
-        run(write(self._engine, partition, drafts, self._moment))
+        run(write(self._engine, partition, drafts, self._snapshot))
 
 
 def _draft(entry: Exported, now: float) -> Draft:

@@ -6,12 +6,11 @@ from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 
 import psycopg
-from psycopg.errors import InsufficientPrivilege
 from psycopg.rows import dict_row
 
 from askonce.db.connection import check_revision, connect
-from askonce.db.database import WRONG_ADDRESS, ready_url
-from askonce.errors import SetupError, UnavailableError
+from askonce.db.database import ready_url
+from askonce.db.errors import translated_errors
 from askonce.validation import checked_name
 
 Record: TypeAlias = dict[str, Any]
@@ -56,7 +55,7 @@ class Session:
 def connected(url: str | None) -> Iterator[Session]:
     """A session in autocommit, on a database whose schema is the one this release needs."""
     url = ready_url(url)
-    with explained_errors(), connect(url) as connection:
+    with translated_errors(), connect(url) as connection:
         session = Session(url, connection)
         session.check_schema()
         yield session
@@ -72,19 +71,3 @@ def reading(url: str | None) -> Iterator[Session]:
             SET LOCAL jit = off
         """)
         yield session
-
-
-@contextmanager
-def explained_errors() -> Iterator[None]:
-    """Turn the driver's errors into askonce's."""
-    try:
-        yield
-    except psycopg.Error as error:
-        message = error.diag.message_primary or " ".join(str(error).split())
-        if isinstance(error, InsufficientPrivilege):
-            message += ". `askonce doctor` prints the grants that it needs."
-        elif error.sqlstate is None and WRONG_ADDRESS.search(message):
-            message = f"The database URL is wrong: {message}"
-        elif isinstance(error, psycopg.OperationalError):
-            raise UnavailableError(f"The database is unavailable: {message}") from None
-        raise SetupError(message) from None

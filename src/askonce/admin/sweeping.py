@@ -1,14 +1,7 @@
 """A sweep from outside the application, which does not know the application's size budget."""
 
 from askonce.backend.backend import Backend
-from askonce.runtime.steps import Steps, run
-
-TABLES = {
-    "semantic": "entries",
-    "embedding": "embeddings",
-    "retrieval": "retrievals",
-    "answer": "answers",
-}
+from askonce.runtime.steps import run
 
 
 def sweep_now(url: str, namespace: str, max_size_mb: float | None, cache: str = "semantic") -> int:
@@ -19,11 +12,7 @@ def sweep_now(url: str, namespace: str, max_size_mb: float | None, cache: str = 
     backend = Backend(url, namespace, timeout_s=10, max_connections=1)
     try:
         if max_size_mb is not None:
-            backend.add_cache(TABLES[cache], max_size_mb, flush=_no_hits_to_record)
+            backend.add_cache(cache, max_size_mb)
         return run(backend.sweep())
     finally:
         run(backend.close())
-
-
-def _no_hits_to_record() -> Steps[None]:
-    yield from ()

@@ -1,1 +1,1 @@
-"""What every cache needs besides its lookups: counters, leases, expiry and eviction."""
+"""What the semantic cache and the three caches share. Start with `backend.py`."""

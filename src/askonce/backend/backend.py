@@ -1,4 +1,7 @@
-"""One open cache object's share of the database, and its background work."""
+"""What one open cache object holds: its connections, its counters and its background tasks.
+
+`SemanticCache` and `Caches` each make one `Backend`, and pass it to their operations.
+"""
 
 import atexit
 import os
@@ -8,10 +11,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from askonce.backend.counters import Counters
-from askonce.backend.eviction import Budget
+from askonce.backend.eviction import Budget, sweep
 from askonce.backend.single_flight import CLAIM, RENEW_EVERY_S, SingleFlight
-from askonce.backend.sweep import sweep
 from askonce.db.database import Database
+from askonce.db.models import CACHES
 from askonce.errors import AskonceError
 from askonce.keys import digest
 from askonce.runtime.background import BackgroundTasks
@@ -19,44 +22,46 @@ from askonce.runtime.steps import Steps, run
 from askonce.validation import checked_name, checked_number
 
 _COUNT_EVERY_S = 5.0
-_RECORD_USES_EVERY_S = 30.0  # each use rewrites a row
+_RECORD_USES_EVERY_S = 30.0  # rarely, since each use rewrites a row
 _SWEEP_EVERY_S = 10.0
 _REST_PER_SECOND_SWEPT = 50  # a large database is swept less often
-_SWEEPER = digest("sweep")
+_SWEEP_LEASE = digest("sweep")
 
 _open: weakref.WeakSet["Backend"] = weakref.WeakSet()
 
 
 class Backend:
-    """Call `wake` once its caches are added, and on each request: a forked child has no threads."""
-
     def __init__(
         self, url: str | None, namespace: str, *, timeout_s: float, max_connections: int
     ) -> None:
         self.namespace = checked_name("namespace", namespace)
         self.database = Database(url, timeout_s=timeout_s, max_connections=max_connections)
         self.counters = Counters(self.database, namespace)
-        self.flights = SingleFlight(self.database)
+        self.single_flight = SingleFlight(self.database)
         self.background = BackgroundTasks()
         self._buffers = [self.counters.flush]
         self._budgets: list[Budget] = []
-        self.background.every(RENEW_EVERY_S, self.flights.renew)
+        self.background.every(RENEW_EVERY_S, self.single_flight.renew)
         self.background.every(_COUNT_EVERY_S, self.counters.flush)
         self.background.every(_SWEEP_EVERY_S / 2, self._sweep_if_due)
         _open.add(self)
 
     def wake(self) -> None:
+        """Start the background tasks. Each request calls this, since a fork ends all threads."""
         if not self.background.ticking:
             self.background.start_ticking()
 
-    def add_cache(self, table: str, max_mb: float, flush: Callable[[], Steps[None]]) -> Budget:
-        """Keep a cache's table within `max_mb`, and `flush` its buffered hits regularly."""
+    def add_cache(
+        self, name: str, max_mb: float, flush_usage: Callable[[], Steps[None]] | None = None
+    ) -> Budget:
+        """Keep a cache's rows within `max_mb`, and write its buffered hits regularly."""
         max_bytes = checked_number("the size budget in MB", max_mb, 0.001) * 2**20
-        budget = Budget(self.database, table, self.namespace, max_bytes, flush)
-        self._buffers.append(flush)
+        budget = Budget(self.database, CACHES[name], self.namespace, max_bytes, flush_usage)
         self._budgets.append(budget)
-        self.background.every(_RECORD_USES_EVERY_S, flush)
         self.background.every(1, budget.enforce_if_due)
+        if flush_usage:
+            self._buffers.append(flush_usage)
+            self.background.every(_RECORD_USES_EVERY_S, flush_usage)
         return budget
 
     def flush(self) -> Steps[None]:
@@ -82,16 +87,16 @@ class Backend:
             self.database.close()
 
     def _sweep_if_due(self) -> Steps[None]:
-        """All instances offer, and whoever gets the lease sweeps."""
+        """Every instance tries to take one lease, and only the one that gets it sweeps."""
         me, started = os.urandom(16), time.monotonic()
         [(holder,)] = yield from self.database.query(
-            CLAIM, key=_SWEEPER, holder=me, seconds=_SWEEP_EVERY_S
+            CLAIM, key=_SWEEP_LEASE, holder=me, seconds=_SWEEP_EVERY_S
         )
         if holder == me:
             yield from sweep(self.database)
             rest_s = min(_REST_PER_SECOND_SWEPT * (time.monotonic() - started), 120)
             yield from self.database.query(
-                CLAIM, key=_SWEEPER, holder=me, seconds=max(rest_s, _SWEEP_EVERY_S)
+                CLAIM, key=_SWEEP_LEASE, holder=me, seconds=max(rest_s, _SWEEP_EVERY_S)
             )
 
 

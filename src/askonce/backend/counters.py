@@ -1,12 +1,29 @@
-"""Counting calls in memory, and adding them to the `counters` table in batches."""
+"""Counting what the caches do, in memory, and adding that to the `counters` table in batches.
+
+Every read and write counts one outcome, with a reason. `Backend` flushes the counts every few
+seconds, and the views that operators read are sums over that table.
+"""
 
 import threading
 import time
 from collections import defaultdict
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+from sqlalchemy import func, select
+from sqlalchemy.dialects.postgresql import array, insert
 
 from askonce.db.database import Database
-from askonce.db.statement import Statement
+from askonce.db.models import Counter
+from askonce.db.statement import (
+    FLOATS,
+    INTEGERS,
+    TEXTS,
+    Statement,
+    as_columns,
+    param,
+    seconds,
+    unnested,
+)
 from askonce.errors import UnavailableError
 from askonce.runtime import telemetry
 from askonce.runtime.steps import Steps
@@ -16,24 +33,35 @@ from askonce.scope import Scope
 Outcome: TypeAlias = Literal["hit", "miss", "stored", "skipped", "sample"]
 _Key: TypeAlias = tuple[str, Scope, Outcome, str]
 
-# Counts that began before a tenant was erased must not bring its name back, nor slip in while
-# the erasure is still uncommitted. Rows are locked in one order, so that flushes never deadlock.
-_ADD = Statement("""
-    INSERT INTO askonce.counters AS counter
-    SELECT tenant, {namespace:text}, date_trunc('hour', now(), 'UTC'), cache, language,
-        prompt_version, outcome, reason, calls, tokens, seconds
-    FROM unnest({tenants:text[]}, {caches:text[]}, {languages:text[]}, {prompt_versions:text[]},
-        {outcomes:text[]}, {reasons:text[]}, {calls:int8[]}, {tokens:int8[]}, {seconds:float8[]},
-        {ages_s:float8[]}
-    ) AS new (tenant, cache, language, prompt_version, outcome, reason, calls, tokens, seconds, age)
-    WHERE askonce.refusal(
-        ARRAY[askonce.mark_key('erased', {namespace:text}, tenant)],
-        pg_current_snapshot(), now() - make_interval(secs => least(age, 3000))) IS NULL
-    ORDER BY tenant, cache, language, prompt_version, outcome, reason
-    ON CONFLICT ON CONSTRAINT counters_pkey DO UPDATE SET calls = counter.calls + excluded.calls,
-        tokens_saved = counter.tokens_saved + excluded.tokens_saved,
-        seconds_saved = counter.seconds_saved + excluded.seconds_saved
-""")
+_BATCH_COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(["tenant", "cache", "language", "prompt_version", "outcome", "reason"], TEXTS),
+    "calls": INTEGERS,
+    "tokens_saved": INTEGERS,
+    "seconds_saved": FLOATS,
+    "age_s": FLOATS,
+}
+
+
+def _add_statement() -> Statement:
+    new = unnested(**_BATCH_COLUMNS).c
+    *key, calls, tokens_saved, seconds_saved, age_s = new
+    sums, namespace = [calls, tokens_saved, seconds_saved], param("namespace")
+    # Counts from before a tenant was erased must not bring its name back. So they are refused
+    # like an answer whose miss came at the time of the first count.
+    refusal = func.askonce.refusal(
+        array([func.askonce.mark_key("erased", namespace, new.tenant)]),
+        func.pg_current_snapshot(),
+        func.now() - seconds(func.least(age_s, 3000)),
+    )
+    hour = func.date_trunc("hour", func.now(), "UTC")
+    # Every flush locks its rows in the same order, so that two flushes never deadlock.
+    rows = select(namespace, hour, *key, *sums).where(refusal.is_(None)).order_by(*key)
+    add = insert(Counter).from_select(["namespace", "hour", *(c.name for c in key + sums)], rows)
+    added = {c.name: Counter.__table__.c[c.name] + add.excluded[c.name] for c in sums}
+    return Statement(add.on_conflict_do_update(constraint="counters_pkey", set_=added))
+
+
+_ADD = _add_statement()
 _BATCH = 250
 
 
@@ -87,24 +115,14 @@ class Counters:
                 raise
 
     def _add(self, batch: list[tuple[_Key, list[float]]]) -> Steps[None]:
-        caches, scopes, outcomes, reasons = zip(*(key for key, _ in batch), strict=True)
-        tenants, languages, prompt_versions = zip(*scopes, strict=True)
-        calls, tokens, seconds, since = zip(*(sums for _, sums in batch), strict=True)
-        yield from self._database.query(
-            _ADD,
-            namespace=self._namespace,
-            tenants=tenants,
-            caches=caches,
-            languages=languages,
-            prompt_versions=prompt_versions,
-            outcomes=outcomes,
-            reasons=reasons,
-            calls=calls,
-            tokens=tokens,
-            seconds=seconds,
-            # The statement may reach the server up to a deadline from now.
-            ages_s=[time.monotonic() + self._database.timeout_s - first for first in since],
-        )
+        # The statement may reach the server up to one deadline from now.
+        latest_arrival = time.monotonic() + self._database.timeout_s
+        rows = [
+            (scope[0], cache, *scope[1:], outcome, reason, *sums, latest_arrival - since)
+            for (cache, scope, outcome, reason), (*sums, since) in batch
+        ]
+        columns = as_columns(_BATCH_COLUMNS, rows)
+        yield from self._database.query(_ADD, namespace=self._namespace, **columns)
 
     def _put_back(self, unwritten: list[tuple[_Key, list[float]]]) -> None:
         with self._lock:

@@ -1,58 +1,118 @@
-"""Keeping a cache's table within its time and size limits.
+"""Keeping the tables small: removing what has expired, and evicting down to a size budget.
 
-Such a table has the columns `tenant`, `namespace`, `size`, `used_at` and `expires_at`.
+A sweep removes expired rows and old bookkeeping in every namespace. A `Budget` evicts one cache's
+least recently used rows. `Backend` runs both in the background. Neither ever waits for a row, so
+neither can deadlock with a purge.
 """
 
 import time
 from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Any
 
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Double,
+    Text,
+    any_,
+    cast,
+    column,
+    delete,
+    func,
+    select,
+)
+from sqlalchemy.dialects.postgresql import REGCLASS
+
+from askonce.db import models
 from askonce.db.connection import Row
 from askonce.db.database import Database
-from askonce.db.statement import Statement
+from askonce.db.statement import TEXTS, Statement, as_columns, equal_to_params, param
 from askonce.runtime.steps import Steps
 
 BATCH = 1_000
 
-_DISCARD = Statement("""
-    SELECT askonce.discard({table:text}::regclass, {tenants:text[]}, {places:text[]})
-""")
-_FILL_AFTER_EVICTION = 0.9  # so that one look at the whole table pays for many writes
+_FILL_AFTER_EVICTION = 0.9  # evicting a little extra means that it is needed less often
 _MEASURE_EVERY_S = 300
-_WRITERS = 32  # a process looks again when it has used this share of the room that was left
+_ASSUMED_WRITERS = 32  # a process measures again once it has written its share of the free room
+
+_CTID: ColumnElement[Any] = column("ctid")  # a row's position on disk
+_LIMIT = param("batch", BigInteger)
+_DISCARD = Statement(
+    select(
+        func.askonce.discard(
+            cast(param("table"), REGCLASS), param("tenants", TEXTS), param("ctids", TEXTS)
+        )
+    )
+)
 
 
-def remove_all(database: Database, table: str, which: Statement, **values: object) -> Steps[int]:
-    """Remove, a batch at a time, the rows whose tenant and ctid `which` selects."""
-    total = 0
-    while True:
-        rows = yield from database.query_patiently(which, batch=BATCH, **values)
-        removed = yield from _discard(database, table, rows)
-        total += removed
-        if len(rows) < BATCH or not removed:
-            return total
+class Removal:
+    """Removes the rows of a table with a `tenant` column that meet some conditions."""
 
+    def __init__(self, model: Any, *conditions: ColumnElement[bool]) -> None:
+        self._table = model.__table__.fullname
+        self._find = Statement(
+            select(model.tenant, cast(_CTID, Text)).where(*conditions).limit(_LIMIT)
+        )
 
-def remove_expired(database: Database, table: str) -> Steps[int]:
-    """Remove what database time has expired, in every namespace."""
-    return remove_all(database, table, older_than(table, "expires_at", "0"))
-
-
-def older_than(table: str, column: str, age: str) -> Statement:
-    return Statement(f"""
-        SELECT tenant, ctid::text FROM askonce.{table}
-        WHERE {column} <= now() - interval '{age}' LIMIT {{batch:int8}}
-    """)
+    def run(self, database: Database, **values: object) -> Steps[int]:
+        total = 0
+        while True:
+            rows = yield from database.query_patiently(self._find, batch=BATCH, **values)
+            removed = yield from _discard(database, self._table, rows)
+            total += removed
+            if len(rows) < BATCH or not removed:
+                return total
 
 
 def _discard(database: Database, table: str, rows: Sequence[Row]) -> Steps[int]:
     total = 0
     for start in range(0, len(rows), BATCH):
-        tenants, places = zip(*rows[start : start + BATCH], strict=True)
-        [(removed,)] = yield from database.query_patiently(
-            _DISCARD, table=f"askonce.{table}", tenants=tenants, places=places
-        )
+        columns = as_columns(["tenants", "ctids"], rows[start : start + BATCH])
+        [(removed,)] = yield from database.query_patiently(_DISCARD, table=table, **columns)
         total += removed
     return total
+
+
+def _older_than(time_column: Any, **age: float) -> ColumnElement[bool]:
+    condition: ColumnElement[bool] = time_column <= func.now() - timedelta(**age)
+    return condition
+
+
+def _delete_batch(model: Any, condition: ColumnElement[bool]) -> Statement:
+    """Like `Removal`, for the tables that are not kept by tenant."""
+    batch = select(_CTID).select_from(model).where(condition).limit(_LIMIT)
+    unlocked = batch.with_for_update(skip_locked=True).correlate(None).scalar_subquery()
+    removed = delete(model).where(any_(func.array(unlocked)) == _CTID).returning(_CTID).cte()
+    return Statement(select(func.count()).select_from(removed))
+
+
+_EXPIRED = [Removal(model, model.expires_at <= func.now()) for model in models.CACHES.values()]
+_OLD_RECORDS = [
+    Removal(models.Sample, _older_than(models.Sample.sampled_at, days=30)),
+    Removal(models.Counter, _older_than(models.Counter.hour, days=90)),
+]
+# Each handles one batch and returns how many rows that was.
+_BOOKKEEPING = [
+    Statement.calling("sweep_marks", batch=BigInteger),
+    Statement.calling("sweep_sources", batch=BigInteger),
+    _delete_batch(models.Lease, models.Lease.expires_at < func.now()),
+    _delete_batch(models.Purge, _older_than(models.Purge.purged_at, days=90)),
+]
+
+
+def sweep(database: Database) -> Steps[int]:
+    """Sweep every namespace, in small batches. Returns how many expired rows the caches lost."""
+    expired = 0
+    for removal in _EXPIRED:
+        expired += yield from removal.run(database)
+    for removal in _OLD_RECORDS:
+        yield from removal.run(database)
+    for statement in _BOOKKEEPING:
+        while (yield from database.query_patiently(statement, batch=BATCH))[0][0] >= BATCH:
+            pass
+    return expired
 
 
 def fair_share(sizes: Sequence[int], budget: float) -> float:
@@ -65,43 +125,47 @@ def fair_share(sizes: Sequence[int], budget: float) -> float:
 
 
 class Budget:
-    """A namespace's byte budget in one table. The largest tenants lose their least recently used.
+    """The bytes that one cache may take in a namespace. The largest tenants lose rows first.
 
-    `record_uses` writes this process's recent hits, so that eviction knows of them.
+    `flush_usage` writes this process's recent hits, so that eviction knows of them.
     """
 
     def __init__(
         self,
         database: Database,
-        table: str,
+        model: Any,
         namespace: str,
         max_bytes: float,
-        record_uses: Callable[[], Steps[None]],
+        flush_usage: Callable[[], Steps[None]] | None,
     ) -> None:
-        self.written = 0  # bytes, by this process since it last measured
+        self.written = 0  # the bytes that this process has written since it last measured
         self._database = database
-        self._table = table
+        self._table = model.__table__.fullname
         self._namespace = namespace
         self._max_bytes = max_bytes
-        self._record_uses = record_uses
-        self._allowance = 0.0
+        self._flush_usage = flush_usage
+        self._allowance = 0.0  # how much it may write before it measures again
         self._measured_at = 0.0
-        self._sizes = Statement(f"""
-            SELECT tenant, sum(size)::int8 FROM askonce.{table}
-            WHERE namespace = {{namespace:text}} GROUP BY tenant
-        """)
-        self._least_used = Statement(f"""
-            SELECT tenant, place::text FROM (
-                SELECT tenant, ctid AS place,
-                    sum(size) OVER (ORDER BY used_at DESC, ctid DESC) AS kept
-                FROM askonce.{table}
-                WHERE tenant = {{tenant:text}} AND namespace = {{namespace:text}}
-            ) AS ranked WHERE kept > {{share:float8}}
-        """)
+
+        rows = select(model.tenant).where(equal_to_params(model.namespace))
+        total = cast(func.sum(model.size), BigInteger)
+        self._sizes = Statement(rows.add_columns(total).group_by(model.tenant))
+        size_so_far = func.sum(model.size).over(order_by=[model.used_at.desc(), _CTID.desc()])
+        newest_first = (
+            rows.add_columns(_CTID.label("position"), size_so_far.label("size_so_far"))
+            .where(equal_to_params(model.tenant))
+            .subquery()
+            .c
+        )
+        self._beyond_share = Statement(
+            select(newest_first.tenant, cast(newest_first.position, Text)).where(
+                newest_first.size_so_far > param("share", Double)
+            )
+        )
 
     def enforce_if_due(self) -> Steps[None]:
-        stale = time.monotonic() - self._measured_at > _MEASURE_EVERY_S
-        if self.written > (0 if stale else self._allowance):
+        measured_long_ago = time.monotonic() - self._measured_at > _MEASURE_EVERY_S
+        if self.written > (0 if measured_long_ago else self._allowance):
             yield from self.enforce()
 
     def enforce(self) -> Steps[int]:
@@ -111,14 +175,15 @@ class Budget:
         rows = yield from database.query_patiently(self._sizes, namespace=namespace)
         sizes: dict[str, int] = dict(rows)
         room = self._max_bytes - sum(sizes.values())
-        self._allowance = max(room / _WRITERS, self._max_bytes / 100)
+        self._allowance = max(room / _ASSUMED_WRITERS, self._max_bytes / 100)
         if room >= 0:
             return 0
-        yield from self._record_uses()
+        if self._flush_usage:
+            yield from self._flush_usage()
         share, evicted = fair_share(list(sizes.values()), self._max_bytes * _FILL_AFTER_EVICTION), 0
         for tenant in [tenant for tenant, size in sizes.items() if size > share]:
             rows = yield from database.query_patiently(
-                self._least_used, tenant=tenant, namespace=namespace, share=share
+                self._beyond_share, tenant=tenant, namespace=namespace, share=share
             )
             evicted += yield from _discard(database, self._table, rows)
         return evicted

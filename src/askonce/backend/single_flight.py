@@ -1,35 +1,52 @@
-"""One generation for many callers: a lease picks the leader, and the others wait for its answer."""
+"""Single-flight: of the callers that miss the same key at once, only one produces the value.
+
+That caller is the leader, and the others wait until its value is in the cache. `SingleFlight`
+picks the leader across all instances, with a lease: a row in the database that names the leader
+and expires unless it is renewed. `LocalSingleFlight` does the same within one process, for caches
+that have no database.
+"""
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
+
+from sqlalchemy import Double, Uuid, any_, func, null, update
 
 from askonce.db.database import Database
-from askonce.db.statement import Statement
+from askonce.db.models import Lease
+from askonce.db.statement import HASHES, Statement, param, seconds
 from askonce.errors import UnavailableError
-from askonce.runtime.steps import Sleep, Steps
+from askonce.runtime.steps import Sleep, Steps, WaitFor
 from askonce.runtime.threads import reset_now_and_after_fork
 
 T = TypeVar("T")
 
 RENEW_EVERY_S = 1.0
 _LEASE_S = 4.0  # how long the others wait for a leader that crashed
-_LONGEST_WAIT_S = 60.0  # and for one that hangs
-_LEADERS_TO_WAIT_FOR = 2  # if both fail, taking turns would only queue everyone's failure
+_LONGEST_WAIT_S = 60.0  # how long they wait for a leader that hangs
+_LEADERS_TO_WAIT_FOR = 2  # after two have failed, each caller tries for itself
 
-CLAIM = Statement("SELECT askonce.claim({key:uuid}, {holder:uuid}, {seconds:float8})")
-_RENEW = Statement("""
-    UPDATE askonce.leases SET expires_at = now() + make_interval(secs => {seconds:float8})
-    WHERE key = ANY ({keys:uuid[]}) AND holder = ANY ({holders:uuid[]})
-""")
-_RELEASE = Statement("""
-    UPDATE askonce.leases
-    SET holder = NULL, expires_at = now() + make_interval(secs => {open_for_s:float8})
-    WHERE key = {key:uuid} AND holder = {holder:uuid}
-""")
+Find: TypeAlias = Callable[[], Steps[T | None]]
+"""Looks the value up in the cache."""
+Produce: TypeAlias = Callable[[], Steps[tuple[T, bool]]]
+"""Makes and stores the value, and also says whether it was fit to share."""
+
+CLAIM = Statement.calling("claim", key=Uuid, holder=Uuid, seconds=Double)
+_EXTEND = update(Lease).values(expires_at=func.now() + seconds(param("seconds", Double)))
+_RENEW = Statement(
+    _EXTEND.where(
+        Lease.key == any_(param("keys", HASHES)), Lease.holder == any_(param("holders", HASHES))
+    )
+)
+_RELEASE = Statement(
+    _EXTEND.values(holder=null()).where(
+        Lease.key == param("lease_key", Uuid), Lease.holder == param("leader", Uuid)
+    )
+)
 
 _producing: ContextVar[frozenset[bytes]] = ContextVar("askonce_producing", default=frozenset())
 
@@ -40,18 +57,13 @@ class SingleFlight:
         reset_now_and_after_fork(self)
 
     def reset(self) -> None:
-        self._held: dict[bytes, bytes] = {}  # holder to key
+        self._held: dict[bytes, bytes] = {}  # the key of each lease that we hold, by its holder
 
-    def share(
-        self,
-        key: bytes,
-        find: Callable[[], Steps[T | None]],
-        produce: Callable[[], Steps[tuple[T, bool]]],
-    ) -> Steps[T]:
+    def share(self, key: bytes, find: Find[T], produce: Produce[T]) -> Steps[T]:
         """Return what another caller produced for `key`, or else produce it.
 
-        `produce` stores its value for `find` to see, and says whether it was fit to share. If it
-        was not, the others all go ahead at once. Nothing passes between callers but the database.
+        Callers only ever get the leader's value from the cache. If it was not fit to share, they
+        all produce their own at once.
         """
         if key in (outer := _producing.get()):  # a nested call would wait for itself
             return (yield from produce())[0]
@@ -63,28 +75,27 @@ class SingleFlight:
                     return found
             value, shareable = yield from produce()
             return value
-        except GeneratorExit:  # dropped half-way, so it can yield no more: the lease will expire
+        except GeneratorExit:  # an abandoned generator cannot query, so the lease must expire
             self._held.pop(holder, None)
             raise
         finally:
             _producing.set(outer)
             if self._held.pop(holder, None):
-                # A freed lease ends in the past, or a claim begun just before would find it open.
+                # A lease with no holder tells the others not to wait, for as long as it lasts. To
+                # free it instead, end it well in the past: a claim may have begun a moment ago.
                 open_for_s = -_LEASE_S if shareable else _LEASE_S
                 with suppress(UnavailableError):
                     yield from self._database.query(
-                        _RELEASE, key=key, holder=holder, open_for_s=open_for_s
+                        _RELEASE, lease_key=key, leader=holder, seconds=open_for_s
                     )
 
     def renew(self) -> Steps[None]:
         if held := self._held.copy():
             yield from self._database.query(
-                _RENEW, seconds=_LEASE_S, keys=held.values(), holders=held.keys()
+                _RENEW, seconds=_LEASE_S, keys=list(held.values()), holders=list(held)
             )
 
-    def _wait(
-        self, key: bytes, holder: bytes, find: Callable[[], Steps[T | None]]
-    ) -> Steps[T | None]:
+    def _wait(self, key: bytes, holder: bytes, find: Find[T]) -> Steps[T | None]:
         leaders = set()
         started = time.monotonic()
         while True:
@@ -105,3 +116,33 @@ class SingleFlight:
             ):
                 return None
             yield Sleep(min(0.01 + waited / 10, 0.2))
+
+
+class LocalSingleFlight:
+    def __init__(self) -> None:
+        reset_now_and_after_fork(self)
+
+    def reset(self) -> None:
+        self._taken: dict[Hashable, Future[None]] = {}
+
+    def share(self, key: Hashable, find: Find[T], produce: Produce[T]) -> Steps[T]:
+        """Return what another caller produced for `key`, or else produce it."""
+        mine: Future[None] = Future()
+        taken, deadline = self._taken, time.monotonic() + _LONGEST_WAIT_S
+        try:
+            for _ in range(_LEADERS_TO_WAIT_FOR):
+                if (leader := taken.setdefault(key, mine)) is not mine:
+                    with suppress(TimeoutError):
+                        yield WaitFor(leader, deadline)
+                if (found := (yield from find())) is not None:
+                    return found
+                if leader is mine:
+                    break
+            return (yield from produce())[0]
+        finally:
+            if taken.get(key) is mine:
+                del taken[key]
+                mine.set_result(None)
+
+
+in_this_process = LocalSingleFlight()

@@ -1,6 +1,10 @@
-"""Three caches with three invalidation rules: embeddings, retrievals and answers."""
+"""Three caches with three invalidation rules: embeddings, retrievals and answers.
 
-from askonce.caches.answer import AnswerCache
+Start with `bundle.py`. A value can be found in three tiers: L0 is a copy in this process, L1 is
+the table in Postgres, and L2 finds it by a reworded query.
+"""
+
+from askonce.caches.answer import AnswerCache, MemoryAnswerCache, NoopAnswerCache, TieredAnswerCache
 from askonce.caches.blocking import (
     BlockingAnswerCache,
     BlockingCachedEmbedder,
@@ -11,24 +15,14 @@ from askonce.caches.blocking import (
 )
 from askonce.caches.bundle import Caches
 from askonce.caches.cached_embedder import CachedEmbedder
-from askonce.caches.embedding import EmbeddingCache
-from askonce.caches.hashes import plan_hash, text_hash
-from askonce.caches.keys import UNKNOWN_VERSION
-from askonce.caches.providers import (
-    MemoryAnswerCache,
-    MemoryEmbeddingCache,
+from askonce.caches.embedding import EmbeddingCache, MemoryEmbeddingCache, NoopEmbeddingCache
+from askonce.caches.keys import UNKNOWN_VERSION, plan_hash, text_hash
+from askonce.caches.retrieval import (
     MemoryRetrievalCache,
-    NoopAnswerCache,
-    NoopEmbeddingCache,
     NoopRetrievalCache,
-    PostgresAnswerCache,
-    PostgresEmbeddingCache,
-    PostgresRetrievalCache,
-    TieredAnswerCache,
-    TieredEmbeddingCache,
+    RetrievalCache,
     TieredRetrievalCache,
 )
-from askonce.caches.retrieval import RetrievalCache
 from askonce.caches.semantic_embedding import SemanticEmbeddingCache
 from askonce.caches.settings import CacheSettings, Settings
 from askonce.caches.stores.similar import Similarity
@@ -55,9 +49,6 @@ __all__ = [
     "NoopAnswerCache",
     "NoopEmbeddingCache",
     "NoopRetrievalCache",
-    "PostgresAnswerCache",
-    "PostgresEmbeddingCache",
-    "PostgresRetrievalCache",
     "Query",
     "RequestContext",
     "RetrievalCache",
@@ -65,7 +56,6 @@ __all__ = [
     "Settings",
     "Similarity",
     "TieredAnswerCache",
-    "TieredEmbeddingCache",
     "TieredRetrievalCache",
     "plan_hash",
     "text_hash",

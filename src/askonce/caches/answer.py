@@ -1,14 +1,20 @@
-"""The answer cache: keyed by plan, corpus version and policy, and invalidated by either."""
+"""The answer cache: keyed by plan, corpus version and policy, and invalidated by either.
+
+`AnswerCache` is the contract for any backend. The functions after it are askonce's own
+implementation, which turns the arguments into a key and leaves the rest to `Operations`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from askonce.caches.calling import perform
-from askonce.caches.keys import Dependency, corpora, policy_prefix
-from askonce.caches.operations import Operations, PutOptions
-from askonce.caches.turns import Computation, compute_once
+from askonce.caches.keys import ANSWER, Dependency, corpora, policy_prefix
+from askonce.caches.operations import Computation, Operations, PutOptions, compute_once
+from askonce.caches.settings import Settings
+from askonce.caches.stores.protocol import NoopStore
 from askonce.caches.values import Context, Query, tenant_of
+from askonce.runtime.methods import awaitable
+from askonce.runtime.steps import Steps
 from askonce.validation import checked_name
 
 
@@ -86,6 +92,90 @@ class AnswerCache(ABC):
         )
 
 
+def get(
+    operations: Operations[bytes],
+    ctx: Context,
+    *,
+    plan_hash: str,
+    corpus_version: int,
+    policy_version: str,
+    query: Query | None = None,
+) -> Steps[bytes | None]:
+    prefix = policy_prefix(ctx, corpus_version, policy_version)
+    return operations.get(prefix, plan_hash, query)
+
+
+def put(
+    operations: Operations[bytes],
+    ctx: Context,
+    *,
+    plan_hash: str,
+    corpus_version: int,
+    policy_version: str,
+    value: bytes,
+    ttl_seconds: float | None = None,
+    corpus_id: str | None = None,
+    query: Query | None = None,
+    personal: bool | None = None,
+) -> Steps[None]:
+    prefix = policy_prefix(ctx, corpus_version, policy_version)
+    options = _put_options(policy_version, corpus_id, ttl_seconds, query, personal)
+    return operations.put(prefix, plan_hash, value, options)
+
+
+def invalidate_policy(
+    operations: Operations[bytes], ctx: Context, *, policy_version: str, connection: object = None
+) -> Steps[int]:
+    """With `connection=`, the purge joins the application's transaction."""
+    policy = _policy(checked_name("policy_version", policy_version))
+    return operations.invalidate(tenant_of(ctx), policy, connection)
+
+
+def get_many(
+    operations: Operations[bytes],
+    ctx: Context,
+    *,
+    plan_hashes: Iterable[str],
+    corpus_version: int,
+    policy_version: str,
+) -> Steps[list[bytes | None]]:
+    prefix = policy_prefix(ctx, corpus_version, policy_version)
+    return operations.get_many(prefix, plan_hashes)
+
+
+def put_many(
+    operations: Operations[bytes],
+    ctx: Context,
+    *,
+    corpus_version: int,
+    policy_version: str,
+    values: Mapping[str, bytes],
+    ttl_seconds: float | None = None,
+    corpus_id: str | None = None,
+) -> Steps[None]:
+    prefix = policy_prefix(ctx, corpus_version, policy_version)
+    options = _put_options(policy_version, corpus_id, ttl_seconds)
+    return operations.put_many(prefix, values, options)
+
+
+def get_or_compute(
+    operations: Operations[bytes],
+    ctx: Context,
+    *,
+    plan_hash: str,
+    corpus_version: int,
+    policy_version: str,
+    compute: Computation[bytes],
+    ttl_seconds: float | None = None,
+    corpus_id: str | None = None,
+    query: Query | None = None,
+    personal: bool | None = None,
+) -> Steps[bytes]:
+    prefix = policy_prefix(ctx, corpus_version, policy_version)
+    options = _put_options(policy_version, corpus_id, ttl_seconds, query, personal)
+    return operations.get_or_compute(prefix, plan_hash, compute, options)
+
+
 class StoredAnswerCache(AnswerCache):
     """The contract on one of askonce's stores.
 
@@ -94,89 +184,44 @@ class StoredAnswerCache(AnswerCache):
     """
 
     def __init__(self, operations: Operations[bytes]) -> None:
-        self._operations = operations
+        self._engine = operations
 
-    async def get(
-        self,
-        ctx: Context,
-        *,
-        plan_hash: str,
-        corpus_version: int,
-        policy_version: str,
-        query: Query | None = None,
-    ) -> bytes | None:
-        prefix = policy_prefix(ctx, corpus_version, policy_version)
-        return await perform(self._operations.get(prefix, plan_hash, query), "get")
+    get = awaitable(get)
+    put = awaitable(put)
+    invalidate_policy = awaitable(invalidate_policy)
+    get_many = awaitable(get_many)
+    put_many = awaitable(put_many)
+    get_or_compute = awaitable(get_or_compute)
 
-    async def put(
+
+class TieredAnswerCache(StoredAnswerCache):
+    """L0 in this process, then L1 in Postgres, then L2 by similarity."""
+
+
+class MemoryAnswerCache(StoredAnswerCache):
+    """An LRU in this process, which no other process can read or invalidate."""
+
+    def __init__(
         self,
-        ctx: Context,
         *,
-        plan_hash: str,
-        corpus_version: int,
-        policy_version: str,
-        value: bytes,
-        ttl_seconds: float | None = None,
-        corpus_id: str | None = None,
-        query: Query | None = None,
-        personal: bool | None = None,
+        max_memory_mb: float = Settings.answer.max_memory_mb,
+        ttl_seconds: float = Settings.answer.ttl_seconds,
     ) -> None:
-        prefix = policy_prefix(ctx, corpus_version, policy_version)
-        writing = _writing(policy_version, corpus_id, ttl_seconds, query, personal)
-        await perform(self._operations.put(prefix, plan_hash, value, writing), "put")
+        super().__init__(Operations.in_memory(ANSWER, max_memory_mb, ttl_seconds))
 
-    async def invalidate_policy(
-        self, ctx: Context, *, policy_version: str, connection: object = None
-    ) -> int:
-        """With `connection=`, the purge joins the application's transaction."""
-        policy = _policy(checked_name("policy_version", policy_version))
-        steps = self._operations.invalidate(tenant_of(ctx), policy, connection)
-        return await perform(steps, "invalidate_policy")
 
-    async def get_many(
-        self, ctx: Context, *, plan_hashes: Iterable[str], corpus_version: int, policy_version: str
-    ) -> list[bytes | None]:
-        prefix = policy_prefix(ctx, corpus_version, policy_version)
-        return await perform(self._operations.get_many(prefix, plan_hashes), "get_many")
+class NoopAnswerCache(StoredAnswerCache):
+    """Checks its arguments, keeps nothing, and always misses."""
 
-    async def put_many(
-        self,
-        ctx: Context,
-        *,
-        corpus_version: int,
-        policy_version: str,
-        values: Mapping[str, bytes],
-        ttl_seconds: float | None = None,
-        corpus_id: str | None = None,
-    ) -> None:
-        prefix = policy_prefix(ctx, corpus_version, policy_version)
-        writing = _writing(policy_version, corpus_id, ttl_seconds)
-        await perform(self._operations.put_many(prefix, values, writing), "put_many")
-
-    async def get_or_compute(
-        self,
-        ctx: Context,
-        *,
-        plan_hash: str,
-        corpus_version: int,
-        policy_version: str,
-        compute: Computation[bytes],
-        ttl_seconds: float | None = None,
-        corpus_id: str | None = None,
-        query: Query | None = None,
-        personal: bool | None = None,
-    ) -> bytes:
-        prefix = policy_prefix(ctx, corpus_version, policy_version)
-        writing = _writing(policy_version, corpus_id, ttl_seconds, query, personal)
-        steps = self._operations.get_or_compute(prefix, plan_hash, compute, writing)
-        return await perform(steps, "get_or_compute")
+    def __init__(self) -> None:
+        super().__init__(Operations(ANSWER, NoopStore(), 0))
 
 
 def _policy(policy_version: str) -> Dependency:
     return Dependency("policy", (policy_version,))
 
 
-def _writing(
+def _put_options(
     policy_version: str,
     corpus_id: str | None,
     ttl_seconds: float | None,

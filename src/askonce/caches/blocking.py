@@ -1,108 +1,91 @@
-"""The same caches for programs with no event loop. Each method runs its async twin's code."""
+"""The three caches for programs with no event loop.
 
-from collections.abc import Callable, Coroutine
-from functools import wraps
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+Each class runs the same operations as its async form, and blocks where that one awaits.
+"""
 
-from askonce.caches.answer import StoredAnswerCache
-from askonce.caches.bundle import Caches
-from askonce.caches.cached_embedder import CachedEmbedder
-from askonce.caches.calling import finish
-from askonce.caches.embedding import StoredEmbeddingCache
-from askonce.caches.retrieval import StoredRetrievalCache
-from askonce.caches.semantic_embedding import SemanticEmbeddingCache
+from typing import Any, Self
 
-P = ParamSpec("P")
-A = TypeVar("A")
-T = TypeVar("T")
+from askonce.caches import answer, bundle, cached_embedder, embedding, retrieval, semantic_embedding
+from askonce.runtime.methods import blocking
 
 
-class _Blocking(Generic[A]):
-    def __init__(self, awaitable: A) -> None:
-        self.awaitable = awaitable  # the async form, which shares its entries
+class BlockingEmbeddingCache:
+    def __init__(self, cache: embedding.StoredEmbeddingCache) -> None:
+        self._engine = cache._engine
+
+    get = blocking(embedding.get)
+    put = blocking(embedding.put)
+    get_many = blocking(embedding.get_many)
+    put_many = blocking(embedding.put_many)
+    get_or_compute = blocking(embedding.get_or_compute)
+    invalidate_model = blocking(embedding.invalidate_model)
 
 
-def _blocks(
-    method: Callable[Concatenate[A, P], Coroutine[Any, Any, T]],
-) -> Callable[Concatenate[_Blocking[A], P], T]:
-    name = method.__name__
+class BlockingRetrievalCache:
+    def __init__(self, cache: retrieval.StoredRetrievalCache) -> None:
+        self._engine = cache._engine
 
-    @wraps(method)
-    def blocking(self: _Blocking[A], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        result: T = finish(getattr(self.awaitable, name)(*args, **kwargs))
-        return result
-
-    return blocking
-
-
-class BlockingEmbeddingCache(_Blocking[StoredEmbeddingCache]):
-    get = _blocks(StoredEmbeddingCache.get)
-    put = _blocks(StoredEmbeddingCache.put)
-    get_many = _blocks(StoredEmbeddingCache.get_many)
-    put_many = _blocks(StoredEmbeddingCache.put_many)
-    get_or_compute = _blocks(StoredEmbeddingCache.get_or_compute)
-    invalidate_model = _blocks(StoredEmbeddingCache.invalidate_model)
+    get = blocking(retrieval.get)
+    put = blocking(retrieval.put)
+    get_many = blocking(retrieval.get_many)
+    put_many = blocking(retrieval.put_many)
+    get_or_compute = blocking(retrieval.get_or_compute)
+    invalidate_corpus = blocking(retrieval.invalidate_corpus)
 
 
-class BlockingRetrievalCache(_Blocking[StoredRetrievalCache]):
-    get = _blocks(StoredRetrievalCache.get)
-    put = _blocks(StoredRetrievalCache.put)
-    get_many = _blocks(StoredRetrievalCache.get_many)
-    put_many = _blocks(StoredRetrievalCache.put_many)
-    get_or_compute = _blocks(StoredRetrievalCache.get_or_compute)
-    invalidate_corpus = _blocks(StoredRetrievalCache.invalidate_corpus)
+class BlockingAnswerCache:
+    def __init__(self, cache: answer.StoredAnswerCache) -> None:
+        self._engine = cache._engine
+
+    get = blocking(answer.get)
+    put = blocking(answer.put)
+    get_many = blocking(answer.get_many)
+    put_many = blocking(answer.put_many)
+    get_or_compute = blocking(answer.get_or_compute)
+    invalidate_policy = blocking(answer.invalidate_policy)
 
 
-class BlockingAnswerCache(_Blocking[StoredAnswerCache]):
-    get = _blocks(StoredAnswerCache.get)
-    put = _blocks(StoredAnswerCache.put)
-    get_many = _blocks(StoredAnswerCache.get_many)
-    put_many = _blocks(StoredAnswerCache.put_many)
-    get_or_compute = _blocks(StoredAnswerCache.get_or_compute)
-    invalidate_policy = _blocks(StoredAnswerCache.invalidate_policy)
-
-
-class BlockingSemanticEmbeddingCache(_Blocking[SemanticEmbeddingCache]):
+class BlockingSemanticEmbeddingCache:
     """Takes the keywords of `SemanticEmbeddingCache`."""
 
-    def __init__(self, inner: BlockingEmbeddingCache, **options: Any) -> None:
-        super().__init__(SemanticEmbeddingCache(inner.awaitable, **options))
+    def __init__(self, inner: Any, **options: Any) -> None:
+        self._engine = semantic_embedding.SemanticEmbeddingCache(inner, **options)._engine
 
-    get_semantic = _blocks(SemanticEmbeddingCache.get_semantic)
-    get = _blocks(SemanticEmbeddingCache.get)
-    put = _blocks(SemanticEmbeddingCache.put)
-    get_many = _blocks(SemanticEmbeddingCache.get_many)
-    put_many = _blocks(SemanticEmbeddingCache.put_many)
-    get_or_compute = _blocks(SemanticEmbeddingCache.get_or_compute)
-    invalidate_model = _blocks(SemanticEmbeddingCache.invalidate_model)
+    get_semantic = blocking(semantic_embedding.get_semantic, traced=False)
+    get = blocking(semantic_embedding.get, traced=False)
+    put = blocking(semantic_embedding.put, traced=False)
+    get_many = blocking(semantic_embedding.get_many, traced=False)
+    put_many = blocking(semantic_embedding.put_many, traced=False)
+    get_or_compute = blocking(semantic_embedding.get_or_compute, traced=False)
+    invalidate_model = blocking(semantic_embedding.invalidate_model, traced=False)
 
 
-class BlockingCachedEmbedder(_Blocking[CachedEmbedder]):
+class BlockingCachedEmbedder:
     """Takes the keywords of `CachedEmbedder`."""
 
-    def __init__(self, cache: BlockingEmbeddingCache, embedder: object, **options: Any) -> None:
-        super().__init__(CachedEmbedder(cache.awaitable, embedder, **options))
+    def __init__(self, cache: Any, embedder: object, **options: Any) -> None:
+        self._engine = cached_embedder.CachedEmbedder(cache, embedder, **options)._engine
 
-    embed = _blocks(CachedEmbedder.embed)
+    embed = blocking(cached_embedder.embed, traced=False)
 
 
-class BlockingCaches(_Blocking[Caches]):
+class BlockingCaches:
     """Takes the keywords of `Caches`."""
 
     def __init__(self, url: str | None = None, namespace: str = "default", **options: Any) -> None:
-        super().__init__(caches := Caches(url, namespace, **options))
+        self._engine = caches = bundle.Caches(url, namespace, **options)
         self.embedding = BlockingEmbeddingCache(caches.embedding)
         self.retrieval = BlockingRetrievalCache(caches.retrieval)
         self.answer = BlockingAnswerCache(caches.answer)
         self.hit_rates = caches.hit_rates
 
-    corpus_version = _blocks(Caches.corpus_version)
-    bump_corpus = _blocks(Caches.bump_corpus)
-    erase_tenant = _blocks(Caches.erase_tenant)
-    load_models = _blocks(Caches.load_models)
-    flush = _blocks(Caches.flush)
-    sweep = _blocks(Caches.sweep)
-    close = _blocks(Caches.close)
+    corpus_version = blocking(bundle.corpus_version)
+    bump_corpus = blocking(bundle.bump_corpus)
+    erase_tenant = blocking(bundle.erase_tenant)
+    load_models = blocking(bundle.load_models)
+    flush = blocking(bundle.flush)
+    sweep = blocking(bundle.sweep)
+    close = blocking(bundle.close)
 
     def __enter__(self) -> Self:
         return self

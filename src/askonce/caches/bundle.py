@@ -1,40 +1,94 @@
-"""`Caches`: the three caches on one pool, with the corpus versions that key them."""
+"""`Caches`: the three caches on one set of connections, with the corpus versions that key them.
+
+Its constructor picks a store for each cache. The functions before it are its methods.
+"""
 
 from typing import Self
 
+from sqlalchemy import Text
+
 from askonce.backend.backend import Backend
-from askonce.caches import providers
-from askonce.caches.answer import StoredAnswerCache
-from askonce.caches.calling import perform
+from askonce.backend.purges import BUMP_CORPUS, ERASE_TENANT, run_purge
+from askonce.caches.answer import StoredAnswerCache, TieredAnswerCache
 from askonce.caches.embedding import StoredEmbeddingCache
 from askonce.caches.keys import ANSWER, EMBEDDING, RETRIEVAL, UNKNOWN_VERSION, CacheSpec, V, corpus
 from askonce.caches.operations import Operations
-from askonce.caches.retrieval import StoredRetrievalCache
+from askonce.caches.retrieval import StoredRetrievalCache, TieredRetrievalCache
 from askonce.caches.settings import CacheSettings, Settings
 from askonce.caches.stores.memory import MemoryStore
-from askonce.caches.stores.noop import NoopStore
-from askonce.caches.stores.postgres import PostgresStore, purge
-from askonce.caches.stores.protocol import Store
+from askonce.caches.stores.postgres import PostgresStore
+from askonce.caches.stores.protocol import NoopStore, Store
 from askonce.caches.stores.purge_feed import PurgeFeed
 from askonce.caches.stores.similar import Similarity, SimilarPlans
 from askonce.caches.stores.tiered import TieredStore
 from askonce.caches.values import Context, tenant_of
 from askonce.db.statement import Statement
 from askonce.errors import UnavailableError
+from askonce.runtime.methods import awaitable
 from askonce.runtime.steps import Steps, run
 from askonce.validation import checked_flag, checked_name, checked_number
 
-_VERSION = Statement("SELECT askonce.corpus_version({namespace:text}, {tenant:text}, {id:text})")
-_BUMP = Statement("SELECT askonce.bump_corpus({namespace:text}, {tenant:text}, {id:text})")
-_ERASE = Statement("SELECT askonce.erase_tenant({namespace:text}, {tenant:text})")
+_VERSION = Statement.calling("corpus_version", namespace=Text, tenant=Text, corpus_id=Text)
+
+
+def corpus_version(caches: "Caches", ctx: Context, *, corpus_id: str) -> Steps[int]:
+    """The corpus's version. Read it before the corpus itself.
+
+    If the database is down it is UNKNOWN_VERSION, under which every call misses or skips.
+    """
+    backend, tenant, id = caches._backend, tenant_of(ctx), checked_name("corpus_id", corpus_id)
+    try:
+        [(version,)] = yield from backend.database.query(
+            _VERSION, namespace=backend.namespace, tenant=tenant, corpus_id=id
+        )
+    except UnavailableError:
+        return UNKNOWN_VERSION
+    return int(version)
+
+
+def bump_corpus(
+    caches: "Caches", ctx: Context, *, corpus_id: str, connection: object = None
+) -> Steps[int]:
+    """Raise the corpus's version and invalidate it, in one transaction. Returns the version.
+
+    With `connection=` (psycopg or SQLAlchemy), that transaction is the application's.
+    """
+    tenant, id = tenant_of(ctx), checked_name("corpus_id", corpus_id)
+    for store in caches._in_memory:
+        yield from store.purge(tenant, corpus(id), connection)
+    return (yield from run_purge(caches._backend, BUMP_CORPUS, connection, tenant=tenant, name=id))
+
+
+def erase_tenant(caches: "Caches", ctx: Context, *, connection: object = None) -> Steps[None]:
+    """Remove the tenant from every tier, and from every other table of the namespace."""
+    tenant = tenant_of(ctx)
+    for store in caches._in_memory:
+        store.erase(tenant)
+    yield from run_purge(caches._backend, ERASE_TENANT, connection, tenant=tenant, dry_run=False)
+
+
+def load_models(caches: "Caches") -> Steps[None]:
+    """Download and open L2's models now, so that the first queries do not wait for them."""
+    return caches._similar.load_models()
+
+
+def flush(caches: "Caches") -> Steps[None]:
+    """Write the counts and uses that would otherwise follow within seconds."""
+    return caches._backend.flush()
+
+
+def sweep(caches: "Caches") -> Steps[int]:
+    """Remove expired and over-budget rows now, and return how many. It also runs unasked."""
+    return caches._backend.sweep()
+
+
+def close(caches: "Caches") -> Steps[None]:
+    """Flush, and close the connections."""
+    return caches._backend.close()
 
 
 class Caches:
     """The embedding, retrieval and answer caches. Safe across tasks, threads and fork."""
-
-    embedding: StoredEmbeddingCache
-    retrieval: StoredRetrievalCache
-    answer: StoredAnswerCache
 
     def __init__(
         self,
@@ -71,68 +125,35 @@ class Caches:
             run(backend.close())
             raise
         self._backend = backend
-        self._lease = PurgeFeed(backend)
+        self._feed = PurgeFeed(backend)
         self._in_memory: list[MemoryStore] = []
         embedding = self._open(EMBEDDING, settings.embedding)
         retrieval = self._open(RETRIEVAL, settings.retrieval)
         answer = self._open(ANSWER, settings.answer)
         if {settings.retrieval.provider, settings.answer.provider} != {"postgres"}:
             retrieval.partners.append(answer.store)
-        self.embedding = providers.cache_for(embedding)
-        self.retrieval = providers.cache_for(retrieval)
-        self.answer = providers.cache_for(answer)
+        self.embedding = StoredEmbeddingCache(embedding)
+        self.retrieval = (TieredRetrievalCache if tiered else StoredRetrievalCache)(retrieval)
+        self.answer = (TieredAnswerCache if tiered else StoredAnswerCache)(answer)
         backend.background.when_dropped(self, backend.close)
         backend.wake()
 
-    async def corpus_version(self, ctx: Context, *, corpus_id: str) -> int:
-        """The corpus's version. Read it before the corpus itself.
+    @property
+    def _engine(self) -> "Caches":
+        return self
 
-        If the database is down it is UNKNOWN_VERSION, under which every call misses or skips.
-        """
-        values = {"tenant": tenant_of(ctx), "id": checked_name("corpus_id", corpus_id)}
-        database, namespace = self._backend.database, self._backend.namespace
-        try:
-            rows = await perform(
-                database.query(_VERSION, namespace=namespace, **values), "corpus_version"
-            )
-        except UnavailableError:
-            return UNKNOWN_VERSION
-        return int(rows[0][0])
-
-    async def bump_corpus(self, ctx: Context, *, corpus_id: str, connection: object = None) -> int:
-        """Raise the corpus's version and invalidate it, in one transaction. Returns the version.
-
-        With `connection=` (psycopg or SQLAlchemy), that transaction is the application's.
-        """
-        tenant, id = tenant_of(ctx), checked_name("corpus_id", corpus_id)
-        return await perform(self._bump(tenant, id, connection), "bump_corpus")
-
-    async def erase_tenant(self, ctx: Context, *, connection: object = None) -> None:
-        """Remove the tenant from every tier, and from every other table of the namespace."""
-        tenant = tenant_of(ctx)
-        for store in self._in_memory:
-            store.erase(tenant)
-        await perform(purge(self._backend, _ERASE, connection, tenant=tenant), "erase_tenant")
+    corpus_version = awaitable(corpus_version)
+    bump_corpus = awaitable(bump_corpus)
+    erase_tenant = awaitable(erase_tenant)
+    load_models = awaitable(load_models)
+    flush = awaitable(flush)
+    sweep = awaitable(sweep)
+    close = awaitable(close)
 
     def hit_rates(self) -> dict[str, float]:
         """This object's hits as a share of its lookups so far, for each cache."""
         hit_rate = self._backend.counters.hit_rate
-        return {kind.name: hit_rate(kind.name) for kind in (EMBEDDING, RETRIEVAL, ANSWER)}
-
-    async def load_models(self) -> None:
-        """Download and open L2's models now, so that the first queries do not wait for them."""
-        await perform(self._similar.load_models(), "load_models")
-
-    async def flush(self) -> None:
-        """Write the counts and uses that would otherwise follow within seconds."""
-        await perform(self._backend.flush(), "flush")
-
-    async def sweep(self) -> int:
-        """Remove expired and over-budget rows now, and return how many. It also runs unasked."""
-        return await perform(self._backend.sweep(), "sweep")
-
-    async def close(self) -> None:
-        await perform(self._backend.close(), "close")
+        return {spec.name: hit_rate(spec.name) for spec in (EMBEDDING, RETRIEVAL, ANSWER)}
 
     async def __aenter__(self) -> Self:
         return self
@@ -140,12 +161,7 @@ class Caches:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    def _bump(self, tenant: str, id: str, connection: object) -> Steps[int]:
-        for store in self._in_memory:
-            yield from store.purge(tenant, corpus(id), connection)
-        return (yield from purge(self._backend, _BUMP, connection, tenant=tenant, id=id))
-
-    def _open(self, kind: CacheSpec[V], settings: CacheSettings) -> Operations[V]:
+    def _open(self, spec: CacheSpec[V], settings: CacheSettings) -> Operations[V]:
         store: Store
         similar = None
         if settings.provider == "noop":
@@ -154,9 +170,9 @@ class Caches:
             self._in_memory.append(store := MemoryStore(settings.max_memory_mb))
         elif self._tiered:
             store = TieredStore(
-                self._backend, kind, settings.max_memory_mb, self._lease, self._l0_memory_mb
+                self._backend, spec, settings.max_memory_mb, self._feed, self._l0_memory_mb
             )
             similar = self._similar
         else:
-            store = PostgresStore(self._backend, kind, settings.max_memory_mb)
-        return Operations(kind, store, settings.ttl_seconds, self._backend, similar, owner=self)
+            store = PostgresStore(self._backend, spec, settings.max_memory_mb)
+        return Operations(spec, store, settings.ttl_seconds, self._backend, similar, owner=self)

@@ -1,14 +1,20 @@
-"""The embedding cache: keyed by model and text, and invalidated only by a change of model."""
+"""The embedding cache: keyed by model and text, and invalidated only by a change of model.
+
+`EmbeddingCache` is the contract for any backend. The functions after it are askonce's own
+implementation, which turns the arguments into a key and leaves the rest to `Operations`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from askonce.caches.calling import perform
-from askonce.caches.keys import Dependency, KeyPrefix, model_prefix
-from askonce.caches.operations import Operations, PutOptions
-from askonce.caches.turns import Computation, compute_once
+from askonce.caches.keys import EMBEDDING, Dependency, KeyPrefix, model_prefix
+from askonce.caches.operations import Computation, Operations, PutOptions, compute_once
+from askonce.caches.settings import Settings
+from askonce.caches.stores.protocol import NoopStore
 from askonce.caches.values import Context, Embedding
+from askonce.runtime.methods import awaitable
+from askonce.runtime.steps import Steps
 
 
 class EmbeddingCache(ABC):
@@ -79,75 +85,118 @@ class EmbeddingCache(ABC):
         )
 
 
+def get(
+    operations: Operations[Embedding],
+    ctx: Context,
+    *,
+    model_id: str,
+    model_version: str,
+    text_hash: str,
+) -> Steps[Embedding | None]:
+    prefix = model_prefix(ctx, model_id, model_version)
+    return operations.get(prefix, text_hash)
+
+
+def put(
+    operations: Operations[Embedding],
+    ctx: Context,
+    *,
+    model_id: str,
+    model_version: str,
+    text_hash: str,
+    value: Embedding,
+    ttl_seconds: float | None = None,
+) -> Steps[None]:
+    prefix = model_prefix(ctx, model_id, model_version)
+    return operations.put(prefix, text_hash, value, _put_options(prefix, ttl_seconds))
+
+
+def invalidate_model(
+    operations: Operations[Embedding],
+    ctx: Context,
+    *,
+    model_id: str,
+    model_version: str,
+    connection: object = None,
+) -> Steps[int]:
+    """With `connection=`, the purge joins the application's transaction."""
+    tenant, model = model_prefix(ctx, model_id, model_version)
+    return operations.invalidate(tenant, Dependency("model", model), connection)
+
+
+def get_many(
+    operations: Operations[Embedding],
+    ctx: Context,
+    *,
+    model_id: str,
+    model_version: str,
+    text_hashes: Iterable[str],
+) -> Steps[list[Embedding | None]]:
+    prefix = model_prefix(ctx, model_id, model_version)
+    return operations.get_many(prefix, text_hashes)
+
+
+def put_many(
+    operations: Operations[Embedding],
+    ctx: Context,
+    *,
+    model_id: str,
+    model_version: str,
+    values: Mapping[str, Embedding],
+    ttl_seconds: float | None = None,
+) -> Steps[None]:
+    prefix = model_prefix(ctx, model_id, model_version)
+    return operations.put_many(prefix, values, _put_options(prefix, ttl_seconds))
+
+
+def get_or_compute(
+    operations: Operations[Embedding],
+    ctx: Context,
+    *,
+    model_id: str,
+    model_version: str,
+    text_hash: str,
+    compute: Computation[Embedding],
+    ttl_seconds: float | None = None,
+) -> Steps[Embedding]:
+    prefix = model_prefix(ctx, model_id, model_version)
+    options = _put_options(prefix, ttl_seconds)
+    return operations.get_or_compute(prefix, text_hash, compute, options)
+
+
 class StoredEmbeddingCache(EmbeddingCache):
     """The contract on one of askonce's stores."""
 
     def __init__(self, operations: Operations[Embedding]) -> None:
-        self._operations = operations
+        self._engine = operations
 
-    async def get(
-        self, ctx: Context, *, model_id: str, model_version: str, text_hash: str
-    ) -> Embedding | None:
-        prefix = model_prefix(ctx, model_id, model_version)
-        return await perform(self._operations.get(prefix, text_hash), "get")
+    get = awaitable(get)
+    put = awaitable(put)
+    invalidate_model = awaitable(invalidate_model)
+    get_many = awaitable(get_many)
+    put_many = awaitable(put_many)
+    get_or_compute = awaitable(get_or_compute)
 
-    async def put(
+
+class MemoryEmbeddingCache(StoredEmbeddingCache):
+    """An LRU in this process, which no other process can read or invalidate."""
+
+    def __init__(
         self,
-        ctx: Context,
         *,
-        model_id: str,
-        model_version: str,
-        text_hash: str,
-        value: Embedding,
-        ttl_seconds: float | None = None,
+        max_memory_mb: float = Settings.embedding.max_memory_mb,
+        ttl_seconds: float = Settings.embedding.ttl_seconds,
     ) -> None:
-        prefix = model_prefix(ctx, model_id, model_version)
-        steps = self._operations.put(prefix, text_hash, value, _writing(prefix, ttl_seconds))
-        await perform(steps, "put")
-
-    async def invalidate_model(
-        self, ctx: Context, *, model_id: str, model_version: str, connection: object = None
-    ) -> int:
-        """With `connection=`, the purge joins the application's transaction."""
-        tenant, model = model_prefix(ctx, model_id, model_version)
-        steps = self._operations.invalidate(tenant, Dependency("model", model), connection)
-        return await perform(steps, "invalidate_model")
-
-    async def get_many(
-        self, ctx: Context, *, model_id: str, model_version: str, text_hashes: Iterable[str]
-    ) -> list[Embedding | None]:
-        prefix = model_prefix(ctx, model_id, model_version)
-        return await perform(self._operations.get_many(prefix, text_hashes), "get_many")
-
-    async def put_many(
-        self,
-        ctx: Context,
-        *,
-        model_id: str,
-        model_version: str,
-        values: Mapping[str, Embedding],
-        ttl_seconds: float | None = None,
-    ) -> None:
-        prefix = model_prefix(ctx, model_id, model_version)
-        steps = self._operations.put_many(prefix, values, _writing(prefix, ttl_seconds))
-        await perform(steps, "put_many")
-
-    async def get_or_compute(
-        self,
-        ctx: Context,
-        *,
-        model_id: str,
-        model_version: str,
-        text_hash: str,
-        compute: Computation[Embedding],
-        ttl_seconds: float | None = None,
-    ) -> Embedding:
-        prefix = model_prefix(ctx, model_id, model_version)
-        writing = _writing(prefix, ttl_seconds)
-        steps = self._operations.get_or_compute(prefix, text_hash, compute, writing)
-        return await perform(steps, "get_or_compute")
+        super().__init__(Operations.in_memory(EMBEDDING, max_memory_mb, ttl_seconds))
 
 
-def _writing(prefix: KeyPrefix, ttl_seconds: float | None) -> PutOptions:
+class NoopEmbeddingCache(StoredEmbeddingCache):
+    """Checks its arguments, keeps nothing, and always misses."""
+
+    def __init__(self) -> None:
+        super().__init__(Operations(EMBEDDING, NoopStore(), 0))
+
+
+def _put_options(prefix: KeyPrefix, ttl_seconds: float | None) -> PutOptions:
     needs = frozenset([Dependency("model", prefix.versions)])
     return PutOptions(lambda _: needs, ttl_seconds)

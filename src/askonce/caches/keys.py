@@ -1,13 +1,19 @@
-"""How entries are addressed. A key is a prefix, which holds the tenant and versions, and a hash."""
+"""How the three caches address their values.
+
+A key is a *prefix*, which holds the tenant and the versions, and a hash of the text or the plan.
+A *dependency* is a model, corpus or policy that a value was built from. The hashes are the same in
+every process and release.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from hashlib import sha256
 from numbers import Integral
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from askonce.caches import formats
+from askonce.caches import values
 from askonce.caches.values import Context, tenant_of
-from askonce.validation import checked_name
+from askonce.validation import canonical_json, checked_name
 
 V = TypeVar("V")
 
@@ -18,12 +24,23 @@ _EVERY_CORPUS = ""
 _MAX_CORPORA = 100  # a write takes a lock for each
 
 
+def text_hash(text: str) -> str:
+    """The SHA-256 of the text as it is: an embedder can tell any two spellings apart."""
+    if not isinstance(text, str):
+        raise ValueError(f"text must be a string, not {type(text).__name__}")
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def plan_hash(plan: object) -> str:
+    """The SHA-256 of a JSON value, whatever the order of its keys."""
+    return text_hash(canonical_json("plan", plan))
+
+
 @dataclass(frozen=True, eq=False)
 class CacheSpec(Generic[V]):
-    """One of the three caches."""
+    """What sets one of the three caches apart: the columns of its key, and its values."""
 
-    name: str  # in the counters
-    table: str
+    name: str  # as in the counters and in `models.CACHES`
     version_columns: tuple[str, ...]
     hash_column: str
     pack: Callable[[V], bytes]
@@ -32,33 +49,30 @@ class CacheSpec(Generic[V]):
 
 EMBEDDING = CacheSpec(
     "embedding",
-    "embeddings",
     ("model_id", "model_version"),
     "text_hash",
-    formats.pack_embedding,
-    formats.unpack_embedding,
+    values.pack_embedding,
+    values.unpack_embedding,
 )
 RETRIEVAL = CacheSpec(
     "retrieval",
-    "retrievals",
     ("corpus_version",),
     "plan_hash",
-    formats.pack_chunks,
-    formats.unpack_chunks,
+    values.pack_chunks,
+    values.unpack_chunks,
 )
 ANSWER = CacheSpec(
     "answer",
-    "answers",
     ("corpus_version", "policy_version"),
     "plan_hash",
-    formats.pack_answer,
+    values.pack_answer,
     bytes,
 )
 
 
 class KeyPrefix(NamedTuple):
     tenant: str
-    versions: tuple[Any, ...]  # the values of its kind's version columns
+    versions: tuple[Any, ...]  # the values of its cache's version columns
 
 
 def model_prefix(ctx: Context, model_id: str, model_version: str) -> KeyPrefix:
@@ -85,8 +99,8 @@ class Dependency(NamedTuple):
         """Its name in the database, which the purge functions spell the same way."""
         return "/".join(["askonce", self.rule, *self.names])
 
-    def with_unknown(self) -> set["Dependency"]:
-        """All that goes when this is invalidated."""
+    def outdates(self) -> set["Dependency"]:
+        """What invalidating this outdates. A corpus takes the values of no known corpus with it."""
         return {self, corpus(_EVERY_CORPUS)} if self.rule == "corpus" else {self}
 
 

@@ -1,25 +1,30 @@
 """Get, put, get-or-compute and invalidate, written once for every cache and every store.
 
-The failure policy is here: an unavailable store is a counted miss or a skipped write.
+`embedding.py`, `retrieval.py` and `answer.py` call these with a key. They check the values, count
+the outcome, and turn a store that is unavailable into a miss or a skipped write.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeAlias
 
 from askonce.backend.backend import Backend
 from askonce.backend.counters import Outcome
+from askonce.backend.single_flight import in_this_process
 from askonce.caches.keys import ANSWER, UNKNOWN_VERSION, CacheSpec, Dependency, KeyPrefix, V
+from askonce.caches.settings import CacheSettings
+from askonce.caches.stores.memory import MemoryStore
 from askonce.caches.stores.protocol import Store, StoredValue, WriteConditions
 from askonce.caches.stores.similar import Pointer, SimilarPlans
-from askonce.caches.turns import Computation
 from askonce.caches.values import MAX_VALUE_BYTES, Query
 from askonce.errors import UnavailableError
 from askonce.keys import digest
 from askonce.results import Reason
-from askonce.runtime.steps import Call, Steps
+from askonce.runtime.steps import Call, Resolve, Steps, run_async
 from askonce.sharing import personal_identifier
 from askonce.validation import checked_flag, checked_name, checked_number
+
+Computation: TypeAlias = Callable[[], V | Awaitable[V]]
 
 _WRITE_AT_ONCE = 1_000
 _BYTES_AT_ONCE = 2_000_000
@@ -37,13 +42,18 @@ class PutOptions(NamedTuple):
 
 @dataclass
 class Operations(Generic[V]):
-    kind: CacheSpec[V]
+    spec: CacheSpec[V]
     store: Store
     ttl_seconds: float
-    backend: Backend | None = None  # which has the counters
+    backend: Backend | None = None  # None for a cache that needs no database, which counts nothing
     similar: SimilarPlans | None = None
-    partners: list[Store] = field(default_factory=list)  # other stores that lose a corpus with it
-    owner: object = None  # closes the instance when it is collected, so it is kept alive
+    partners: list[Store] = field(default_factory=list)  # other stores that a corpus purge reaches
+    owner: object = None  # the backend closes when this is garbage collected, so we keep it alive
+
+    @classmethod
+    def in_memory(cls, spec: CacheSpec[V], max_mb: float, ttl_seconds: float) -> "Operations[V]":
+        checked = CacheSettings(max_memory_mb=max_mb, ttl_seconds=ttl_seconds)
+        return cls(spec, MemoryStore(checked.max_memory_mb), checked.ttl_seconds)
 
     def get(self, prefix: KeyPrefix, hash: str, query: Query | None = None) -> Steps[V | None]:
         found = yield from self._find(prefix, self._checked(hash, query), query)
@@ -55,35 +65,39 @@ class Operations(Generic[V]):
     def get_many(self, prefix: KeyPrefix, hashes: Iterable[str]) -> Steps[list[V | None]]:
         if isinstance(hashes, str):
             raise ValueError("expected a list of hashes, not a bare string")
-        wanted = [checked_name(self.kind.hash_column, hash) for hash in hashes]
+        wanted = [checked_name(self.spec.hash_column, hash) for hash in hashes]
         try:
             found = yield from self._read(prefix, wanted)
         except UnavailableError:
             self._count(prefix, "miss", Reason.DATABASE_UNAVAILABLE, len(wanted))
             return [None] * len(wanted)
-        tiers = [held.tier if held else None for held in found]
+        tiers = [stored.tier if stored else None for stored in found]
         for tier in sorted(filter(None, set(tiers))):
             self._count(prefix, "hit", tier, tiers.count(tier))
         if None in tiers:  # last, so that the span of a batch with any miss says so
             self._count(prefix, "miss", Reason.NO_MATCH, tiers.count(None))
-        return [self.kind.unpack(held.data) if held else None for held in found]
+        return [self.spec.unpack(stored.data) if stored else None for stored in found]
 
-    def put(self, prefix: KeyPrefix, hash: str, value: V, writing: PutOptions) -> Steps[None]:
-        return self.put_many(prefix, {self._checked(hash): value}, writing)
+    def put(self, prefix: KeyPrefix, hash: str, value: V, options: PutOptions) -> Steps[None]:
+        return self.put_many(prefix, {self._checked(hash): value}, options)
 
     def put_many(
-        self, prefix: KeyPrefix, values: Mapping[str, V], writing: PutOptions, moment: object = None
+        self,
+        prefix: KeyPrefix,
+        values: Mapping[str, V],
+        options: PutOptions,
+        snapshot: object = None,
     ) -> Steps[None]:
         """Check every value, and only then store them."""
         if not isinstance(values, Mapping):
             raise ValueError(f"values must map hashes to values, not be a {type(values).__name__}")
-        ttl_s = self._checked_ttl(writing)
+        ttl_s = self._checked_ttl(options)
         groups: dict[frozenset[Dependency], dict[str, bytes]] = {}
         for hash, value in values.items():
-            if len(data := self.kind.pack(value)) > MAX_VALUE_BYTES:
+            if len(data := self.spec.pack(value)) > MAX_VALUE_BYTES:
                 raise ValueError(f"value is over the limit of {MAX_VALUE_BYTES:,} bytes")
-            groups.setdefault(writing.needs(value), {})[self._checked(hash, writing.query)] = data
-        if writing.personal:
+            groups.setdefault(options.needs(value), {})[self._checked(hash, options.query)] = data
+        if options.personal:
             self._count(prefix, "skipped", Reason.PERSONAL, len(values))
             return
         left = len(values)
@@ -91,45 +105,45 @@ class Operations(Generic[V]):
             for dependencies, packed in groups.items():
                 for batch in _batches(packed):
                     yield from self._write(
-                        prefix, batch, WriteConditions(ttl_s, dependencies, moment), writing
+                        prefix, batch, WriteConditions(ttl_s, dependencies, snapshot), options
                     )
                     left -= len(batch)
         except UnavailableError:
             self._count(prefix, "skipped", Reason.DATABASE_UNAVAILABLE, left)
 
     def get_or_compute(
-        self, prefix: KeyPrefix, hash: str, compute: Computation[V], writing: PutOptions
+        self, prefix: KeyPrefix, hash: str, compute: Computation[V], options: PutOptions
     ) -> Steps[V]:
         if not callable(compute):
             raise ValueError("compute must be a function of no arguments that returns the value")
-        self._checked(hash, writing.query)
-        self._checked_ttl(writing)
+        self._checked(hash, options.query)
+        self._checked_ttl(options)
 
-        def alone(reason: Reason) -> Steps[V]:
+        def compute_after_miss(reason: Reason) -> Steps[V]:
             self._count(prefix, "miss", reason)
             value: V = yield Call(compute)
             return value
 
         def produce() -> Steps[tuple[V, bool]]:
             try:
-                moment = yield from self.store.take_snapshot()
+                snapshot = yield from self.store.take_snapshot()
             except UnavailableError:
-                return (yield from alone(Reason.DATABASE_UNAVAILABLE)), False
-            value = yield from alone(reason)
-            yield from self.put_many(prefix, {hash: value}, writing, moment)
+                return (yield from compute_after_miss(Reason.DATABASE_UNAVAILABLE)), False
+            value = yield from compute_after_miss(reason)
+            yield from self.put_many(prefix, {hash: value}, options, snapshot)
             return value, True
 
         def stored_meanwhile() -> Steps[V | None]:
             found = yield from self._find(prefix, hash, None)
             return None if isinstance(found, Reason) else found
 
-        if writing.personal:
-            return (yield from alone(Reason.PERSONAL))
-        if not isinstance(found := (yield from self._find(prefix, hash, writing.query)), Reason):
+        if options.personal:
+            return (yield from compute_after_miss(Reason.PERSONAL))
+        if not isinstance(found := (yield from self._find(prefix, hash, options.query)), Reason):
             return found
         if (reason := found) is Reason.DATABASE_UNAVAILABLE:
-            return (yield from alone(reason))
-        key = digest(self.kind.name, prefix.tenant, *map(str, prefix.versions), hash)
+            return (yield from compute_after_miss(reason))
+        key = digest(self.spec.name, prefix.tenant, *map(str, prefix.versions), hash)
         return (yield from self.store.share(key, stored_meanwhile, produce))
 
     def invalidate(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
@@ -142,20 +156,20 @@ class Operations(Generic[V]):
         """Look in each tier. Returns the value and counts the hit, or returns why it missed."""
         tier = None
         try:
-            [held] = yield from self._read(prefix, [hash])
-            if not held and query and self.similar:
-                pointer = yield from self.similar.find(self.kind, prefix, query)
+            [stored] = yield from self._read(prefix, [hash])
+            if not stored and query and self.similar:
+                pointer = yield from self.similar.find(self.spec, prefix, query)
                 if isinstance(pointer, Reason):
                     return pointer
-                tier, [held] = "L2", (yield from self._read(prefix, [pointer.plan_hash]))
-                if held and not pointer.leads_to(held.data):
+                tier, [stored] = "L2", (yield from self._read(prefix, [pointer.plan_hash]))
+                if stored and not pointer.leads_to(stored.data):
                     return Reason.NO_MATCH
         except UnavailableError:
             return Reason.DATABASE_UNAVAILABLE
-        if not held:
+        if not stored:
             return Reason.NO_MATCH
-        self._count(prefix, "hit", tier or held.tier)
-        return self.kind.unpack(held.data)
+        self._count(prefix, "hit", tier or stored.tier)
+        return self.spec.unpack(stored.data)
 
     def _read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]:
         _refuse_unknown_version(prefix)
@@ -165,34 +179,34 @@ class Operations(Generic[V]):
         self,
         prefix: KeyPrefix,
         batch: Mapping[str, bytes],
-        terms: WriteConditions,
-        writing: PutOptions,
+        conditions: WriteConditions,
+        options: PutOptions,
     ) -> Steps[None]:
         _refuse_unknown_version(prefix)
-        refusal = yield from self.store.write(prefix, batch, terms)
+        refusal = yield from self.store.write(prefix, batch, conditions)
         self._count(prefix, "skipped" if refusal else "stored", refusal or "", len(batch))
-        if self.similar and writing.query and writing.personal is not None and not refusal:
+        if self.similar and options.query and options.personal is not None and not refusal:
             [(hash, data)] = batch.items()
-            if self.kind is not ANSWER or not personal_identifier(data.decode(errors="replace")):
+            if self.spec is not ANSWER or not personal_identifier(data.decode(errors="replace")):
                 pointer = Pointer.to(hash, data)
-                yield from self.similar.add(self.kind, prefix, writing.query, pointer, terms)
+                yield from self.similar.add(self.spec, prefix, options.query, pointer, conditions)
 
     def _checked(self, hash: str, query: Query | None = None) -> str:
         if query is not None and not isinstance(query, Query):
             raise ValueError("query must be a Query(text, language, context)")
-        return checked_name(self.kind.hash_column, hash)
+        return checked_name(self.spec.hash_column, hash)
 
-    def _checked_ttl(self, writing: PutOptions) -> float | None:
-        if writing.personal is not None:
-            checked_flag("personal", writing.personal)
-        given = self.ttl_seconds if writing.ttl_seconds is None else writing.ttl_seconds
+    def _checked_ttl(self, options: PutOptions) -> float | None:
+        if options.personal is not None:
+            checked_flag("personal", options.personal)
+        given = self.ttl_seconds if options.ttl_seconds is None else options.ttl_seconds
         ttl_s = checked_number("ttl_seconds", given, 0)
         return ttl_s if 0 < ttl_s < _AS_GOOD_AS_NEVER_S else None
 
     def _count(self, prefix: KeyPrefix, outcome: Outcome, reason: str, calls: int = 1) -> None:
         if backend := self.backend:
             backend.wake()
-            backend.counters.count(self.kind.name, (prefix.tenant, "", ""), outcome, reason, calls)
+            backend.counters.count(self.spec.name, (prefix.tenant, "", ""), outcome, reason, calls)
 
 
 def _refuse_unknown_version(prefix: KeyPrefix) -> None:
@@ -210,3 +224,23 @@ def _batches(values: Mapping[str, bytes]) -> Iterator[dict[str, bytes]]:
         batch[hash] = data
         size += len(data)
     yield batch
+
+
+async def compute_once(
+    key: Hashable,
+    get: Callable[[], Awaitable[V | None]],
+    put: Callable[..., Awaitable[None]],
+    compute: Computation[V],
+) -> V:
+    """Get-or-compute for a user's backend, which has only `get` and `put`."""
+
+    def find() -> Steps[V | None]:
+        found: V | None = yield Resolve(get())
+        return found
+
+    def produce() -> Steps[tuple[V, bool]]:
+        value: V = yield Call(compute)
+        yield Resolve(put(value=value))
+        return value, True
+
+    return await run_async(in_this_process.share(key, find, produce))

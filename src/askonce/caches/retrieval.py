@@ -1,14 +1,21 @@
-"""The retrieval cache: keyed by plan and corpus version, and invalidated by a change of corpus."""
+"""The retrieval cache: keyed by plan and corpus version, and invalidated by a change of corpus.
+
+`RetrievalCache` is the contract for any backend. The functions after it are askonce's own
+implementation, which turns the arguments into a key and leaves the rest to `Operations`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from askonce.caches.calling import perform
-from askonce.caches.keys import corpora, corpus, corpus_prefix
-from askonce.caches.operations import Operations, PutOptions
-from askonce.caches.turns import Computation, compute_once
+from askonce.caches.answer import StoredAnswerCache
+from askonce.caches.keys import RETRIEVAL, corpora, corpus, corpus_prefix
+from askonce.caches.operations import Computation, Operations, PutOptions, compute_once
+from askonce.caches.settings import Settings
+from askonce.caches.stores.protocol import NoopStore
 from askonce.caches.values import ChunkRef, Context, Query, tenant_of
+from askonce.runtime.methods import awaitable
+from askonce.runtime.steps import Steps
 from askonce.validation import checked_name
 
 
@@ -79,6 +86,91 @@ class RetrievalCache(ABC):
         return await compute_once(key, get, put, compute)
 
 
+def get(
+    operations: Operations[list[ChunkRef]],
+    ctx: Context,
+    *,
+    plan_hash: str,
+    corpus_version: int,
+    query: Query | None = None,
+) -> Steps[list[ChunkRef] | None]:
+    prefix = corpus_prefix(ctx, corpus_version)
+    return operations.get(prefix, plan_hash, query)
+
+
+def put(
+    operations: Operations[list[ChunkRef]],
+    ctx: Context,
+    *,
+    plan_hash: str,
+    corpus_version: int,
+    value: list[ChunkRef],
+    ttl_seconds: float | None = None,
+    corpus_id: str | None = None,
+    query: Query | None = None,
+    personal: bool | None = None,
+) -> Steps[None]:
+    prefix = corpus_prefix(ctx, corpus_version)
+    options = _put_options(corpus_id, ttl_seconds, query, personal)
+    return operations.put(prefix, plan_hash, value, options)
+
+
+def invalidate_corpus(
+    operations: Operations[list[ChunkRef]],
+    ctx: Context,
+    *,
+    corpus_id: str,
+    connection: object = None,
+) -> Steps[int]:
+    """Remove the corpus's retrievals and answers, and return how many of both.
+
+    With `connection=`, the purge joins the application's transaction.
+    """
+    changed = corpus(checked_name("corpus_id", corpus_id))
+    return operations.invalidate(tenant_of(ctx), changed, connection)
+
+
+def get_many(
+    operations: Operations[list[ChunkRef]],
+    ctx: Context,
+    *,
+    plan_hashes: Iterable[str],
+    corpus_version: int,
+) -> Steps[list[list[ChunkRef] | None]]:
+    prefix = corpus_prefix(ctx, corpus_version)
+    return operations.get_many(prefix, plan_hashes)
+
+
+def put_many(
+    operations: Operations[list[ChunkRef]],
+    ctx: Context,
+    *,
+    corpus_version: int,
+    values: Mapping[str, list[ChunkRef]],
+    ttl_seconds: float | None = None,
+    corpus_id: str | None = None,
+) -> Steps[None]:
+    prefix = corpus_prefix(ctx, corpus_version)
+    return operations.put_many(prefix, values, _put_options(corpus_id, ttl_seconds))
+
+
+def get_or_compute(
+    operations: Operations[list[ChunkRef]],
+    ctx: Context,
+    *,
+    plan_hash: str,
+    corpus_version: int,
+    compute: Computation[list[ChunkRef]],
+    ttl_seconds: float | None = None,
+    corpus_id: str | None = None,
+    query: Query | None = None,
+    personal: bool | None = None,
+) -> Steps[list[ChunkRef]]:
+    prefix = corpus_prefix(ctx, corpus_version)
+    options = _put_options(corpus_id, ttl_seconds, query, personal)
+    return operations.get_or_compute(prefix, plan_hash, compute, options)
+
+
 class StoredRetrievalCache(RetrievalCache):
     """The contract on one of askonce's stores.
 
@@ -87,79 +179,43 @@ class StoredRetrievalCache(RetrievalCache):
     """
 
     def __init__(self, operations: Operations[list[ChunkRef]]) -> None:
-        self._operations = operations
+        self._engine = operations
 
-    async def get(
-        self, ctx: Context, *, plan_hash: str, corpus_version: int, query: Query | None = None
-    ) -> list[ChunkRef] | None:
-        prefix = corpus_prefix(ctx, corpus_version)
-        return await perform(self._operations.get(prefix, plan_hash, query), "get")
+    get = awaitable(get)
+    put = awaitable(put)
+    invalidate_corpus = awaitable(invalidate_corpus)
+    get_many = awaitable(get_many)
+    put_many = awaitable(put_many)
+    get_or_compute = awaitable(get_or_compute)
 
-    async def put(
+
+class TieredRetrievalCache(StoredRetrievalCache):
+    """L0 in this process, then L1 in Postgres, then L2 by similarity."""
+
+
+class MemoryRetrievalCache(StoredRetrievalCache):
+    """An LRU in this process. `invalidate_corpus` also reaches the cache given as `answers`."""
+
+    def __init__(
         self,
-        ctx: Context,
         *,
-        plan_hash: str,
-        corpus_version: int,
-        value: list[ChunkRef],
-        ttl_seconds: float | None = None,
-        corpus_id: str | None = None,
-        query: Query | None = None,
-        personal: bool | None = None,
+        max_memory_mb: float = Settings.retrieval.max_memory_mb,
+        ttl_seconds: float = Settings.retrieval.ttl_seconds,
+        answers: StoredAnswerCache | None = None,
     ) -> None:
-        prefix = corpus_prefix(ctx, corpus_version)
-        writing = _writing(corpus_id, ttl_seconds, query, personal)
-        await perform(self._operations.put(prefix, plan_hash, value, writing), "put")
-
-    async def invalidate_corpus(
-        self, ctx: Context, *, corpus_id: str, connection: object = None
-    ) -> int:
-        """Remove the corpus's retrievals and answers, and return how many of both.
-
-        With `connection=`, the purge joins the application's transaction.
-        """
-        changed = corpus(checked_name("corpus_id", corpus_id))
-        steps = self._operations.invalidate(tenant_of(ctx), changed, connection)
-        return await perform(steps, "invalidate_corpus")
-
-    async def get_many(
-        self, ctx: Context, *, plan_hashes: Iterable[str], corpus_version: int
-    ) -> list[list[ChunkRef] | None]:
-        prefix = corpus_prefix(ctx, corpus_version)
-        return await perform(self._operations.get_many(prefix, plan_hashes), "get_many")
-
-    async def put_many(
-        self,
-        ctx: Context,
-        *,
-        corpus_version: int,
-        values: Mapping[str, list[ChunkRef]],
-        ttl_seconds: float | None = None,
-        corpus_id: str | None = None,
-    ) -> None:
-        prefix = corpus_prefix(ctx, corpus_version)
-        steps = self._operations.put_many(prefix, values, _writing(corpus_id, ttl_seconds))
-        await perform(steps, "put_many")
-
-    async def get_or_compute(
-        self,
-        ctx: Context,
-        *,
-        plan_hash: str,
-        corpus_version: int,
-        compute: Computation[list[ChunkRef]],
-        ttl_seconds: float | None = None,
-        corpus_id: str | None = None,
-        query: Query | None = None,
-        personal: bool | None = None,
-    ) -> list[ChunkRef]:
-        prefix = corpus_prefix(ctx, corpus_version)
-        writing = _writing(corpus_id, ttl_seconds, query, personal)
-        steps = self._operations.get_or_compute(prefix, plan_hash, compute, writing)
-        return await perform(steps, "get_or_compute")
+        super().__init__(Operations.in_memory(RETRIEVAL, max_memory_mb, ttl_seconds))
+        if answers is not None:
+            self._engine.partners.append(answers._engine.store)
 
 
-def _writing(
+class NoopRetrievalCache(StoredRetrievalCache):
+    """Checks its arguments, keeps nothing, and always misses."""
+
+    def __init__(self) -> None:
+        super().__init__(Operations(RETRIEVAL, NoopStore(), 0))
+
+
+def _put_options(
     corpus_id: str | None,
     ttl_seconds: float | None,
     query: Query | None = None,

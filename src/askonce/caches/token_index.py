@@ -1,4 +1,7 @@
-"""Finding texts by the Jaccard similarity of their token sets, exactly."""
+"""Finding texts by the Jaccard similarity of their words, for `SemanticEmbeddingCache`.
+
+That similarity is the number of words that two texts share, divided by the number that either has.
+"""
 
 import re
 import sys
@@ -20,7 +23,7 @@ class TokenIndex:
     """An inverted index of at most `capacity` texts, which forgets the least recently used.
 
     Each text has a numbered slot, and each token lists the slots that hold it. Counting the slots
-    in a query's lists gives its overlap with every text at once. The owner does the locking.
+    in a query's lists gives its overlap with every text at once. It is not thread-safe.
     """
 
     def __init__(self, capacity: int) -> None:

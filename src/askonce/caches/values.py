@@ -1,5 +1,10 @@
-"""What the three caches take and give."""
+"""The values that the three caches take and give, and how each is packed into bytes.
 
+Every tier holds only these bytes, so a caller who changes a value cannot change the cache. The
+packing is part of the stored format.
+"""
+
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -95,3 +100,55 @@ class Query:
         checked_name("the query's text", self.text, MAX_QUESTION_BYTES)
         checked_name("the query's language", self.language)
         checked_name("the query's context", self.context)
+
+
+_FLOATS = {4: "<f4", 8: "<f8"}
+
+
+def pack_embedding(value: Embedding) -> bytes:
+    """Little-endian floats, then one byte that gives their width."""
+    if not isinstance(value, Embedding):
+        raise ValueError(f"value must be an Embedding, not a {type(value).__name__}")
+    if value.borrowed:
+        raise ValueError("this embedding was borrowed from another text, so it cannot be stored")
+    return value.vector.tobytes() + bytes([value.vector.itemsize])
+
+
+def unpack_embedding(data: bytes) -> Embedding:
+    value = object.__new__(Embedding)  # its constructor would check and copy the vector again
+    vector = np.frombuffer(data, _FLOATS[data[-1]], len(data) // data[-1])
+    object.__setattr__(value, "vector", vector)
+    object.__setattr__(value, "borrowed", False)
+    return value
+
+
+def pack_chunks(value: list[ChunkRef]) -> bytes:
+    """JSON, with a list of fields for each chunk."""
+    if not isinstance(value, list | tuple) or not all(isinstance(ref, ChunkRef) for ref in value):
+        raise ValueError("value must be a list of ChunkRef")
+    for ref in value:
+        ref.check()
+    rows = [
+        [ref.chunk_id, ref.document_id, ref.corpus_id, float(ref.score), dict(ref.metadata)]
+        for ref in value
+    ]
+    try:
+        text = json.dumps(rows, separators=(",", ":"))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ValueError(f"a chunk's metadata must hold JSON values: {error}") from None
+    if json.loads(text) != rows:
+        raise ValueError(
+            "a chunk's metadata would not come back as it is: JSON has no tuples, no NaN, "
+            "and only strings as keys"
+        )
+    return text.encode()
+
+
+def unpack_chunks(data: bytes) -> list[ChunkRef]:
+    return [ChunkRef(*row) for row in json.loads(data)]
+
+
+def pack_answer(value: bytes) -> bytes:
+    if not isinstance(value, bytes | bytearray | memoryview):
+        raise ValueError(f"value must be bytes, not {type(value).__name__}: serialize it first")
+    return bytes(value)

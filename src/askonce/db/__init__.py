@@ -1,1 +1,1 @@
-"""Talking to Postgres: connections, statements, models, migrations and the local server."""
+"""Everything that talks to Postgres. The tables are in `models.py`."""

@@ -5,7 +5,7 @@ every function runs, so purges and writes are still ordered by one server's snap
 """
 
 from askonce.db.connection import Connection, connect
-from askonce.db.migrate import explained
+from askonce.db.errors import translated_errors
 from askonce.db.url import given_url, start_local
 
 SHARDED = (
@@ -51,7 +51,7 @@ _DROP_ORIGINALS = "SELECT truncate_local_data_after_distributing_table(%s)"
 def distribute(url: str | None = None) -> None:
     """Shard a migrated database by tenant, keeping its rows. Running it again changes nothing."""
     url = given_url(url) or start_local()
-    with explained("Sharding"):
+    with translated_errors():
         Connection(url, timeout_s=10).close()  # checks the schema
         with connect(url) as connection, connection.transaction():
             connection.execute(_PREPARE)

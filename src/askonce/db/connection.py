@@ -1,17 +1,22 @@
-"""One connection: opening it, checking what is behind it, and running a statement on it."""
+"""One connection to Postgres: opening it, checking the server, and running statements on it.
+
+`Pool` opens these for `Database`. Operators' tasks and migrations use the plain `connect`.
+"""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import psycopg
-from psycopg import abc
-from psycopg.adapt import AdaptersMap, Transformer
+from psycopg.abc import Buffer
+from psycopg.adapt import PyFormat, Transformer
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import error_from_result
 from psycopg.pq import ConnStatus, ExecStatus, Format, TransactionStatus
 from psycopg.pq.abc import PGresult
+from sqlalchemy import text
 
+from askonce.db.adapters import ADAPTERS
 from askonce.db.statement import Statement
 from askonce.errors import SetupError
 from askonce.runtime.steps import Socket, Steps, run
@@ -27,19 +32,20 @@ _DEFAULTS = {
 _FATAL_ERROR = int(ExecStatus.FATAL_ERROR)
 _IDLE = int(TransactionStatus.IDLE)
 
-_ADAPTERS = AdaptersMap(psycopg.adapters)
-_ADAPTERS.register_loader("uuid", _ADAPTERS.get_loader(17, Format.BINARY))  # type: ignore[arg-type]
-
-_DESCRIBE = Statement("""
+_DESCRIBE = Statement(
+    text("""
     SELECT pg_backend_pid(), pg_is_in_recovery(), current_setting('transaction_isolation'),
         (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'),
         to_regclass('askonce.alembic_version') IS NOT NULL
 """)
-_REVISION = Statement("SELECT version_num::text FROM askonce.alembic_version")
+)
+_REVISION = Statement(text("SELECT version_num::text FROM askonce.alembic_version"))
 
-# A generic plan is made once, perhaps while the tables are empty, so it must not scan them.
-# Citus cannot route a generic plan, and a server on Windows cannot check on its clients.
-_TUNE = Statement("""
+# Each statement is planned once, perhaps while the tables are still empty. Turning scans off keeps
+# that plan on its index when they grow. Citus needs a fresh plan to pick a shard each time, and a
+# server on Windows cannot check whether its client is still there.
+_TUNE = Statement(
+    text("""
     SELECT set_config('default_transaction_isolation', 'read committed', false),
         set_config('jit', 'off', false),
         set_config('enable_seqscan', 'off', false),
@@ -49,6 +55,7 @@ _TUNE = Statement("""
         CASE WHEN version() !~* 'windows|visual|mingw'
             THEN set_config('client_connection_check_interval', '1s', false) END
 """)
+)
 
 
 def connect(url: str, timeout_s: float = 10) -> psycopg.Connection[Row]:
@@ -60,17 +67,17 @@ def connect(url: str, timeout_s: float = 10) -> psycopg.Connection[Row]:
 
 
 class Connection:
-    """Runs statements without blocking, on libpq directly: a cursor would add a third."""
+    """Runs statements on libpq without blocking. A psycopg cursor would be a third slower."""
 
     def __init__(self, url: str, timeout_s: float) -> None:
         self._owner = connect(url, timeout_s)
         self._libpq = self._owner.pgconn
         self._readable = Socket(self._libpq.socket)
         self._writable = Socket(self._libpq.socket, writing=True)
-        self._loaders: dict[bytes, abc.Transformer] = {}
+        self._adapters: dict[bytes, _Adapter] = {}
         self._prepared: set[bytes] = set()
         self._pgvector_schema = ""
-        self._direct = False
+        self._direct = False  # whether we reach Postgres itself, and not a pooler
         try:
             run(self._check(time.monotonic() + max(timeout_s, 2)))
         except BaseException:
@@ -91,28 +98,22 @@ class Connection:
         self, statement: Statement, values: Mapping[str, Any], deadline: float
     ) -> Steps[list[Row]]:
         """Run a statement as its own transaction. Raises psycopg's errors, or TimeoutError."""
-        libpq, name, parameters = self._libpq, statement.name, statement.encode(values)
-        if self._direct:
+        libpq, name = self._libpq, statement.name
+        if (adapter := self._adapters.get(name)) is None:
+            adapter = self._adapters[name] = _Adapter(statement)
+        parameters = adapter.encode(values)
+        if not self._direct:
+            libpq.send_query_params(self._sql(statement), parameters, None, adapter.formats, 1)
+        else:
             if name not in self._prepared:
-                libpq.send_prepare(
-                    name, statement.for_server(self._pgvector_schema, libpq.server_version)
-                )
+                libpq.send_prepare(name, self._sql(statement))
                 yield from self._result(deadline)
                 self._prepared.add(name)
-            libpq.send_query_prepared(name, parameters, statement.formats, 1)
-        else:
-            sql = statement.for_server(self._pgvector_schema, libpq.server_version)
-            libpq.send_query_params(sql, parameters, None, statement.formats, 1)
-        result = yield from self._result(deadline)
-        if not (count := result.ntuples):
-            return []
-        if first := name not in self._loaders:
-            self._loaders[name] = Transformer(_ADAPTERS)
-        loader = self._loaders[name]
-        loader.set_pgresult(result, set_loaders=first)
-        rows: list[Row] = loader.load_rows(0, count, tuple)
-        result.clear()
-        return rows
+            libpq.send_query_prepared(name, parameters, adapter.formats, 1)
+        return adapter.decode((yield from self._result(deadline)))
+
+    def _sql(self, statement: Statement) -> bytes:
+        return statement.sql(self._pgvector_schema, self._libpq.server_version)
 
     def _result(self, deadline: float) -> Steps[PGresult]:
         libpq = self._libpq
@@ -141,8 +142,8 @@ class Connection:
             raise psycopg.OperationalError("the server is a standby")
         revisions = (yield from self.query(_REVISION, {}, deadline)) if migrated else []
         check_revision(revisions[0][0] if revisions else None)
-        # A pooler makes up the process id that it reports. Behind one, the next statement may
-        # reach another session, so nothing is prepared or set.
+        # A pooler such as PgBouncer makes up the process id that it reports, which is how we notice
+        # it. Behind one, each statement may reach another session, so we prepare and set nothing.
         if pid == self._libpq.backend_pid:
             yield from self.query(_TUNE, {}, deadline)
             self._direct = True
@@ -151,6 +152,31 @@ class Connection:
                 "Behind a pooler, askonce's role must default to READ COMMITTED. Run: "
                 "ALTER ROLE <role> SET default_transaction_isolation = 'read committed'"
             )
+
+
+class _Adapter:
+    """Encodes one statement's parameters and decodes its rows, on one connection."""
+
+    def __init__(self, statement: Statement) -> None:
+        self._names = statement.parameter_names
+        self.formats = [Format.BINARY] * len(self._names)
+        self._python_formats = [PyFormat.BINARY] * len(self._names)
+        self._transformer = Transformer(ADAPTERS)
+        self._transformer.set_dumper_types(statement.parameter_type_ids, Format.BINARY)
+        self._knows_columns = False
+
+    def encode(self, values: Mapping[str, Any]) -> Sequence[Buffer | None]:
+        parameters = [values[name] for name in self._names]
+        return self._transformer.dump_sequence(parameters, self._python_formats)
+
+    def decode(self, result: PGresult) -> list[Row]:
+        if not (count := result.ntuples):
+            return []
+        self._transformer.set_pgresult(result, set_loaders=not self._knows_columns)
+        self._knows_columns = True
+        rows: list[Row] = self._transformer.load_rows(0, count, tuple)
+        result.clear()
+        return rows
 
 
 class SchemaBehindError(SetupError):

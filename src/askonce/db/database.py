@@ -1,6 +1,8 @@
-"""Running statements under a deadline. Every driver error is caught here and nowhere else."""
+"""`Database`: how the caches run their statements, under a deadline and a circuit breaker.
 
-import re
+Requests use `query`. Purges and upkeep use `query_patiently`, which may take minutes.
+"""
+
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,8 +10,10 @@ from typing import Any
 
 import psycopg
 from psycopg import errors
+from sqlalchemy import select
 
 from askonce.db.connection import Connection, Row, SchemaBehindError
+from askonce.db.errors import BusyError, translate
 from askonce.db.pool import Pool
 from askonce.db.statement import Statement
 from askonce.db.url import given_url, start_local
@@ -18,16 +22,9 @@ from askonce.runtime.breaker import Breaker
 from askonce.runtime.steps import Steps, run
 from askonce.validation import checked_number
 
-_PING = Statement("SELECT 1")
+_PING = Statement(select(1))
 _PATIENCE_S = 600
 _TRIES = 4
-WRONG_ADDRESS = re.compile(
-    r"authentication failed|no password supplied|does not exist|pg_hba\.conf|no such database"
-)
-
-
-class BusyError(UnavailableError):
-    """Another transaction holds a lock that the statement needs. This is no outage."""
 
 
 class Database:
@@ -84,7 +81,7 @@ class Database:
                     pool.drop_idle()
                 # Running any of our statements twice is harmless.
                 if tries == _TRIES or not (lost or isinstance(error, errors.DeadlockDetected)):
-                    raise self._translated(error, started) from None
+                    raise self._failure(error, started) from None
             else:
                 self._has_worked = True
                 if self._breaker.failures:
@@ -94,23 +91,19 @@ class Database:
                 if connection is not None:
                     pool.give_back(connection)
 
-    def _translated(self, error: Exception, started: float) -> AskonceError:
-        message = " ".join(str(error).split())
+    def _failure(self, error: Exception, started: float) -> AskonceError:
+        """Decide what a failed statement raises, and tell the breaker if it is an outage."""
         if isinstance(error, TimeoutError):
-            message = f"no answer in {time.monotonic() - started:.1f} s"
-        elif isinstance(error, psycopg.Error) and error.diag.message_primary:
-            message = error.diag.message_primary  # its details may quote a user's text
-        if isinstance(error, errors.LockNotAvailable | errors.DeadlockDetected):
-            return BusyError(message)
-        if isinstance(error, errors.InsufficientPrivilege):
-            return SetupError(f"{message}. `askonce doctor` prints the grants that it needs.")
+            return self._breaker.failed(f"no answer in {time.monotonic() - started:.1f} s", started)
         # Once the cache has worked, a changed password or schema must not take its host down.
-        if not self._has_worked:
-            if isinstance(error, SetupError):
-                return error
-            if WRONG_ADDRESS.search(message):
-                return SetupError(f"The database URL is wrong: {message}")
-        return self._breaker.failed(message, started)
+        ours = translate(error) if isinstance(error, psycopg.Error) else error
+        if isinstance(ours, BusyError):
+            return ours
+        if isinstance(ours, SetupError) and (
+            not self._has_worked or isinstance(error, errors.InsufficientPrivilege)
+        ):
+            return ours
+        return self._breaker.failed(str(ours), started)
 
 
 def ready_url(url: str | None) -> str:

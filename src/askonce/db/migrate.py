@@ -2,20 +2,15 @@
 
 import io
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-import psycopg
 from alembic.config import Config
 from sqlalchemy import Engine, NullPool, create_engine
-from sqlalchemy.exc import DBAPIError
 
 from alembic import command
 from askonce.db.connection import REVISION, check_revision, connect
-from askonce.db.database import WRONG_ADDRESS
+from askonce.db.errors import translated_errors
 from askonce.db.url import given_url, start_local
-from askonce.errors import SetupError, UnavailableError
 
 _HERE = Path(__file__).parent
 # A wheel carries both folders inside this package; a checkout has them at its top.
@@ -28,7 +23,7 @@ def upgrade(url: str | None = None) -> None:
     """Bring the `askonce` schema up to date. Several processes may call this at once."""
     config = _config()
     config.attributes["url"] = url
-    with explained("The upgrade"), _alembic:
+    with translated_errors(), _alembic:
         command.upgrade(config, "head")
 
 
@@ -55,22 +50,6 @@ def engine_for(url: str | None) -> Engine:
 def refuse_newer(found: str | None) -> None:
     if found is not None and found > REVISION:
         check_revision(found)
-
-
-@contextmanager
-def explained(task: str) -> Iterator[None]:
-    """Turn a driver's error in an administrative task into one of ours, with the server's hint."""
-    try:
-        yield
-    except (DBAPIError, psycopg.Error) as error:
-        cause = error.orig if isinstance(error, DBAPIError) else error
-        assert isinstance(cause, psycopg.Error)
-        if cause.sqlstate is None:
-            if WRONG_ADDRESS.search(str(cause)):
-                raise SetupError(f"The database URL is wrong: {cause}") from None
-            raise UnavailableError(f"cannot reach the database: {cause}") from None
-        hint = cause.diag.message_hint or ""
-        raise SetupError(f"{task} failed: {cause.diag.message_primary}. {hint}".strip()) from None
 
 
 def _config() -> Config:

@@ -1,6 +1,7 @@
-"""The tables, as SQLAlchemy models. A test holds the migrations equal to them.
+"""Every table, as a SQLAlchemy model. askonce builds its statements from these, and so can you.
 
-The tenant leads the key of every table that grows with the cache, so they can be sharded by it.
+A test checks that the migrations create exactly these tables. The tenant comes first in the key of
+every table that grows with the cache, so that Citus can shard it by tenant.
 """
 
 from datetime import datetime
@@ -279,3 +280,85 @@ class Lease(Model):
     key: Mapped[KeyHash]
     holder: Mapped[UUID | None]  # NULL tells the others not to wait
     expires_at: Mapped[datetime]
+
+
+def _by_expiry(table: str) -> Index:
+    return Index(
+        f"{table}_by_expiry", "expires_at", postgresql_where=text("expires_at IS NOT NULL")
+    )
+
+
+def _by_corpus(table: str) -> Index:
+    return Index(
+        f"{table}_by_corpus",
+        "corpus_ids",
+        postgresql_using="gin",
+        postgresql_with={"fastupdate": "off"},
+    )
+
+
+class _Cached:
+    tenant: Mapped[KeyName] = mapped_column(sort_order=-1)
+    namespace: Mapped[KeyName] = mapped_column(sort_order=-1)
+    expires_at: Mapped[datetime | None]  # NULL means never
+    stored_at: Mapped[datetime]
+    used_at: Mapped[datetime]
+    size: Mapped[int]  # bytes that count against the budget
+    value: Mapped[bytes]  # as askonce.caches.values writes it
+
+
+class CachedEmbedding(_Cached, Model):
+    __tablename__ = "embeddings"
+    __table_args__ = (_by_expiry("embeddings"),)
+
+    model_id: Mapped[KeyName]
+    model_version: Mapped[KeyName]
+    text_hash: Mapped[KeyName]
+
+
+class CachedRetrieval(_Cached, Model):
+    __tablename__ = "retrievals"
+    __table_args__ = (_by_expiry("retrievals"), _by_corpus("retrievals"))
+
+    corpus_version: Mapped[KeyNumber]
+    plan_hash: Mapped[KeyName]
+    corpus_ids: Mapped[list[str]] = mapped_column(ARRAY(Text))  # an empty id means every corpus
+
+
+class CachedAnswer(_Cached, Model):
+    __tablename__ = "answers"
+    __table_args__ = (_by_expiry("answers"), _by_corpus("answers"))
+
+    policy_version: Mapped[KeyName]
+    corpus_version: Mapped[KeyNumber]
+    plan_hash: Mapped[KeyName]
+    corpus_ids: Mapped[list[str]] = mapped_column(ARRAY(Text))
+
+
+class CorpusVersion(Model):
+    """A corpus that has been bumped. One with no row is at its tenant's floor, or else at 0."""
+
+    __tablename__ = "corpus_versions"
+
+    tenant: Mapped[KeyName]
+    namespace: Mapped[KeyName]
+    corpus_id: Mapped[KeyName]
+    version: Mapped[int]
+
+
+class VersionFloor(Model):
+    """Where an erased tenant's corpora start again, under a hash that does not name it."""
+
+    __tablename__ = "version_floors"
+
+    key: Mapped[KeyNumber]
+    version: Mapped[int]
+
+
+CACHES: dict[str, type[Entry | _Cached]] = {
+    "semantic": Entry,
+    "embedding": CachedEmbedding,
+    "retrieval": CachedRetrieval,
+    "answer": CachedAnswer,
+}
+"""The model that holds each cache's rows, by the cache's name in the counters."""

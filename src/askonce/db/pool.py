@@ -1,6 +1,7 @@
-"""A pool that blocking and async callers share.
+"""A connection pool that blocking and async callers share. Each `Database` has one.
 
-psycopg_pool has a class for each, and its checkout costs a fifth of a whole lookup.
+psycopg_pool is not used because it has a separate class for each kind of caller, and taking a
+connection from it costs a fifth of a whole lookup.
 """
 
 import threading

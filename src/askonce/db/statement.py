@@ -1,44 +1,135 @@
-"""SQL with named, typed parameters, compiled once."""
+"""A SQLAlchemy Core query, compiled once so that `Connection` can run it prepared on libpq.
 
-import re
-from collections.abc import Callable, Mapping
+Modules build their statements from the models when they are imported, and pass them to
+`Database.query`. SQLAlchemy's own execution would take longer than a whole lookup.
+
+A `bindparam` without a value is a parameter, which is always sent apart from the SQL. Any other
+value in a query is a constant, and is written into the SQL, where the planner can see it.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
-from askonce.db.wire import encoder
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    BindParameter,
+    ClauseElement,
+    ColumnElement,
+    Double,
+    TableValuedAlias,
+    Text,
+    Uuid,
+    and_,
+    bindparam,
+    func,
+    select,
+)
+from sqlalchemy.dialects.postgresql.base import PGCompiler, PGDialect
+from sqlalchemy.types import TypeEngine, UserDefinedType
 
-_PARAMETER = re.compile(r"\{(\w+):([^}]+)\}")
+from askonce.db.adapters import register_record, type_id
+
+TEXTS, INTEGERS, FLOATS, HASHES = ARRAY(Text), ARRAY(BigInteger), ARRAY(Double), ARRAY(Uuid)
+
+_DIALECT = PGDialect(paramstyle="named")  # type: ignore[no-untyped-call]
+
+
+def param(name: str, type_: Any = Text) -> BindParameter[Any]:
+    """A parameter of the given SQLAlchemy type."""
+    return bindparam(name, type_=type_)
+
+
+def params_for(*columns: Any) -> list[BindParameter[Any]]:
+    """A parameter with the name and type of each column."""
+    return [param(column.key, column.type) for column in columns]
+
+
+def equal_to_params(*columns: Any) -> ColumnElement[bool]:
+    """The condition that each column equals the parameter of the same name."""
+    return and_(*(column == param(column.key, column.type) for column in columns))
+
+
+def seconds(amount: ColumnElement[Any]) -> ColumnElement[Any]:
+    """An interval of this many seconds."""
+    return func.make_interval(0, 0, 0, 0, 0, 0, amount)
+
+
+def unnested(**array_types: Any) -> TableValuedAlias:
+    """A table with one column for each of these array parameters, under the same name."""
+    arrays = (param(name, type_) for name, type_ in array_types.items())
+    return func.unnest(*arrays).table_valued(*array_types).render_derived()
+
+
+def as_columns(names: Iterable[str], rows: Iterable[Sequence[Any]]) -> dict[str, list[Any]]:
+    """Turn rows into one list for each column, which is how a statement takes many rows."""
+    return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+
+
+def record_type(name: str, *columns: Any) -> UserDefinedType[Any]:
+    """A composite type whose fields have the types of these columns. Its values are tuples."""
+    register_record(name, {column.key: _type_name(column.type) for column in columns})
+
+    class Record(UserDefinedType[Any]):
+        def get_col_spec(self, **_: Any) -> str:
+            return name
+
+    return Record()
+
+
+def _type_name(type_: TypeEngine[Any]) -> str:
+    return type_.compile(_DIALECT).partition(" COLLATE")[0]
 
 
 class Statement:
-    """SQL in which `{name:type}` is a parameter, always sent apart from the text."""
+    def __init__(self, query: ClauseElement, *, before_17: ClauseElement | None = None) -> None:
+        """`before_17` means the same as `query`, written for the planners of Postgres 15 and 16."""
+        self.query = query
+        self._before_17 = before_17
 
-    def __init__(self, sql: str, *, before_17: str | None = None) -> None:
-        """`before_17` says the same, with the same parameters, for the planners of 15 and 16."""
-        self.sql = sql
-        self._before_17 = before_17 or sql
-        self.name = b"askonce_" + sha256(sql.encode()).hexdigest()[:16].encode()
-        self._types = dict(_PARAMETER.findall(sql))
-        self._encoders = [(name, encoder(type)) for name, type in self._types.items()]
-        self.formats = [1] * len(self._types)  # all binary
+    @classmethod
+    def calling(cls, function: str, /, **parameter_types: Any) -> "Statement":
+        """Call one of the functions in `db/sql` with these parameters, in this order."""
+        parameters = (param(name, type_) for name, type_ in parameter_types.items())
+        return cls(select(getattr(func.askonce, function)(*parameters)))
 
-    def encode(self, values: Mapping[str, Any]) -> list[bytes | None]:
-        return [
-            None if (value := values[name]) is None else encode(value)
-            for name, encode in self._encoders
-        ]
+    @cached_property
+    def _compiled(self) -> "_Compiler":
+        return _Compiler(self.query, {})
 
-    def with_placeholders(self, placeholder: Callable[[str], str]) -> str:
-        """The SQL in a driver's own style of parameters."""
-        return _substituted(self.sql, placeholder)
+    @cached_property
+    def name(self) -> bytes:
+        """What the statement is prepared under."""
+        return b"askonce_" + sha256(self._compiled.string.encode()).hexdigest()[:16].encode()
 
-    def for_server(self, pgvector_schema: str, version: int = 170_000) -> bytes:
-        """The SQL to send. It names pgvector's schema, which may be off the search path."""
-        numbers = {name: f"${number}" for number, name in enumerate(self._types, 1)}
-        sql = _substituted(self._before_17 if version < 170_000 else self.sql, numbers.__getitem__)
-        sql = sql.replace(" AS vector)", f" AS {pgvector_schema}.vector)")
+    @cached_property
+    def parameter_names(self) -> list[str]:
+        return list(self._compiled.types)
+
+    @cached_property
+    def parameter_type_ids(self) -> list[int]:
+        return [type_id(name) for name in self._compiled.types.values()]
+
+    def sql(self, pgvector_schema: str = "public", server_version: int = 170_000) -> bytes:
+        """The text to send. It names pgvector's schema, which may be off the search path."""
+        compiled = self._compiled
+        if self._before_17 is not None and server_version < 170_000:
+            compiled = _Compiler(self._before_17, compiled.types)
+        sql = compiled.string.replace(" AS VECTOR)", f" AS {pgvector_schema}.vector)")
         return sql.replace("<=>", f"OPERATOR({pgvector_schema}.<=>)").encode()
 
 
-def _substituted(sql: str, placeholder: Callable[[str], str]) -> str:
-    return _PARAMETER.sub(lambda found: f"CAST({placeholder(found[1])} AS {found[2]})", sql)
+class _Compiler(PGCompiler):
+    """Writes parameters as libpq takes them, and collects their type names in `types`."""
+
+    def __init__(self, query: ClauseElement, types: dict[str, str]) -> None:
+        self.types = dict(types)
+        super().__init__(_DIALECT, query)
+
+    def visit_bindparam(self, bindparam: BindParameter[Any], *_: Any, **options: Any) -> str:
+        if not bindparam.required:
+            return str(self.render_literal_bindparam(bindparam))  # type: ignore[no-untyped-call]
+        type_name = self.types.setdefault(bindparam.key, _type_name(bindparam.type))
+        return f"CAST(${list(self.types).index(bindparam.key) + 1} AS {type_name})"

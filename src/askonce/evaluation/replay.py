@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from sqlalchemy import delete
 
 from askonce.db.database import Database
-from askonce.db.statement import Statement
+from askonce.db.models import Purge
+from askonce.db.statement import Statement, equal_to_params
 from askonce.errors import UnavailableError
 from askonce.evaluation.tables import read_rows
 from askonce.keys import digest
@@ -34,7 +36,7 @@ _FAILURES = {
     Reason.EMBEDDER_UNAVAILABLE: "the embedder",
     Reason.CHECK_UNAVAILABLE: "the match check or the verifier",
 }
-_FORGET_PURGES = Statement("DELETE FROM askonce.purges WHERE namespace = {namespace:text}")
+_FORGET_PURGES = Statement(delete(Purge).where(equal_to_params(Purge.namespace)))
 
 
 @dataclass(frozen=True, slots=True)

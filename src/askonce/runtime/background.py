@@ -1,4 +1,8 @@
-"""Background work, on daemon threads that start with a process's first chore."""
+"""Background tasks, such as flushing counts and sweeping. Each `Backend` has its own set.
+
+A task is an operation, and runs on a daemon thread. One more thread, the timer, starts the tasks
+that repeat. It begins with the first request, since threads do not survive a fork.
+"""
 
 import threading
 import time
@@ -20,7 +24,7 @@ _TICK_S = 0.25
 
 
 class BackgroundTasks:
-    """Runs operations off the request path. One that fails is dropped: its next run makes up."""
+    """Runs operations off the request path. A task that fails is not retried until it is due."""
 
     def __init__(self) -> None:
         self._regular: list[tuple[float, Task]] = []
@@ -33,8 +37,8 @@ class BackgroundTasks:
         self._requests: SimpleQueue[Task] = SimpleQueue()
         self.ticking = False
 
-    def every(self, seconds: float, chore: Task) -> None:
-        self._regular.append((seconds, chore))
+    def every(self, seconds: float, task: Task) -> None:
+        self._regular.append((seconds, task))
 
     def start_ticking(self) -> None:
         with self._lock:
@@ -42,17 +46,17 @@ class BackgroundTasks:
                 raise AskonceError("the cache is closed")
             if not self.ticking:
                 self.ticking = True
-                threading.Thread(target=self._tick, name="askonce-chores", daemon=True).start()
+                threading.Thread(target=self._tick, name="askonce-timer", daemon=True).start()
 
-    def soon(self, chore: Task, name: Hashable = None) -> None:
-        """Start a chore, unless one of that name (by default, the same one) is still running."""
-        name = name or chore
-        with self._lock, suppress(RuntimeError):  # no thread to be had just now
+    def soon(self, task: Task, name: Hashable = None) -> None:
+        """Start a task, unless one of that name (by default, the same one) is still running."""
+        name = name or task
+        with self._lock, suppress(RuntimeError):  # raised if no thread can be started
             if name not in self._running and not self._stopped:
-                self._running[name] = in_thread(partial(self._run, chore, name))
+                self._running[name] = in_thread(partial(self._run, task, name))
 
     def finish(self, timeout_s: float) -> Steps[None]:
-        """Wait for the chores that are running now."""
+        """Wait for the tasks that are running now."""
         deadline = time.monotonic() + timeout_s
         with self._lock:
             running = list(self._running.values())
@@ -60,9 +64,12 @@ class BackgroundTasks:
             for future in running:
                 yield WaitFor(future, deadline)
 
-    def when_dropped(self, owner: object, chore: Task) -> None:
-        """Run a chore once `owner` is collected, which can happen inside any lock."""
-        weakref.finalize(owner, lambda: self._requests.put(chore)).atexit = False
+    def when_dropped(self, owner: object, task: Task) -> None:
+        """Run a task once `owner` is garbage collected.
+
+        That can happen while any lock is held, so the task is only queued, for the timer to run.
+        """
+        weakref.finalize(owner, lambda: self._requests.put(task)).atexit = False
 
     def stop(self) -> None:
         self._stopped, self.ticking = True, False
@@ -72,17 +79,17 @@ class BackgroundTasks:
         last_run: dict[Task, float] = {}
         while not self._stopped:
             with suppress(Empty):
-                last_chore = self._requests.get(timeout=_TICK_S)
-                run(last_chore())
+                closing = self._requests.get(timeout=_TICK_S)
+                run(closing())
             now = time.monotonic()
-            for seconds, chore in self._regular:
-                if now - last_run.get(chore, started) >= seconds:
-                    last_run[chore] = now
-                    self.soon(chore)
+            for seconds, task in self._regular:
+                if now - last_run.get(task, started) >= seconds:
+                    last_run[task] = now
+                    self.soon(task)
 
-    def _run(self, chore: Task, name: Hashable) -> None:
+    def _run(self, task: Task, name: Hashable) -> None:
         try:
-            run(chore())
+            run(task())
         except AskonceError as error:
             log.debug("A background task stopped: %s", error)
         except Exception:

@@ -1,4 +1,8 @@
-"""The failure policy, for the database and for each model alike."""
+"""A circuit breaker: the failure policy for the database and for each model.
+
+After a few failures in a row, calls fail at once instead of waiting for their deadline. Now and
+then one call is let through, to see whether the outage is over.
+"""
 
 import logging
 import time
@@ -13,22 +17,22 @@ T = TypeVar("T")
 log = logging.getLogger("askonce")
 
 _FAILURES_TO_OPEN = 3
-_SHORTEST_REST_S = 0.25
-_REST_PER_SECOND_LOST = 3
+_SHORTEST_PAUSE_S = 0.25
+_PAUSE_PER_SECOND_LOST = 3
 _QUIET_S = 60
 
 
 class Breaker:
-    """Stops calling what keeps failing, tries it again now and then, and logs an outage once.
+    """Guards one dependency, and logs each outage of it once.
 
-    The rest between tries grows with the time that a failure costs: a refused connection is
+    The pause between tries grows with the time that a failure costs. A refused connection is
     tried again almost at once, and a hang only after several deadlines.
     """
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.failures = 0  # in a row
-        self._rest_s = 0.0
+        self._pause_s = 0.0
         self._retry_at = 0.0
         self._warned = False
         self._quiet_until = 0.0
@@ -39,7 +43,7 @@ class Breaker:
             now = time.monotonic()
             if now < self._retry_at:
                 raise UnavailableError(f"the {self.name} keeps failing and will be tried shortly")
-            self._retry_at = now + self._rest_s  # this call probes while the others stay away
+            self._retry_at = now + self._pause_s  # only this call is let through for now
 
     def succeeded(self) -> None:
         self.failures = 0
@@ -51,8 +55,8 @@ class Breaker:
         """Note a failure, and return the error to raise for it."""
         now = time.monotonic()
         self.failures += 1
-        self._rest_s = max(_SHORTEST_REST_S, _REST_PER_SECOND_LOST * min(now - started, 10))
-        self._retry_at = now + self._rest_s
+        self._pause_s = max(_SHORTEST_PAUSE_S, _PAUSE_PER_SECOND_LOST * min(now - started, 10))
+        self._retry_at = now + self._pause_s
         if not self._warned and now >= self._quiet_until:
             self._warned, self._quiet_until = True, now + _QUIET_S
             log.warning("The %s failed (%s). The cache misses until it is back", self.name, cause)

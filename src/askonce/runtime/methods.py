@@ -1,8 +1,14 @@
-"""Turning an operation into a blocking or an async method, with its signature and docstring."""
+"""Turning an operation into a blocking or an async method.
 
+An operation is a generator function whose first argument is the state that it works on. A class
+keeps that state as `_engine`, and lists its methods as `get = blocking(get)` or
+`get = awaitable(get)`. Editors and `help()` show the operation's signature and docstring.
+"""
+
+import inspect
 from collections.abc import Callable, Coroutine
-from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from functools import update_wrapper
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, get_args
 
 from askonce.runtime.steps import Steps, run, run_async
 from askonce.runtime.telemetry import enabled, observed
@@ -10,44 +16,65 @@ from askonce.runtime.telemetry import enabled, observed
 P = ParamSpec("P")
 T = TypeVar("T")
 E = TypeVar("E")
+F = TypeVar("F", bound=Callable[..., Any])
 E_co = TypeVar("E_co", covariant=True)
 
 
-class Facade(Protocol[E_co]):
+class HasEngine(Protocol[E_co]):
     @property
     def _engine(self) -> E_co:
         """What its operations take as their first argument."""
 
 
 def blocking(
-    operation: Callable[Concatenate[E, P], Steps[T]],
-) -> Callable[Concatenate[Facade[E], P], T]:
-    @wraps(operation)
-    def method(self: Facade[E], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    operation: Callable[Concatenate[E, P], Steps[T]], *, traced: bool = True
+) -> Callable[Concatenate[HasEngine[E], P], T]:
+    @_described_as(operation)
+    def method(self: HasEngine[E], /, *args: P.args, **kwargs: P.kwargs) -> T:
         steps = operation(self._engine, *args, **kwargs)
-        return run(observed(operation.__name__, steps) if enabled() else steps)
+        return run(observed(operation.__name__, steps) if traced and enabled() else steps)
 
     return method
 
 
 def awaitable(
-    operation: Callable[Concatenate[E, P], Steps[T]],
-) -> Callable[Concatenate[Facade[E], P], Coroutine[Any, Any, T]]:
-    @wraps(operation)
-    async def method(self: Facade[E], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    operation: Callable[Concatenate[E, P], Steps[T]], *, traced: bool = True
+) -> Callable[Concatenate[HasEngine[E], P], Coroutine[Any, Any, T]]:
+    @_described_as(operation)
+    async def method(self: HasEngine[E], /, *args: P.args, **kwargs: P.kwargs) -> T:
         steps = operation(self._engine, *args, **kwargs)
-        return await run_async(observed(operation.__name__, steps) if enabled() else steps)
+        return await run_async(
+            observed(operation.__name__, steps) if traced and enabled() else steps
+        )
 
     return method
 
 
 def steps_of(
-    facade: Facade[E],
+    owner: HasEngine[E],
     operation: Callable[Concatenate[E, P], Steps[T]],
     /,
     *args: P.args,
     **kwargs: P.kwargs,
 ) -> Steps[T]:
-    """An operation as a part of a larger one, whose caller chooses to block or to await."""
-    steps = operation(facade._engine, *args, **kwargs)
+    """Run one of a cache's operations as a step of a larger one, which may block or await."""
+    steps = operation(owner._engine, *args, **kwargs)
     return observed(operation.__name__, steps) if enabled() else steps
+
+
+def _described_as(operation: Callable[..., Any]) -> Callable[[F], F]:
+    """Give a method the operation's name and docstring, and its signature as a caller sees it."""
+    signature = inspect.signature(operation)
+    _state, *parameters = signature.parameters.values()
+    self = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    returned = get_args(signature.return_annotation)[-1]  # the T of Steps[T]
+
+    def describe(method: F) -> F:
+        update_wrapper(method, operation, assigned=("__module__", "__name__", "__doc__"))
+        method.__qualname__ = operation.__name__
+        method.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+            [self, *parameters], return_annotation=None if returned is type(None) else returned
+        )
+        return method
+
+    return describe

@@ -9,7 +9,7 @@ import inspect
 import select
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Awaitable, Callable, Generator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -25,6 +25,12 @@ class Request(Protocol):
 
 
 Steps: TypeAlias = Generator[Request, Any, T]
+
+
+def done(value: T) -> Steps[T]:
+    """Steps that have nothing to wait for."""
+    yield from ()
+    return value
 
 
 def run(steps: Steps[T]) -> T:
@@ -150,6 +156,12 @@ class Resolve:
 
     async def wait(self) -> Any:
         return await self.value if inspect.isawaitable(self.value) else self.value
+
+
+def resolved(value: Awaitable[T]) -> Steps[T]:
+    """The result of a call on a wrapped cache, whether that cache is async or blocking."""
+    result: T = yield Resolve(value)
+    return result
 
 
 class AwaitableError(ValueError):

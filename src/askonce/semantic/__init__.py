@@ -1,1 +1,1 @@
-"""The semantic answer cache: its two faces, and the operations that both of them run."""
+"""The semantic answer cache. Start with `cache.py`, which lists every operation."""

@@ -1,21 +1,25 @@
-"""`store` and `lookup`: the cache for callers who bring their own vectors."""
+"""`store` and `lookup`: the cache for callers who bring their own vectors.
+
+No model runs here. A match is decided by cosine similarity alone.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
 
+from askonce.db.models import Entry
 from askonce.errors import UnavailableError
 from askonce.results import Answer, Reason
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope
-from askonce.semantic.engine import CACHE, Engine
+from askonce.semantic.engine import Engine
 from askonce.semantic.insert import Draft, storable_vector, write
 from askonce.semantic.search.nearest import nearest_statement
 from askonce.validation import MAX_QUESTION_BYTES, checked_text
 from askonce.vectors import unit_vector
 
-NEAREST_ANSWER = nearest_statement("answer", limit=2)  # the second shows whether there is a tie
+NEAREST_ANSWER = nearest_statement(Entry.answer, limit=2)  # the second shows whether there is a tie
 
 
 def store(
@@ -36,13 +40,13 @@ def store(
     It is not if it is personal, cites a source with an outdated hash, meets a purge that is still
     open, or cannot reach the database.
     """
-    partition = engine.place(scope, context, vectors_given=True)
+    partition = engine.partition(scope, context, vectors_given=True)
     draft = Draft(
         checked_text("question", question, MAX_QUESTION_BYTES),
         Answer(answer, sources=sources, personal=personal, ttl_s=ttl_s, metadata=metadata),
         storable_vector(vector),
     )
-    return (yield from write(engine, partition, [draft], moment=None)) == 1
+    return (yield from write(engine, partition, [draft], snapshot=None)) == 1
 
 
 def lookup(
@@ -52,7 +56,7 @@ def lookup(
 
     Ties go to the newest. There is no text here, so the match is not checked any further.
     """
-    partition = engine.place(scope, context, vectors_given=True)
+    partition = engine.partition(scope, context, vectors_given=True)
     if (threshold := engine.matcher.threshold) is None:
         raise ValueError("lookup needs threshold=: it has no text to check a match against")
     reason = Reason.NO_MATCH
@@ -67,8 +71,8 @@ def lookup(
         else:
             if rows:
                 _, id, answer = rows[0]
-                engine.count(CACHE, scope, "hit", Reason.SIMILAR)
-                engine.usage.touch(tenant, scope_key, id)
+                engine.count(scope, "hit", Reason.SIMILAR)
+                engine.hit_log.usage.note((tenant, scope_key, id))
                 return str(answer)
-    engine.count(CACHE, scope, "miss", reason)
+    engine.count(scope, "miss", reason)
     return None

@@ -1,4 +1,8 @@
-"""The semantic cache's two faces. Both run the same operations."""
+"""`SemanticCache` and `AsyncSemanticCache`, the two public classes.
+
+Each method is an operation from a file beside this one. An operation is written once, as a
+generator, and `blocking` or `awaitable` turns it into a method.
+"""
 
 from typing import Self
 
@@ -13,7 +17,9 @@ from askonce.semantic.matcher import Judge, Matcher
 from askonce.semantic.put import ask, put, warm
 
 
-class _Opened:
+class _Constructor:
+    """What both classes share: how they are opened."""
+
     def __init__(
         self,
         threshold: float | None = None,
@@ -72,7 +78,7 @@ class _Opened:
         backend.wake()
 
 
-class SemanticCache(_Opened):
+class SemanticCache(_Constructor):
     """Answers for questions that mean the same. Safe across threads and fork."""
 
     store = blocking(by_vector.store)
@@ -109,7 +115,7 @@ class SemanticCache(_Opened):
         self.close()
 
 
-class AsyncSemanticCache(_Opened):
+class AsyncSemanticCache(_Constructor):
     """`SemanticCache`, awaited. Only its constructor blocks, so make it at start-up."""
 
     store = awaitable(by_vector.store)

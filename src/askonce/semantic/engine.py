@@ -1,29 +1,42 @@
-"""The parts that the semantic cache's operations work with."""
+"""The state of one semantic cache: its options, models, search and buffers.
+
+Every operation in this package takes an `Engine` as its first argument. `SemanticCache` makes one,
+and so do the three caches' similarity tier and the import command.
+"""
 
 import os
-from typing import Protocol
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol, TypeAlias
+
+from sqlalchemy import Double
 
 from askonce.backend.backend import Backend
-from askonce.backend.eviction import remove_all
-from askonce.db.statement import Statement
+from askonce.backend.eviction import Removal
+from askonce.db.models import Entry
+from askonce.db.statement import equal_to_params, param
 from askonce.runtime.breaker import Breaker
 from askonce.runtime.steps import Steps
 from askonce.scope import checked_scope
+from askonce.semantic.hit_log import HitLog
 from askonce.semantic.matcher import Judge, Matcher
 from askonce.semantic.partition import Partition, hash_context
 from askonce.semantic.search.nearest import Search
 from askonce.semantic.settings import Settings
-from askonce.semantic.usage import Usage
 from askonce.validation import checked_flag, checked_number
 
 CACHE = "semantic"  # its name in the counters
 
-_EXPIRED_BY_CLOCK = Statement("""
-    SELECT tenant, ctid::text FROM askonce.entries
-    WHERE expires_at IS NULL AND clock_id = {clock_id:uuid}
-        AND {now:float8} - clock_stored_at >= ttl_s
-    LIMIT {batch:int8}
-""")
+_EXPIRED_BY_CLOCK = Removal(
+    Entry,
+    Entry.expires_at.is_(None),
+    equal_to_params(Entry.clock_id),
+    param("now", Double) - Entry.clock_stored_at >= Entry.ttl_s,
+)
+
+
+Count: TypeAlias = Callable[..., None]
+"""Takes the arguments of `Counters.count` that follow the cache's name."""
 
 
 class Clock(Protocol):
@@ -44,6 +57,7 @@ class Engine:
         max_size_mb: float,
         hint_memory_mb: float = 256,
         durable_writes: bool = False,
+        count: Count | None = None,
     ) -> None:
         if clock is not None and not callable(getattr(clock, "now", None)):
             raise ValueError("clock must have a now() method that returns seconds")
@@ -56,21 +70,21 @@ class Engine:
         self.comparing = Breaker("comparator")
         self.backend = backend
         self.database = backend.database
-        self.count = backend.counters.count
+        self.count: Count = count or partial(backend.counters.count, CACHE)
         self.matcher = matcher
         self.settings = Settings(backend, matcher)
         self.search = Search(
             backend, checked_number("hint_memory_mb", hint_memory_mb, 0, 1e6) * 2**20
         )
-        self.usage = Usage(backend)
-        self.budget = backend.add_cache("entries", max_size_mb, self.usage.flush)
+        self.hit_log = HitLog(backend)
+        self.budget = backend.add_cache(CACHE, max_size_mb, self.hit_log.flush)
         self._clock = clock
-        # Nothing shows that two objects' clocks agree, so each sweeps only what it stored itself.
+        # Two objects' clocks may disagree, so each sweeps only the entries that it stored itself.
         self.clock_id = None if clock is None else os.urandom(16)
         if clock is not None:
             backend.background.every(60, self.remove_expired_by_clock)
 
-    def place(self, scope: object, context: object, *, vectors_given: bool) -> Partition:
+    def partition(self, scope: object, context: object, *, vectors_given: bool) -> Partition:
         """Check a request's scope and context. Every request begins here."""
         self.backend.wake()
         scope = checked_scope(scope)
@@ -86,8 +100,5 @@ class Engine:
     def remove_expired_by_clock(self) -> Steps[int]:
         if self._clock is None:
             return 0
-        return (
-            yield from remove_all(
-                self.database, "entries", _EXPIRED_BY_CLOCK, clock_id=self.clock_id, now=self.now()
-            )
-        )
+        clock = {"clock_id": self.clock_id, "now": self.now()}
+        return (yield from _EXPIRED_BY_CLOCK.run(self.database, **clock))

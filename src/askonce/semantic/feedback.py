@@ -1,6 +1,27 @@
-"""Learning from wrong hits: reporting them, counting them, and applying a better setting."""
+"""Acting on wrong hits: reporting them, estimating their share, and applying a better setting.
 
-from askonce.db.statement import Statement
+A *report* names two questions that must never be served each other's answer. A *sample* is a hit
+that was generated afresh to compare: see `sampler.py`.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Double,
+    Integer,
+    and_,
+    cast,
+    false,
+    func,
+    select,
+    union_all,
+)
+from sqlalchemy.dialects.postgresql import insert
+
+from askonce.db.models import Counter, Entry, Sample, WrongPair
+from askonce.db.statement import Statement, equal_to_params, param, params_for, seconds
 from askonce.keys import plain_form
 from askonce.matching import nearly_exact
 from askonce.results import LabelledPair, Result, WrongHitEstimate
@@ -13,36 +34,58 @@ from askonce.semantic.matcher import Setting
 from askonce.semantic.partition import Partition
 from askonce.validation import checked_name, checked_number
 
-_REPORT = Statement("""
-    INSERT INTO askonce.wrong_pairs
-        (tenant, pair_key, namespace, language, question, matched_question)
-    VALUES ({tenant:text}, {pair_key:uuid}, {namespace:text}, {language:text}, {question:text},
-        {matched_question:text})
-    ON CONFLICT DO NOTHING
-""")
-_IN_TENANT = "namespace = {namespace:text} AND {tenant:text} IN ('', tenant)"
-_IN_LANGUAGE = _IN_TENANT + " AND {language:text} IN ('', language)"
-_IN_SCOPE = _IN_LANGUAGE + " AND {prompt_version:text} IN ('', prompt_version)"
-# A report holds throughout its tenant.
-_PAIRS = Statement(f"""
-    SELECT matched_question, question, false, language FROM askonce.wrong_pairs WHERE {_IN_LANGUAGE}
-    UNION ALL
-    SELECT entry.question, sample.question, avg(agreed::int) > 0.5, language
-    FROM askonce.samples AS sample JOIN askonce.entries AS entry USING (tenant, scope_key)
-    WHERE entry.id = entry_id AND agreed IS NOT NULL AND {_IN_SCOPE}
-    GROUP BY entry.question, sample.question, language
-""")
-_SAMPLED = Statement(f"""
-    SELECT samples, wrong, wrong::float8 / nullif(samples, 0),
-        coalesce(askonce.wilson_bound(wrong, samples, -1.96), 0),
-        coalesce(askonce.wilson_bound(wrong, samples, 1.96), 1)
-    FROM (
-        SELECT coalesce(sum(calls), 0)::int8 AS samples,
-            coalesce(sum(calls) FILTER (WHERE reason = 'disagreed'), 0)::int8 AS wrong
-        FROM askonce.counters WHERE {_IN_SCOPE} AND outcome = 'sample'
-            AND hour > now() - {{hours:float8}} * interval '1 hour'
-    ) AS sampled
-""")
+_REPORTED_COLUMNS = (
+    *(WrongPair.tenant, WrongPair.pair_key, WrongPair.namespace, WrongPair.language),
+    *(WrongPair.question, WrongPair.matched_question),
+)
+_REPORT = Statement(
+    insert(WrongPair)
+    .values({each.key: each for each in params_for(*_REPORTED_COLUMNS)})
+    .on_conflict_do_nothing()
+)
+
+
+def _selected(model: Any, *parts: str) -> ColumnElement[bool]:
+    """The namespace's rows that match each of these parts of a scope. An empty part matches all."""
+    matches = (param(part).in_(["", getattr(model, part)]) for part in parts)
+    return and_(equal_to_params(model.namespace), *matches)
+
+
+def _pairs_statement() -> Statement:
+    reported = select(WrongPair.matched_question, WrongPair.question, false(), WrongPair.language)
+    mostly_agreed = func.avg(cast(Sample.agreed, Integer)) > 0.5
+    sampled = (
+        select(Entry.question, Sample.question, mostly_agreed, Entry.language)
+        .join_from(Sample, Entry)
+        .where(Sample.agreed.is_not(None), _selected(Entry, *_SCOPE_PARTS))
+        .group_by(Entry.question, Sample.question, Entry.language)
+    )
+    # A report holds for every prompt version.
+    return Statement(union_all(reported.where(_selected(WrongPair, "tenant", "language")), sampled))
+
+
+def _estimate_statement() -> Statement:
+    calls = func.sum(Counter.calls)
+    samples = cast(func.coalesce(calls, 0), BigInteger)
+    wrong = cast(func.coalesce(calls.filter(Counter.reason == "disagreed"), 0), BigInteger)
+    return Statement(
+        select(
+            samples,
+            wrong,
+            cast(wrong, Double) / func.nullif(samples, 0, type_=Double),
+            func.coalesce(func.askonce.wilson_bound(wrong, samples, -1.96), 0),
+            func.coalesce(func.askonce.wilson_bound(wrong, samples, 1.96), 1),
+        ).where(
+            _selected(Counter, *_SCOPE_PARTS),
+            Counter.outcome == "sample",
+            Counter.hour > func.now() - seconds(3600 * param("hours", Double)),
+        )
+    )
+
+
+_SCOPE_PARTS = ("tenant", "language", "prompt_version")
+_PAIRS = _pairs_statement()
+_SAMPLED = _estimate_statement()
 
 
 def report_wrong(engine: Engine, result: Result) -> Steps[None]:
@@ -122,5 +165,5 @@ def _tenant_or_scope(where: str | Scope) -> Scope:
 
 def _filter(engine: Engine, where: str | Scope | None) -> dict[str, str]:
     parts = ("", "", "") if where is None else _tenant_or_scope(where)
-    named = dict(zip(("tenant", "language", "prompt_version"), parts, strict=True))
+    named = dict(zip(_SCOPE_PARTS, parts, strict=True))
     return {"namespace": engine.backend.namespace, **named}

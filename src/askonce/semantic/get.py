@@ -1,24 +1,29 @@
-"""`get`, `get_many` and `explain`: reading by text."""
+"""`get`, `get_many` and `explain`: reading by text.
 
+`find` takes each question's `Lookup` through its steps, with one call to the embedder for all the
+questions that need it. `ask` in `put.py` uses it too.
+"""
+
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
+from askonce.backend.snapshot import take_snapshot
 from askonce.errors import UnavailableError
 from askonce.results import Candidate, Reason, Result
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope
-from askonce.semantic.engine import CACHE, Engine
-from askonce.semantic.lookup import Lookup
-from askonce.semantic.miss import EntryRow, Miss, take_snapshot
+from askonce.semantic.engine import Engine
+from askonce.semantic.lookup import EntryRow, Lookup, Miss
 from askonce.semantic.search.nearest import TOLERANCE
 from askonce.sharing import personal_identifier
 from askonce.validation import MAX_QUESTION_BYTES, checked_flag, checked_name
 from askonce.vectors import unit_vector
 
-# After these there is nothing to store an answer under, or no right to store one.
-UNFILLABLE = (Reason.PERSONAL, Reason.DATABASE_UNAVAILABLE, Reason.EMBEDDER_UNAVAILABLE)
+# The answer to a miss with one of these reasons is never stored.
+NOT_STORABLE = (Reason.PERSONAL, Reason.DATABASE_UNAVAILABLE, Reason.EMBEDDER_UNAVAILABLE)
 _EXPLAIN_BELOW_THRESHOLD = 0.25
 _SEEN_BEFORE = {Reason.EXACT: "the same text", Reason.KNOWN_PARAPHRASE: "it passed before"}
 
@@ -44,7 +49,7 @@ def get(
     assert lookup.result is not None
     if lookup.result.hit:
         return lookup.result
-    return (yield from settle(engine, [lookup.result]))[0]
+    return (yield from finish_misses(engine, [lookup.result]))[0]
 
 
 def get_many(
@@ -59,7 +64,9 @@ def get_many(
     if isinstance(questions, str):
         raise ValueError("questions must be a list of strings, not a bare string")
     lookups = yield from find(engine, scope, list(questions), context, False, vectors, False)
-    return (yield from settle(engine, [lookup.result for lookup in lookups if lookup.result]))
+    return (
+        yield from finish_misses(engine, [lookup.result for lookup in lookups if lookup.result])
+    )
 
 
 def find(
@@ -71,8 +78,8 @@ def find(
     vectors: Sequence[ArrayLike] | None,
     refresh: bool,
 ) -> Steps[list[Lookup]]:
-    """Bring each question to a result. Hits are counted here, and misses by `settle`."""
-    lookups = _checked(engine, scope, questions, context, vectors)
+    """Bring each question to a result. Hits are counted here, and misses by `finish_misses`."""
+    lookups = _lookups(engine, scope, questions, context, vectors)
     personal = checked_flag("personal", personal)
     for lookup in lookups:
         if personal or personal_identifier(lookup.question):
@@ -81,7 +88,7 @@ def find(
     try:
         for lookup in lookups:
             if not lookup.result and not refresh:
-                lookup.result = yield from lookup.recall()
+                lookup.result = yield from lookup.by_text()
         remaining = [lookup for lookup in lookups if not lookup.result]
         if remaining and vectors is None:
             failure = Reason.EMBEDDER_UNAVAILABLE
@@ -91,31 +98,35 @@ def find(
                 lookup.vector = vector
             failure = Reason.DATABASE_UNAVAILABLE
         for lookup in remaining:
-            lookup.result = lookup.miss(Reason.REFRESH) if refresh else (yield from lookup.match())
+            lookup.result = (
+                lookup.miss(Reason.REFRESH) if refresh else (yield from lookup.by_vector())
+            )
     except UnavailableError:
         for lookup in lookups:
             lookup.result = lookup.result or lookup.miss(failure)
     return lookups
 
 
-def settle(engine: Engine, results: list[Result]) -> Steps[list[Result]]:
-    """Count the misses, and note the moment from which a purge refuses their answers."""
-    fillable = [result for result in results if not result.hit and result.reason not in UNFILLABLE]
-    if fillable:
+def finish_misses(engine: Engine, results: list[Result]) -> Steps[list[Result]]:
+    """Count the misses, and give each a snapshot. A later purge then refuses its answer."""
+    storable = [
+        result for result in results if not result.hit and result.reason not in NOT_STORABLE
+    ]
+    if storable:
         try:
-            moment = yield from take_snapshot(engine.database)
+            snapshot = yield from take_snapshot(engine.database)
         except UnavailableError:
             results = [
                 result if result.hit else replace(result, reason=Reason.DATABASE_UNAVAILABLE)
                 for result in results
             ]
         else:
-            for result in fillable:
+            for result in storable:
                 assert isinstance(result._miss, Miss)
-                result._miss.moment = moment
+                result._miss.snapshot, result._miss.taken_at = snapshot, time.time()
     for result in results:
         if not result.hit:
-            engine.count(CACHE, result.scope, "miss", result.reason)
+            engine.count(result.scope, "miss", result.reason)
     return results
 
 
@@ -132,7 +143,7 @@ def explain(
     `get` serves the first that passes. This counts and stores nothing. It raises UnavailableError
     where `get` would miss for a failure, and ValueError for a question with a personal identifier.
     """
-    [lookup] = _checked(engine, scope, [question], context, None if vector is None else [vector])
+    [lookup] = _lookups(engine, scope, [question], context, None if vector is None else [vector])
     if found := personal_identifier(question):
         raise ValueError(f"this question is personal, and so never looked up: it holds {found}")
     setting = yield from engine.settings.of(lookup.partition)
@@ -161,14 +172,14 @@ def explain(
     return list(candidates.values())
 
 
-def _checked(
+def _lookups(
     engine: Engine,
     scope: Scope,
     questions: Sequence[str],
     context: object,
     vectors: Sequence[ArrayLike] | None,
 ) -> list[Lookup]:
-    partition = engine.place(scope, context, vectors_given=vectors is not None)
+    partition = engine.partition(scope, context, vectors_given=vectors is not None)
     lookups = [
         Lookup(engine, partition, checked_name("question", question, MAX_QUESTION_BYTES))
         for question in questions

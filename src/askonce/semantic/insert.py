@@ -1,35 +1,52 @@
-"""Writing entries: the one way into the table, for `store`, `put` and `warm`."""
+"""The one way into the `entries` table, which `store`, `put`, `warm` and imports all use.
+
+A *draft* is an entry that is not stored yet. The SQL function `askonce.store` inserts a batch of
+drafts, or refuses all of them and gives the reason, such as a purge since their miss.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from numpy.typing import ArrayLike
+from sqlalchemy import ARRAY, Boolean, Double, Uuid, func, select
 
-from askonce.db.database import BusyError
-from askonce.db.statement import Statement
-from askonce.db.wire import define_record
+from askonce.backend.snapshot import SNAPSHOT_PARAMS, Snapshot, snapshot_values
+from askonce.db.errors import BusyError
+from askonce.db.models import Entry
+from askonce.db.statement import HASHES, TEXTS, Statement, param, params_for, record_type
 from askonce.errors import UnavailableError
 from askonce.results import Answer, Reason
 from askonce.runtime.steps import Steps
-from askonce.semantic.engine import CACHE, Engine
-from askonce.semantic.miss import Snapshot
+from askonce.semantic.engine import Engine
 from askonce.semantic.partition import Partition
 from askonce.semantic.search.sketches import sketch
 from askonce.sharing import personal_identifier
 from askonce.validation import canonical_json
 from askonce.vectors import Vector, unit_vector
 
-define_record(
+_NEW_ENTRY = record_type(
     "askonce.new_entry",
-    'uuid text vector "bit" text text[] jsonb float8 int8 float8 int8 float8 text'.split(),  # noqa: SIM905
+    *(Entry.question_key, Entry.question, Entry.embedding, Entry.sketch, Entry.answer),
+    *(Entry.sources, Entry.metadata_, Entry.ttl_s, Entry.tokens, Entry.seconds),
+    *(Entry.nearest_id, Entry.nearest_similarity, Entry.nearest_reason),
 )
-_STORE = Statement("""
-    SELECT askonce.store({namespace:text}, {tenant:text}, {language:text}, {prompt_version:text},
-        {context_hash:uuid}, {embedder:text}, {dimensions:int8}, {scope_key:uuid},
-        {entries:askonce.new_entry[]}, {cited:text[]}, {hashes:text[]}, {any_uncited:bool},
-        {snapshot:text}::pg_snapshot, to_timestamp({missed_at:float8}), {clock_id:uuid},
-        {now:float8}, {replaced:uuid[]}, {durable:bool})
-""")
+_STORE = Statement(
+    select(
+        func.askonce.store(
+            *params_for(Entry.namespace, Entry.tenant, Entry.language, Entry.prompt_version),
+            *params_for(Entry.context_hash, Entry.embedder, Entry.dimensions, Entry.scope_key),
+            param("entries", ARRAY(_NEW_ENTRY)),
+            param("cited", TEXTS),
+            param("hashes", TEXTS),
+            param("any_uncited", Boolean),
+            *SNAPSHOT_PARAMS,
+            param("clock_id", Uuid),
+            param("now", Double),
+            param("replaced", HASHES),
+            param("durable", Boolean),
+        )
+    )
+)
 _ENTRIES_PER_BATCH = 500
 _SOURCES_PER_BATCH = 500  # each takes two locks
 _BYTES_PER_BATCH = 2_000_000
@@ -42,7 +59,7 @@ class Draft(NamedTuple):
     vector: Vector | None  # None if it can only be matched exactly
     seconds: float = 0.0
     near_miss: tuple[int | None, float | None, str | None] = (None, None, None)
-    replaces: bool = True  # older answers to its question, if it is written with a moment
+    replaces: bool = True  # older answers to its question, if it is written with a snapshot
 
     @property
     def dimensions(self) -> int:
@@ -64,18 +81,18 @@ def is_personal(question: str, answer: Answer) -> bool:
 
 
 def write(
-    engine: Engine, partition: Partition, drafts: Sequence[Draft], moment: Snapshot | None
+    engine: Engine, partition: Partition, drafts: Sequence[Draft], snapshot: Snapshot | None
 ) -> Steps[int]:
     """Store the drafts that may be stored, count each one's outcome, and return how many were.
 
-    With a `moment`, they are refused if purged since, and replace older answers to their question.
+    With a `snapshot`, a later purge refuses them, and they replace older answers to the question.
     """
     shared = [draft for draft in drafts if not is_personal(draft.question, draft.answer)]
     if personal := len(drafts) - len(shared):
-        engine.count(CACHE, partition.scope, "skipped", Reason.PERSONAL, personal)
+        engine.count(partition.scope, "skipped", Reason.PERSONAL, personal)
     stored = 0
     for batch in _batches(shared):
-        stored += yield from _write_batch(engine, partition, batch, moment)
+        stored += yield from _write_batch(engine, partition, batch, snapshot)
     return stored
 
 
@@ -103,35 +120,35 @@ def _batches(drafts: Sequence[Draft]) -> Iterator[list[Draft]]:
 
 
 def _write_batch(
-    engine: Engine, partition: Partition, batch: list[Draft], moment: Snapshot | None
+    engine: Engine, partition: Partition, batch: list[Draft], snapshot: Snapshot | None
 ) -> Steps[int]:
     try:
-        refusal = yield from _insert(engine, partition, batch, moment)
+        refusal = yield from _insert(engine, partition, batch, snapshot)
     except BusyError:
         refusal = "purge_in_progress"
     except UnavailableError:
         refusal = Reason.DATABASE_UNAVAILABLE
     if refusal is None:
-        engine.count(CACHE, partition.scope, "stored", "", len(batch))
+        engine.count(partition.scope, "stored", "", len(batch))
         engine.budget.written += sum([draft.size for draft in batch])
         return len(batch)
     if len(batch) == 1 or refusal == Reason.DATABASE_UNAVAILABLE:
-        engine.count(CACHE, partition.scope, "skipped", refusal, len(batch))
+        engine.count(partition.scope, "skipped", refusal, len(batch))
         return 0
-    half = len(batch) // 2  # one draft's source must not cost the others their place
-    first = yield from _write_batch(engine, partition, batch[:half], moment)
-    return first + (yield from _write_batch(engine, partition, batch[half:], moment))
+    half = len(batch) // 2  # try each half, so that only the drafts at fault are refused
+    first = yield from _write_batch(engine, partition, batch[:half], snapshot)
+    return first + (yield from _write_batch(engine, partition, batch[half:], snapshot))
 
 
 def _insert(
-    engine: Engine, partition: Partition, batch: list[Draft], moment: Snapshot | None
+    engine: Engine, partition: Partition, batch: list[Draft], snapshot: Snapshot | None
 ) -> Steps[str | None]:
     cited: dict[str, str | None] = {}
     entries, replaced = [], []
     for question, answer, vector, seconds, near_miss, replaces in batch:
         cited.update(answer.sources)
         question_key = partition.question_key(question)
-        if moment and replaces:
+        if snapshot and replaces:
             replaced.append(question_key)
         entries.append(
             (
@@ -140,7 +157,7 @@ def _insert(
                 vector,
                 None if vector is None else sketch(vector),
                 answer.text,
-                answer.sources,
+                list(answer.sources),
                 canonical_json("metadata", answer.metadata) if answer.metadata else None,
                 engine.ttl_s if answer.ttl_s is None else answer.ttl_s,
                 answer.tokens,
@@ -164,8 +181,7 @@ def _insert(
         cited=source_ids,
         hashes=[cited[id] for id in source_ids] if any(cited.values()) else None,
         any_uncited=not all(draft.answer.sources for draft in batch),
-        snapshot=moment and moment.snapshot,
-        missed_at=moment and moment.database_time,
+        **snapshot_values(snapshot),
         clock_id=engine.clock_id,
         now=engine.now(),
         replaced=replaced or None,

@@ -1,4 +1,4 @@
-"""The purges. Each calls the SQL function that operators and triggers also use.
+"""The semantic cache's purges. Each checks its arguments, and `backend/purges.py` runs it.
 
 All of them return how many entries went, and raise if they fail. `dry_run=True` only counts.
 With `connection=` (a psycopg connection, or a SQLAlchemy session or connection), a purge joins the
@@ -7,28 +7,11 @@ application's transaction and commits or rolls back with it.
 
 from collections.abc import Iterable, Mapping
 
-from askonce.db.statement import Statement
-from askonce.db.transaction import count_purged
+from askonce.backend import purges
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope, checked_scope
 from askonce.semantic.engine import Engine
 from askonce.validation import checked_flag, checked_name, checked_sources
-
-_SOURCES = Statement("""
-    SELECT askonce.purge_sources({namespace:text}, {ids:text[]}, {tenant:text}, {dry_run:bool})
-""")
-_SCOPE = Statement("""
-    SELECT askonce.purge_scope(
-        {namespace:text}, {tenant:text}, {language:text}, {prompt_version:text}, {dry_run:bool})
-""")
-_ENTRY = Statement("""
-    SELECT askonce.purge_entry({namespace:text}, {tenant:text}, {id:int8}, {dry_run:bool})
-""")
-_ERASE = Statement("SELECT askonce.erase_tenant({namespace:text}, {tenant:text}, {dry_run:bool})")
-_SYNC = Statement("""
-    SELECT askonce.sync_sources(
-        {namespace:text}, {tenant:text}, {ids:text[]}, {hashes:text[]}, {dry_run:bool})
-""")
 
 
 def invalidate_source(
@@ -55,7 +38,7 @@ def invalidate_sources(
 ) -> Steps[int]:
     """Remove every entry built from any of these sources, in one tenant or in all."""
     ids = list(checked_sources(source_ids))
-    return _purge(engine, _SOURCES, dry_run, connection, ids=ids, tenant=_one_or_all(tenant))
+    return _purge(engine, purges.SOURCES, dry_run, connection, ids=ids, tenant=_one_or_all(tenant))
 
 
 def sync_sources(
@@ -75,7 +58,7 @@ def sync_sources(
     if None in given.values():
         raise ValueError("sync_sources takes a dict that maps every source id to its content hash")
     values = {"tenant": checked_name("tenant", tenant), "hashes": list(given.values())}
-    return _purge(engine, _SYNC, dry_run, connection, ids=list(given), **values)
+    return _purge(engine, purges.SYNC, dry_run, connection, ids=list(given), **values)
 
 
 def invalidate_scope(
@@ -119,14 +102,16 @@ def invalidate_entry(
     if not isinstance(entry_id, int) or not 0 < entry_id < 2**63:  # a float would have lost digits
         raise ValueError(f"entry_id must be a result's entry_id, as an int, not {entry_id!r}")
     tenant = checked_name("tenant", tenant)
-    return _purge(engine, _ENTRY, dry_run, connection, tenant=tenant, id=entry_id)
+    return _purge(engine, purges.ENTRY, dry_run, connection, tenant=tenant, id=entry_id)
 
 
 def erase_tenant(
     engine: Engine, tenant: str, *, dry_run: bool = False, connection: object = None
 ) -> Steps[int]:
     """Remove every row that names a tenant of the namespace, from every table."""
-    return _purge(engine, _ERASE, dry_run, connection, tenant=checked_name("tenant", tenant))
+    return _purge(
+        engine, purges.ERASE_TENANT, dry_run, connection, tenant=checked_name("tenant", tenant)
+    )
 
 
 def _one_or_all(tenant: str | None) -> str | None:
@@ -137,11 +122,11 @@ def _purge_scope(
     engine: Engine, dry_run: bool, connection: object, *parts: str | None
 ) -> Steps[int]:
     named = dict(zip(("tenant", "language", "prompt_version"), parts, strict=True))
-    return _purge(engine, _SCOPE, dry_run, connection, **named)
+    return _purge(engine, purges.SCOPE, dry_run, connection, **named)
 
 
 def _purge(
-    engine: Engine, statement: Statement, dry_run: bool, connection: object, **values: object
+    engine: Engine, purge: purges.Purge, dry_run: bool, connection: object, **values: object
 ) -> Steps[int]:
-    values.update(namespace=engine.backend.namespace, dry_run=checked_flag("dry_run", dry_run))
-    return count_purged(engine.database, connection, statement, values)
+    dry_run = checked_flag("dry_run", dry_run)
+    return purges.run_purge(engine.backend, purge, connection, dry_run=dry_run, **values)

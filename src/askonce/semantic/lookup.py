@@ -1,50 +1,101 @@
-"""One question's way to an entry: by its text, then by its vector and the match check."""
+"""Looking up one question: first by its text, and then by its vector and the match check.
+
+`get.py` makes a `Lookup` for each question and takes it through these steps. A *candidate* is a
+stored entry whose vector is near enough to the question's. A *verdict* says whether it asks the
+same thing.
+"""
 
 import random
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-from askonce.db.statement import Statement
+from sqlalchemy import BigInteger, Double, cast, false, func, select, true, union_all
+
+from askonce.backend.snapshot import Snapshot
+from askonce.db.models import Entry, Paraphrase, WrongPair
+from askonce.db.statement import Statement, equal_to_params, param
 from askonce.errors import UnavailableError
 from askonce.keys import digest, plain_form
 from askonce.matching import Verdict
 from askonce.results import Reason, Result
 from askonce.runtime.steps import Steps
-from askonce.semantic.engine import CACHE, Engine
+from askonce.semantic.engine import Engine
+from askonce.semantic.hit_log import ROW_BYTES
 from askonce.semantic.matcher import Setting
-from askonce.semantic.miss import ENTRY_COLUMNS, EntryRow, Miss
 from askonce.semantic.partition import Partition
-from askonce.semantic.search.nearest import LIVE, nearest_statement
-from askonce.semantic.usage import ROW_BYTES
+from askonce.semantic.search.nearest import is_live, nearest_statement
 from askonce.vectors import Vector
 
 CANDIDATES = 3
 
-_USABLE = f"{LIVE} AND dimensions IN (0, coalesce({{dimensions:int8}}, dimensions))"
 
-# The second half only runs if the first finds nothing. The collation keeps the planner off the
-# primary keys, and each OFFSET keeps it from turning a probe into a join over the whole table.
-SEEN_BEFORE = Statement(f"""
-    (SELECT true, 0::float8, id, {ENTRY_COLUMNS} FROM askonce.entries
-    WHERE question_key = {{question_key:uuid}} AND tenant = {{tenant:text}} COLLATE "default"
-        AND {_USABLE}
-    ORDER BY id DESC LIMIT 1)
-    UNION ALL
-    (SELECT false, 1 - similarity, entry.* FROM askonce.paraphrases AS known, LATERAL (
-        SELECT id, {ENTRY_COLUMNS} FROM askonce.entries
-        WHERE tenant = {{tenant:text}} AND scope_key = known.scope_key AND id = entry_id
-            AND {_USABLE}
-        OFFSET 0) AS entry
-    WHERE verdict_key = {{verdict_key:uuid}} AND tenant = {{tenant:text}} COLLATE "default"
-        AND NOT EXISTS (
-            SELECT FROM askonce.wrong_pairs
-            WHERE tenant = {{tenant:text}} AND pair_key = known.pair_key OFFSET 0)
-    ORDER BY entry_id DESC LIMIT 1)
-    LIMIT 1
-""")
-NEAREST_ENTRIES = nearest_statement(ENTRY_COLUMNS, limit=CANDIDATES)
-_REPORTED = Statement("""
-    SELECT true FROM askonce.wrong_pairs WHERE tenant = {tenant:text} AND pair_key = {pair_key:uuid}
-""")
+class EntryRow(NamedTuple):
+    """A stored entry, as the statements below select it."""
+
+    distance: float
+    id: int
+    scope_key: bytes
+    question: str
+    answer: str
+    sources: list[str]
+    metadata_: dict[str, Any] | None
+    tokens: int
+    seconds: float
+
+    @property
+    def similarity(self) -> float:
+        return 1 - self.distance
+
+
+@dataclass(slots=True)
+class Miss:
+    """What the result of a miss carries from `get` to `put`."""
+
+    partition: Partition
+    vector: Vector | None = None
+    snapshot: Snapshot | None = None  # without one, the answer cannot be stored
+    taken_at: float = 0.0  # by this host's clock, to tell how long the answer took
+    withheld: tuple[EntryRow, Reason] | None = None  # the hit that was held back as a sample
+
+
+_COLUMNS = [getattr(Entry, field) for field in EntryRow._fields[2:]]
+
+
+def _by_text_statement() -> Statement:
+    """Find the entry with this very question, or else one that it is a known paraphrase of."""
+    # Comparing the tenant under another collation keeps the planner off the primary keys, so that
+    # it uses the index on each key. An OFFSET keeps a subquery a single probe, and not a join.
+    tenant = param("tenant").collate("default")
+    dimensions = func.coalesce(param("dimensions", BigInteger), Entry.dimensions)
+    usable = select(Entry.id, *_COLUMNS).where(is_live(), Entry.dimensions.in_([0, dimensions]))
+    repeat = (
+        usable.with_only_columns(true(), cast(0, Double), *usable.selected_columns)
+        .where(equal_to_params(Entry.question_key), Entry.tenant == tenant)
+        .order_by(Entry.id.desc())
+    )
+    entry = usable.where(
+        equal_to_params(Entry.tenant),
+        Entry.scope_key == Paraphrase.scope_key,
+        Entry.id == Paraphrase.entry_id,
+    )
+    entry_row = entry.offset(0).lateral()
+    reported = select(1).where(
+        equal_to_params(WrongPair.tenant), WrongPair.pair_key == Paraphrase.pair_key
+    )
+    paraphrase = (
+        select(false(), 1 - Paraphrase.similarity, entry_row)
+        .join_from(Paraphrase, entry_row, true())
+        .where(equal_to_params(Paraphrase.verdict_key), Paraphrase.tenant == tenant)
+        .where(~reported.offset(0).exists())
+        .order_by(Paraphrase.entry_id.desc())
+    )
+    # The second half only runs if the first finds nothing.
+    return Statement(union_all(repeat.limit(1), paraphrase.limit(1)).limit(1))
+
+
+_BY_TEXT = _by_text_statement()
+_BY_VECTOR = nearest_statement(*_COLUMNS, limit=CANDIDATES)
+_REPORTED = Statement(select(1).where(equal_to_params(WrongPair.tenant, WrongPair.pair_key)))
 REPORTED_WRONG = Verdict(False, 0.0, "this pair was reported as wrong")
 
 
@@ -63,7 +114,7 @@ def _folded(question: str) -> str:
 
 @dataclass(slots=True)
 class Lookup:
-    """The state of one question on its way. `result` is None until the outcome is known."""
+    """The state of one question's lookup. `result` is None until the outcome is known."""
 
     engine: Engine
     partition: Partition
@@ -71,7 +122,7 @@ class Lookup:
     vector: Vector | None = None
     result: Result | None = None
 
-    def recall(self) -> Steps[Result | None]:
+    def by_text(self) -> Steps[Result | None]:
         """Hit without a model if this very text was stored, or once passed as a paraphrase."""
         seen = yield from self.seen_before()
         return self._serve(*seen) if seen else None
@@ -82,7 +133,7 @@ class Lookup:
         setting = yield from engine.settings.of(partition)
         dimensions = engine.matcher.dimensions if self.vector is None else len(self.vector)
         rows = yield from engine.database.query(
-            SEEN_BEFORE,
+            _BY_TEXT,
             tenant=partition.scope[0],
             question_key=question_key,
             verdict_key=engine.matcher.verdict_key(partition, question_key, setting),
@@ -94,7 +145,7 @@ class Lookup:
         exact, *entry = rows[0]
         return EntryRow(*entry), Reason.EXACT if exact else Reason.KNOWN_PARAPHRASE
 
-    def match(self) -> Steps[Result]:
+    def by_vector(self) -> Steps[Result]:
         """Serve the nearest candidate that passes the checks."""
         if self.vector is None:
             return self.miss(Reason.TOO_LONG)
@@ -126,7 +177,7 @@ class Lookup:
         assert self.vector is not None
         engine, partition, vector = self.engine, self.partition, self.vector
         rows = yield from engine.search.nearest(
-            NEAREST_ENTRIES,
+            _BY_VECTOR,
             partition.scope[0],
             partition.scope_key(len(vector)),
             vector,
@@ -182,8 +233,8 @@ class Lookup:
         engine, scope = self.engine, self.partition.scope
         if engine.sample_rate and random.random() < engine.sample_rate:
             return self.miss(Reason.SAMPLED, entry, detail, withheld=(entry, reason))
-        engine.count(CACHE, scope, "hit", reason, 1, entry.tokens, entry.seconds)
-        engine.usage.touch(scope[0], entry.scope_key, entry.id)
+        engine.count(scope, "hit", reason, 1, entry.tokens, entry.seconds)
+        engine.hit_log.usage.note((scope[0], entry.scope_key, entry.id))
         return Result(
             scope,
             self.question,
@@ -193,7 +244,7 @@ class Lookup:
             similarity=entry.similarity,
             matched_question=entry.question,
             sources=tuple(entry.sources),
-            metadata=entry.metadata or {},
+            metadata=entry.metadata_ or {},
             entry_id=entry.id,
             detail=detail,
         )
@@ -201,9 +252,9 @@ class Lookup:
     def _remember(self, entry: EntryRow, setting: Setting) -> None:
         engine, partition, question = self.engine, self.partition, self.question
         tenant, size = partition.scope[0], ROW_BYTES + len(question)
-        engine.usage.touch(tenant, entry.scope_key, entry.id, hits=0, size=size)
+        engine.hit_log.usage.note((tenant, entry.scope_key, entry.id), hits=0, added_bytes=size)
         engine.budget.written += size
-        engine.usage.remember(
+        engine.hit_log.remember(
             tenant=tenant,
             scope_key=entry.scope_key,
             id=entry.id,

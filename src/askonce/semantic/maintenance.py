@@ -1,15 +1,14 @@
-"""The operations on a cache as a whole."""
+"""The methods that concern a semantic cache as a whole, such as `flush` and `close`."""
 
 from collections.abc import Iterable
 
-from askonce.runtime.steps import Steps
+from askonce.runtime.steps import Steps, done
 from askonce.semantic.engine import CACHE, Engine
 
 
 def hit_rate(engine: Engine) -> Steps[float]:
     """This object's hits as a share of its lookups so far, or 0.0 before any."""
-    yield from ()
-    return engine.backend.counters.hit_rate(CACHE)
+    return done(engine.backend.counters.hit_rate(CACHE))
 
 
 def load_models(engine: Engine, languages: Iterable[str] = ("en",)) -> Steps[None]:

@@ -1,4 +1,9 @@
-"""Where entries can meet."""
+"""A partition is everything that must be equal before two questions are compared at all.
+
+That is the namespace, the scope, the context and the embedder. Entries are found by two hashes of
+it, which are part of the stored format: the *scope key* for vectors, and the *question key* for
+repeated text.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,8 +17,6 @@ CALLER = "(the caller's vectors)"
 
 
 class Partition(NamedTuple):
-    """Everything that must be equal before two questions are compared at all."""
-
     namespace: str
     scope: Scope
     context_hash: bytes | None

@@ -1,4 +1,7 @@
-"""`put`, `ask` and `warm`: writing by text."""
+"""`put`, `ask` and `warm`: writing by text.
+
+Each turns its answers into drafts, and hands those to `insert.write`.
+"""
 
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -7,19 +10,21 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
+from askonce.backend.snapshot import take_snapshot
 from askonce.errors import UnavailableError
 from askonce.keys import plain_form
 from askonce.results import Answer, Reason, Result
 from askonce.runtime.steps import Call, Steps
 from askonce.scope import Scope
-from askonce.semantic.engine import CACHE, Engine
-from askonce.semantic.get import UNFILLABLE, find, settle
+from askonce.semantic.engine import Engine
+from askonce.semantic.get import NOT_STORABLE, find, finish_misses
 from askonce.semantic.insert import Draft, is_personal, storable_vector, write
-from askonce.semantic.miss import Miss, take_snapshot
+from askonce.semantic.lookup import Miss
 from askonce.semantic.sampler import record_sample
 from askonce.validation import MAX_QUESTION_BYTES, checked_name
 
-_NOT_SHARED = (*UNFILLABLE, Reason.REFRESH, Reason.SAMPLED)
+# Callers that miss for these reasons do not wait for each other's answer.
+_NO_WAITING = (*NOT_STORABLE, Reason.REFRESH, Reason.SAMPLED)
 _WARM_AT_ONCE = 2_000
 
 
@@ -33,7 +38,7 @@ def put(engine: Engine, result: Result, answer: Answer) -> Steps[bool]:
         raise ValueError("put takes a miss from get. To force one, pass refresh=True")
     _check(answer)
     miss, skipped = result._miss, result.reason.value
-    if isinstance(miss, Miss) and miss.moment:
+    if isinstance(miss, Miss) and miss.snapshot:
         if miss.partition.namespace != engine.backend.namespace:
             raise ValueError(f"this miss belongs to the namespace {miss.partition.namespace!r}")
         if not answer.text.strip():
@@ -41,11 +46,11 @@ def put(engine: Engine, result: Result, answer: Answer) -> Steps[bool]:
         elif miss.withheld:
             yield from record_sample(engine, result, miss, answer)
         else:
-            seconds = max(time.time() - miss.moment.local_time, 0)
+            seconds = max(time.time() - miss.taken_at, 0)
             near_miss = result.entry_id, result.similarity, result.detail or None
             draft = Draft(result.question, answer, miss.vector, seconds, near_miss)
-            return (yield from write(engine, miss.partition, [draft], miss.moment)) == 1
-    engine.count(CACHE, result.scope, "skipped", skipped)
+            return (yield from write(engine, miss.partition, [draft], miss.snapshot)) == 1
+    engine.count(result.scope, "skipped", skipped)
     return False
 
 
@@ -78,7 +83,7 @@ def ask(
 
     def produce() -> Steps[tuple[Result, bool]]:
         assert lookup.result is not None
-        [miss] = yield from settle(engine, [lookup.result])
+        [miss] = yield from finish_misses(engine, [lookup.result])
         answer: Answer = yield Call(partial(generate, question))
         stored = yield from put(engine, miss, answer)
         fresh = replace(
@@ -87,13 +92,13 @@ def ask(
         return fresh, stored or not is_personal(question, answer)
 
     def answered_meanwhile() -> Steps[Result | None]:
-        lookup.result = (yield from lookup.recall()) or lookup.result
+        lookup.result = (yield from lookup.by_text()) or lookup.result
         return lookup.result if lookup.result and lookup.result.hit else None
 
-    if lookup.result.reason in _NOT_SHARED or engine.sample_rate == 1:
+    if lookup.result.reason in _NO_WAITING or engine.sample_rate == 1:
         return (yield from produce())[0]
     key = lookup.partition.question_key(question)
-    return (yield from engine.backend.flights.share(key, answered_meanwhile, produce))
+    return (yield from engine.backend.single_flight.share(key, answered_meanwhile, produce))
 
 
 def warm(
@@ -109,7 +114,7 @@ def warm(
     Each is treated as by `put`, and replaces an earlier answer to its question. All are checked
     before any is written. `vectors` stands in for the embedder.
     """
-    partition = engine.place(scope, context, vectors_given=vectors is not None)
+    partition = engine.partition(scope, context, vectors_given=vectors is not None)
     drafts = [
         Draft(checked_name("question", question, MAX_QUESTION_BYTES), _check(answer), None)
         for question, answer in (answers.items() if isinstance(answers, Mapping) else answers)
@@ -126,7 +131,7 @@ def warm(
     stored = start = 0
     failure = Reason.DATABASE_UNAVAILABLE
     try:
-        moment = yield from take_snapshot(engine.database)
+        snapshot = yield from take_snapshot(engine.database)
         failure = Reason.EMBEDDER_UNAVAILABLE
         for start in range(0, len(drafts), _WARM_AT_ONCE):
             some = drafts[start : start + _WARM_AT_ONCE]
@@ -135,9 +140,9 @@ def warm(
                 texts = [draft.question for draft in some]
                 embedded = yield from engine.matcher.embed(partition, texts)
                 some = [draft._replace(vector=v) for draft, v in zip(some, embedded, strict=True)]
-            stored += yield from write(engine, partition, some, moment)
+            stored += yield from write(engine, partition, some, snapshot)
     except UnavailableError:
-        engine.count(CACHE, scope, "skipped", failure, len(drafts) - start)
+        engine.count(scope, "skipped", failure, len(drafts) - start)
     return stored
 
 

@@ -1,27 +1,27 @@
-"""Comparing a hit that was held back with the answer that was generated in its place."""
+"""Measuring wrong hits by sampling.
+
+With `sample_rate=`, a share of the hits is held back and reported as misses. When `put` gets the
+fresh answer to one, it calls `record_sample`, which compares that with the cached answer.
+"""
 
 from contextlib import suppress
 from functools import partial
 
-from askonce.db.statement import Statement
+from sqlalchemy import func
+
+from askonce.db.models import Sample
 from askonce.errors import UnavailableError
 from askonce.results import Answer, Result
 from askonce.runtime.steps import Call, Steps
-from askonce.semantic.engine import CACHE, Engine
+from askonce.semantic.engine import Engine
+from askonce.semantic.hit_log import ROW_BYTES, attach_statement
 from askonce.semantic.insert import is_personal
+from askonce.semantic.lookup import Miss
 from askonce.semantic.matcher import yes_or_no
-from askonce.semantic.miss import Miss
-from askonce.semantic.usage import ROW_BYTES
 
-_RECORD = Statement("""
-    INSERT INTO askonce.samples
-    SELECT tenant, scope_key, id, now(), {reason:text}, {question:text}, {similarity:float8},
-        {fresh_answer:text}, {agreed:bool}
-    FROM askonce.entries
-    WHERE tenant = {tenant:text} AND scope_key = {scope_key:uuid} AND id = {id:int8}
-    FOR KEY SHARE SKIP LOCKED
-    ON CONFLICT DO NOTHING
-""")
+_RECORD = attach_statement(
+    Sample, "reason", "question", "similarity", "fresh_answer", "agreed", sampled_at=func.now()
+)
 
 
 def record_sample(engine: Engine, result: Result, miss: Miss, fresh: Answer) -> Steps[None]:
@@ -31,7 +31,7 @@ def record_sample(engine: Engine, result: Result, miss: Miss, fresh: Answer) -> 
     (entry, reason), scope = miss.withheld, result.scope
     if is_personal(result.question, fresh):
         # The shared answer would have been wrong for this caller. Their words stay unrecorded.
-        engine.count(CACHE, scope, "sample", "disagreed")
+        engine.count(scope, "sample", "disagreed")
         return
     agreed = None
     with suppress(UnavailableError):
@@ -39,9 +39,9 @@ def record_sample(engine: Engine, result: Result, miss: Miss, fresh: Answer) -> 
         agreed = yield from engine.comparing.call(
             Call(compare, engine.database.timeout_s), yes_or_no
         )
-        engine.count(CACHE, scope, "sample", "agreed" if agreed else "disagreed")
+        engine.count(scope, "sample", "agreed" if agreed else "disagreed")
     size = ROW_BYTES + len(result.question) + len(fresh.text)
-    engine.usage.touch(scope[0], entry.scope_key, entry.id, hits=0, size=size)
+    engine.hit_log.usage.note((scope[0], entry.scope_key, entry.id), hits=0, added_bytes=size)
     engine.budget.written += size
     with suppress(UnavailableError):
         yield from engine.database.query(

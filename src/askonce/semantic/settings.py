@@ -1,33 +1,39 @@
-"""Calibrated settings, kept in the database so that every instance follows them."""
+"""The thresholds and cutoffs that `apply_setting` has set for a tenant or a scope.
+
+They are kept in the database, so that every instance follows them. Each `Lookup` asks for its
+scope's setting, and gets it from memory for up to a second.
+"""
 
 import time
 
+from sqlalchemy import Double, delete, func, select, tuple_
+from sqlalchemy.dialects.postgresql import insert
+
 from askonce.backend.backend import Backend
-from askonce.db.statement import Statement
+from askonce.db import models
+from askonce.db.statement import Statement, equal_to_params, param, params_for
 from askonce.runtime.steps import Steps
 from askonce.semantic.matcher import Matcher, Setting
 from askonce.semantic.partition import Partition
 
-# A scope's own setting sorts before its tenant's, whose language is empty.
-_READ = Statement("""
-    SELECT threshold, cutoff FROM askonce.settings
-    WHERE tenant = {tenant:text} AND namespace = {namespace:text} AND matcher = {matcher:text}
-        AND (language, prompt_version) IN (('', ''), ({language:text}, {prompt_version:text}))
-    ORDER BY language DESC LIMIT 1
-""")
-_APPLY = Statement("""
-    INSERT INTO askonce.settings
-        (tenant, namespace, language, prompt_version, matcher, threshold, cutoff)
-    VALUES ({tenant:text}, {namespace:text}, {language:text}, {prompt_version:text}, {matcher:text},
-        {threshold:float8}, {cutoff:float8})
-    ON CONFLICT (tenant, namespace, language, prompt_version, matcher) DO UPDATE
-    SET threshold = excluded.threshold, cutoff = excluded.cutoff, applied_at = excluded.applied_at
-""")
-_REMOVE = Statement("""
-    DELETE FROM askonce.settings
-    WHERE tenant = {tenant:text} AND namespace = {namespace:text} AND matcher = {matcher:text}
-        AND language = {language:text} AND prompt_version = {prompt_version:text}
-""")
+_Row = models.Setting
+_SCOPE_COLUMNS = _Row.language, _Row.prompt_version
+# A tenant's setting has an empty language and prompt version, so a scope's own sorts before it.
+_READ = Statement(
+    select(_Row.threshold, _Row.cutoff)
+    .where(equal_to_params(_Row.tenant, _Row.namespace, _Row.matcher))
+    .where(tuple_(*_SCOPE_COLUMNS).in_([tuple_("", ""), tuple_(*params_for(*_SCOPE_COLUMNS))]))
+    .order_by(_Row.language.desc())
+    .limit(1)
+)
+_KEY = list(_Row.__table__.primary_key)
+_VALUES = {"threshold": param("threshold", Double), "cutoff": param("cutoff", Double)}
+_APPLY = Statement(
+    insert(_Row)
+    .values({each.key: each for each in params_for(*_KEY)} | _VALUES)
+    .on_conflict_do_update(index_elements=_KEY, set_={**_VALUES, "applied_at": func.now()})
+)
+_REMOVE = Statement(delete(_Row).where(equal_to_params(*_KEY)))
 _FRESH_S = 1.0
 
 

@@ -1,6 +1,7 @@
-"""A mapping that is bounded in bytes.
+"""A least-recently-used mapping that is bounded in bytes, for the memory store and for L0.
 
-cachetools' LRUCache counts a look at an entry as a use, so a purge's scan would reorder it.
+cachetools' LRUCache is not used because it counts every look at a value as a use, so the scan
+that a purge makes would reorder it.
 """
 
 from collections import OrderedDict
@@ -18,7 +19,7 @@ _OBJECT_BYTES = 600  # the Python objects around an entry's value
 
 
 class Lru(Generic[T]):
-    """Holds entries, each with a note of its owner's. The owner does the locking."""
+    """Holds each value with a note that is its owner's to choose. It is not thread-safe."""
 
     def __init__(self, max_mb: float) -> None:
         self._room = self._max_bytes = max_mb * 2**20
@@ -36,10 +37,10 @@ class Lru(Generic[T]):
         self._entries.move_to_end(key)
         return entry
 
-    def put(self, key: Key, held: StoredValue, note: T) -> None:
+    def put(self, key: Key, stored: StoredValue, note: T) -> None:
         self.discard(key)
-        if (size := _size(key, held)) <= self._max_bytes:
-            self._entries[key] = held, note
+        if (size := _size(key, stored)) <= self._max_bytes:
+            self._entries[key] = stored, note
             self._room -= size
             while self._room < 0:
                 self.discard(next(iter(self._entries)))
@@ -55,5 +56,5 @@ class Lru(Generic[T]):
         return len(keys)
 
 
-def _size(key: Key, held: StoredValue) -> int:
-    return _OBJECT_BYTES + len(key[1]) + len(held.data)
+def _size(key: Key, stored: StoredValue) -> int:
+    return _OBJECT_BYTES + len(key[1]) + len(stored.data)

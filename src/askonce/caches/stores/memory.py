@@ -1,16 +1,16 @@
-"""A least-recently-used store in this process."""
+"""The `memory` provider: a store in this process that forgets its least recently used values."""
 
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
+from askonce.backend.single_flight import Find, Produce, in_this_process
 from askonce.caches.keys import Dependency, KeyPrefix
-from askonce.caches.stores.history import PurgeHistory
 from askonce.caches.stores.lru import Lru
 from askonce.caches.stores.protocol import StoredValue, V, WriteConditions
-from askonce.caches.turns import turns
-from askonce.runtime.steps import Steps
+from askonce.caches.stores.purge_history import PurgeHistory
+from askonce.runtime.steps import Steps, done
 from askonce.runtime.threads import reset_now_and_after_fork
 
 
@@ -34,37 +34,31 @@ class MemoryStore:
         return [entry[0] if entry else None for entry in entries]
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, bytes], terms: WriteConditions
+        self, prefix: KeyPrefix, values: Mapping[str, bytes], conditions: WriteConditions
     ) -> Steps[str | None]:
         yield from ()
-        expires_at = time.monotonic() + (terms.ttl_s or math.inf)
+        expires_at = time.monotonic() + (conditions.ttl_s or math.inf)
         with self._lock:
-            if terms.moment is not None and not all(
-                self._history.untouched((prefix.tenant, dependency), terms.moment)
-                for dependency in terms.dependencies
+            if conditions.snapshot is not None and not all(
+                self._history.untouched((prefix.tenant, dependency), conditions.snapshot)
+                for dependency in conditions.dependencies
             ):
                 return "purged_since_miss"
             for hash, data in values.items():
-                held = StoredValue(data, expires_at, "memory")
-                self._entries.put((prefix, hash), held, terms.dependencies)
+                stored = StoredValue(data, expires_at, "memory")
+                self._entries.put((prefix, hash), stored, conditions.dependencies)
         return None
 
     def take_snapshot(self) -> Steps[int]:
-        yield from ()
-        return self._history.epoch
+        return done(self._history.epoch)
 
-    def share(
-        self,
-        key: bytes,
-        find: Callable[[], Steps[V | None]],
-        produce: Callable[[], Steps[tuple[V, bool]]],
-    ) -> Steps[V]:
-        return turns.share((self, key), find, produce)
+    def share(self, key: bytes, find: Find[V], produce: Produce[V]) -> Steps[V]:
+        return in_this_process.share((self, key), find, produce)
 
     def purge(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
         """Purge at once: memory cannot join a transaction."""
         yield from ()
-        outdated = dependency.with_unknown()
+        outdated = dependency.outdates()
         with self._lock:
             for each in outdated:
                 self._history.purge((tenant, each))

@@ -1,125 +1,181 @@
-"""L1: one of the three tables, shared by every instance."""
+"""L1: the store that keeps a cache's values in its Postgres table, shared by every instance.
+
+The three tables differ only in their keys, so their statements are built from the cache's model.
+"""
 
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
+from sqlalchemy import ARRAY, Double, Grouping, LargeBinary, any_, func, select, true, update
+from sqlalchemy.dialects.postgresql import insert
+
+from askonce.backend import purges
 from askonce.backend.backend import Backend
+from askonce.backend.single_flight import Find, Produce
+from askonce.backend.snapshot import SNAPSHOT_PARAMS, Snapshot, snapshot_values, take_snapshot
+from askonce.backend.usage import UsageBuffer, Use
 from askonce.caches.keys import CacheSpec, Dependency, KeyPrefix
-from askonce.caches.stores.protocol import ENTRY_BYTES, StoredValue, V, WriteConditions
-from askonce.caches.stores.purge_feed import outlast_leases
-from askonce.caches.stores.statements import PURGES, statements_for
-from askonce.db.database import BusyError
-from askonce.db.statement import Statement
-from askonce.db.transaction import count_purged
+from askonce.caches.stores.protocol import StoredValue, V, WriteConditions
+from askonce.db.errors import BusyError
+from askonce.db.models import CACHES
+from askonce.db.statement import (
+    FLOATS,
+    TEXTS,
+    Statement,
+    equal_to_params,
+    param,
+    params_for,
+    seconds,
+    unnested,
+)
 from askonce.keys import digest
 from askonce.runtime.steps import Steps
-from askonce.runtime.threads import reset_now_and_after_fork
-from askonce.semantic.miss import Snapshot, take_snapshot
 
 _READ_AT_ONCE = 1_000
-_TOUCH_AT_ONCE = 200
-_MOST_USES_BUFFERED = 100_000
+_ROW_BYTES = 300  # what a row takes besides its value and its hash
 
 
 class PostgresStore:
-    def __init__(self, backend: Backend, kind: CacheSpec[Any], max_mb: float) -> None:
-        self.kind = kind
+    def __init__(self, backend: Backend, spec: CacheSpec[Any], max_mb: float) -> None:
+        self.spec = spec
         self._backend = backend
-        self._database = backend.database
-        self._sql = statements_for(kind)
-        self._budget = backend.add_cache(kind.table, max_mb, self._record_uses)
-        reset_now_and_after_fork(self)
-
-    def reset(self) -> None:
-        self._used: dict[tuple[KeyPrefix, str], float] = {}
+        self._statements = statements_for(spec)
+        self._usage = UsageBuffer(self._write_uses)
+        self._budget = backend.add_cache(spec.name, max_mb, self._usage.flush)
 
     def read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]:
         found: list[StoredValue | None] = [None] * len(hashes)
         for start in range(0, len(hashes), _READ_AT_ONCE):
             some, now = hashes[start : start + _READ_AT_ONCE], time.monotonic()
-            statement = self._sql.read_one if len(some) == 1 else self._sql.read_many
+            statement = self._statements.read_one if len(some) == 1 else self._statements.read_many
             rows = yield from self._query(statement, prefix, hash=some[0], hashes=some)
-            for place, data, seconds_left in rows:
+            for position, data, seconds_left in rows:
                 expires_at = math.inf if seconds_left is None else now + seconds_left
-                found[start + place - 1] = StoredValue(data, expires_at, "L1")
-                self.note_use((prefix, some[place - 1]), now)
+                found[start + position - 1] = StoredValue(data, expires_at, "L1")
+                self._usage.note((prefix, some[position - 1]))
         return found
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, bytes], terms: WriteConditions
+        self, prefix: KeyPrefix, values: Mapping[str, bytes], conditions: WriteConditions
     ) -> Steps[str | None]:
         hashes = sorted(values)  # so that two batches lock their rows in the same order
+        needs = conditions.dependencies
         try:
             rows = yield from self._query(
-                self._sql.write,
+                self._statements.write,
                 prefix,
-                hashes=hashes,
-                values=[values[hash] for hash in hashes],
-                needs=map(str, terms.dependencies),
-                corpus_ids=[names[0] for rule, names in terms.dependencies if rule == "corpus"],
-                ttl_s=terms.ttl_s,
-                entry_bytes=ENTRY_BYTES,
-                snapshot=terms.moment and terms.moment.snapshot,
-                missed_at=terms.moment and terms.moment.database_time,
+                hash=hashes,
+                value=[values[hash] for hash in hashes],
+                dependencies=list(map(str, needs)),
+                corpus_ids=[names[0] for rule, names in needs if rule == "corpus"],
+                ttl_s=conditions.ttl_s,
+                **snapshot_values(conditions.snapshot),
             )
         except BusyError:
             return "purge_in_progress"
         refusal: str | None = rows[0][0]
         if refusal is None:
-            self._budget.written += sum(map(len, values.values())) + ENTRY_BYTES * len(values)
+            self._budget.written += sum(map(len, values.values())) + _ROW_BYTES * len(values)
         return refusal
 
     def take_snapshot(self) -> Steps[Snapshot]:
-        return take_snapshot(self._database)
+        return take_snapshot(self._backend.database)
 
-    def share(
-        self,
-        key: bytes,
-        find: Callable[[], Steps[V | None]],
-        produce: Callable[[], Steps[tuple[V, bool]]],
-    ) -> Steps[V]:
+    def share(self, key: bytes, find: Find[V], produce: Produce[V]) -> Steps[V]:
         lease_key = digest(self._backend.namespace, key.hex())
-        return self._backend.flights.share(lease_key, find, produce)
+        return self._backend.single_flight.share(lease_key, find, produce)
 
     def purge(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
         """A corpus purge takes the retrievals and the answers, whichever store runs it."""
         names = dict(zip(("name", "version"), dependency.names, strict=False))
-        return purge(self._backend, PURGES[dependency.rule], connection, tenant=tenant, **names)
+        purge = purges.BY_RULE[dependency.rule]
+        return purges.run_purge(self._backend, purge, connection, tenant=tenant, **names)
 
-    def note_use(self, key: tuple[KeyPrefix, str], now: float) -> None:
-        """Have eviction learn of a hit, off the request path."""
-        if len(self._used) < _MOST_USES_BUFFERED:
-            self._used[key] = now
-
-    def _record_uses(self) -> Steps[None]:
-        used, self._used = self._used, {}
-        by_shelf: dict[KeyPrefix, list[tuple[str, float]]] = {}
-        for (prefix, hash), at in used.copy().items():  # a request may still be adding to it
-            by_shelf.setdefault(prefix, []).append((hash, at))
-        for prefix, uses in by_shelf.items():
-            for start in range(0, len(uses), _TOUCH_AT_ONCE):
-                yield from self._touch(prefix, uses[start : start + _TOUCH_AT_ONCE])
-
-    def _touch(self, prefix: KeyPrefix, uses: Iterable[tuple[str, float]]) -> Steps[None]:
-        hashes, times = zip(*uses, strict=True)
-        now = time.monotonic()
-        yield from self._query(
-            self._sql.touch, prefix, hashes=hashes, idle_s=[now - at for at in times]
-        )
+    def _write_uses(self, uses: dict[tuple[KeyPrefix, str], Use]) -> Steps[None]:
+        idle_s: defaultdict[KeyPrefix, dict[str, float]] = defaultdict(dict)
+        for (prefix, hash), use in uses.items():
+            idle_s[prefix][hash] = use.idle_s
+        for prefix, by_hash in idle_s.items():
+            yield from self._query(
+                self._statements.touch, prefix, hash=list(by_hash), idle_s=list(by_hash.values())
+            )
 
     def _query(self, statement: Statement, prefix: KeyPrefix, /, **values: Any) -> Steps[list[Any]]:
-        values.update(zip(self.kind.version_columns, prefix.versions, strict=True))
-        return self._database.query(
+        values.update(zip(self.spec.version_columns, prefix.versions, strict=True))
+        return self._backend.database.query(
             statement, namespace=self._backend.namespace, tenant=prefix.tenant, **values
         )
 
 
-def purge(backend: Backend, statement: Statement, connection: object, **values: str) -> Steps[int]:
-    """Run a purge. Unless the caller is to commit it, also wait until it has reached every L0."""
-    values["namespace"] = backend.namespace
-    result = yield from count_purged(backend.database, connection, statement, values)
-    if connection is None:
-        yield from outlast_leases()
-    return result
+class Statements(NamedTuple):
+    read_one: Statement
+    read_many: Statement
+    write: Statement
+    touch: Statement
+
+
+@cache
+def statements_for(spec: CacheSpec[Any]) -> Statements:
+    table: Any = CACHES[spec.name].__table__  # type: ignore[union-attr]
+    prefix = [table.c[name] for name in ("tenant", "namespace", *spec.version_columns)]
+    hash = table.c[spec.hash_column]
+    return Statements(
+        *_reads(table, prefix, hash), _write(table, prefix, hash), _touch(table, prefix, hash)
+    )
+
+
+def _reads(table: Any, prefix: list[Any], hash: Any) -> tuple[Statement, Statement]:
+    """Each selects a value's position among the hashes, its bytes and its time left to live."""
+    seconds_left = func.date_part("epoch", table.c.expires_at - func.now()).label("seconds_left")
+    # Written this way round, the condition cannot lead the planner to the index on expires_at.
+    is_live = (table.c.expires_at <= func.now()).is_not(true())
+    live = select(table.c.value, seconds_left).where(equal_to_params(*prefix), is_live)
+    one = live.with_only_columns(1, *live.selected_columns).where(hash == param("hash"))
+    wanted = func.unnest(param("hashes", TEXTS)).table_valued("hash", with_ordinality="number")
+    wanted = wanted.render_derived()
+    # The LIMIT makes this one probe of the whole key for each hash, whatever the statistics say.
+    found = live.where(hash == wanted.c.hash).limit(1).lateral()
+    many = select(wanted.c.number, found).select_from(wanted.join(found, true()))
+    return Statement(one), Statement(many)
+
+
+def _write(table: Any, prefix: list[Any], hash: Any) -> Statement:
+    """Insert or replace a batch, unless `admit_cached` refuses it. Selects its refusal, or NULL."""
+    admit = func.askonce.admit_cached(
+        param("namespace"), param("tenant"), param("dependencies", TEXTS), *SNAPSHOT_PARAMS
+    )
+    gate = select(admit.label("refusal")).cte("gate").prefix_with("MATERIALIZED")
+    new = unnested(hash=TEXTS, value=ARRAY(LargeBinary)).c
+    content = {
+        "value": new.value,
+        "size": func.length(new.value) + func.length(new.hash) + _ROW_BYTES,
+        "expires_at": func.now() + seconds(param("ttl_s", Double)),
+        "stored_at": func.now(),
+        "used_at": func.now(),
+        **({"corpus_ids": param("corpus_ids", TEXTS)} if "corpus_ids" in table.c else {}),
+    }
+    admitted = select(gate.c.refusal).scalar_subquery().is_(None)
+    rows = select(*params_for(*prefix), new.hash, *content.values()).where(admitted)
+    add = insert(table).from_select([*prefix, hash, *content], rows)
+    replace = {name: add.excluded[name] for name in content}
+    written = add.on_conflict_do_update(index_elements=[*prefix, hash], set_=replace).cte("written")
+    return Statement(select(gate.c.refusal).add_cte(written))
+
+
+def _touch(table: Any, prefix: list[Any], hash: Any) -> Statement:
+    """Set the time of last use. It never waits for a row, so it cannot deadlock with a purge."""
+    used = unnested(hash=TEXTS)
+    row = select(hash).where(equal_to_params(*prefix), hash == used.c.hash).correlate(used)
+    locked = row.with_for_update(key_share=True, skip_locked=True).lateral()
+    unlocked = select(locked).select_from(used.join(locked, true())).scalar_subquery()
+    idle_s = Grouping(param("idle_s", FLOATS))[func.array_position(param("hash", TEXTS), hash)]
+    used_at = func.to_timestamp(func.date_part("epoch", func.now()) - idle_s)
+    return Statement(
+        update(table)
+        .values(used_at=func.greatest(table.c.used_at, used_at))
+        .where(equal_to_params(*prefix), hash == any_(func.array(unlocked)))
+    )

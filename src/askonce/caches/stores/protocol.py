@@ -1,28 +1,25 @@
-"""What a cache asks of the place that holds its entries."""
+"""What `Operations` asks of a store, which is the place that holds one cache's bytes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from askonce.backend.single_flight import Find, Produce
 from askonce.caches.keys import Dependency, KeyPrefix
-from askonce.runtime.steps import Steps
+from askonce.runtime.steps import Steps, done
 
 V = TypeVar("V")
-
-ENTRY_BYTES = 300  # what an entry costs besides its value and its hash
 
 
 class StoredValue(NamedTuple):
     data: bytes
     expires_at: float  # by time.monotonic(), and never later than the true expiry
-    tier: str
+    tier: str  # which one served it, for the counters
 
 
 class WriteConditions(NamedTuple):
-    """The conditions of a write."""
-
     ttl_s: float | None  # None means for ever
     dependencies: frozenset[Dependency]
-    moment: Any = None  # from the store. With one, any purge since then refuses the write
+    snapshot: Any = None  # from `take_snapshot`. Any purge since then refuses the write
 
 
 class Store(Protocol):
@@ -31,18 +28,35 @@ class Store(Protocol):
     def read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]: ...
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, bytes], terms: WriteConditions
+        self, prefix: KeyPrefix, values: Mapping[str, bytes], conditions: WriteConditions
     ) -> Steps[str | None]:
         """Store all the values or none. Returns None, or why it stored none."""
 
-    def take_snapshot(self) -> Steps[Any]: ...
+    def take_snapshot(self) -> Steps[Any]:
+        """Something by which `write` can tell the purges that come later."""
 
-    def share(
-        self,
-        key: bytes,
-        find: Callable[[], Steps[V | None]],
-        produce: Callable[[], Steps[tuple[V, bool]]],
-    ) -> Steps[V]:
+    def share(self, key: bytes, find: Find[V], produce: Produce[V]) -> Steps[V]:
         """Let one of the callers that use this store produce a value, while the others wait."""
 
     def purge(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]: ...
+
+
+class NoopStore:
+    """A store that keeps nothing."""
+
+    def read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]:
+        return done([None] * len(hashes))
+
+    def write(
+        self, prefix: KeyPrefix, values: Mapping[str, bytes], conditions: WriteConditions
+    ) -> Steps[str | None]:
+        return done("noop")
+
+    def take_snapshot(self) -> Steps[None]:
+        return done(None)
+
+    def share(self, key: bytes, find: Find[V], produce: Produce[V]) -> Steps[V]:
+        return (yield from produce())[0]
+
+    def purge(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
+        return done(0)

@@ -1,64 +1,66 @@
-"""The right to serve from L0, which a process earns by reading the purge log.
+"""Following the purge log, so that L0 never serves what another process has purged.
 
-A check lists the purges that committed since the last check's snapshot, and vouches for the rest of
-L0 until LEASE_S after it began. So LEASE_S after a purge commits, every process either knows of it
-or has stopped trusting its L0. Only a request that finds a copy checks, with one statement for all
-tenants, and an idle process checks nothing.
+L0 is trusted under a *lease*. To renew it, a process lists the purges that committed since its
+last check, and the lease then lasts for `L0_LEASE_S` from when that check began. So that long
+after a purge commits, every process either knows of it or has stopped trusting its L0.
+
+`TieredStore` renews the lease only when a request finds a copy, with one statement for all
+tenants. An idle process sends nothing.
 """
 
 import threading
 import time
 
-from askonce.backend.backend import Backend
-from askonce.caches.keys import ANSWER, EMBEDDING, RETRIEVAL
-from askonce.caches.stores.history import PurgeHistory
-from askonce.db.statement import Statement
-from askonce.runtime.steps import Sleep, Steps
-from askonce.runtime.threads import reset_now_and_after_fork
-from askonce.semantic.miss import Snapshot
+from sqlalchemy import and_, any_, func, select, true, union_all
 
-LEASE_S = 0.1
-_RENEW_AFTER_S = 0.8 * LEASE_S  # early, so that other requests go on hitting meanwhile
-_CLOCK_DRIFT = 1.01
-_LONGEST_GAP_S = 86_400  # the log is swept, so it cannot vouch for ever
+from askonce.backend import purges
+from askonce.backend.backend import Backend
+from askonce.backend.snapshot import SNAPSHOT_COLUMNS, Snapshot, as_pg_snapshot
+from askonce.caches.keys import ANSWER, EMBEDDING, RETRIEVAL
+from askonce.caches.stores.purge_history import PurgeHistory
+from askonce.db.models import Purge
+from askonce.db.statement import Statement, equal_to_params, param
+from askonce.runtime.steps import Steps
+from askonce.runtime.threads import reset_now_and_after_fork
+
+_RENEW_AFTER_S = 0.8 * purges.L0_LEASE_S  # early, so that other requests go on hitting meanwhile
+_LONGEST_GAP_S = 86_400  # old purges leave the log, so after a long pause all of L0 is dropped
 _MOST_PURGES = 2_000  # past this, dropping all of L0 is quicker than reading on
 
-_ALL_TABLES = (EMBEDDING.table, RETRIEVAL.table, ANSWER.table)
-_TABLES_BY_PURGE = {
-    "model": (EMBEDDING.table,),
-    "corpus": (RETRIEVAL.table, ANSWER.table),
-    "policy": (ANSWER.table,),
-    "delete": _ALL_TABLES,
-    "erase tenant": _ALL_TABLES,
+_ALL_CACHES = (EMBEDDING.name, RETRIEVAL.name, ANSWER.name)
+_CACHES_BY_PURGE = {
+    "model": (EMBEDDING.name,),
+    "corpus": (RETRIEVAL.name, ANSWER.name),
+    "policy": (ANSWER.name,),
+    "delete": _ALL_CACHES,
+    "erase tenant": _ALL_CACHES,
 }
 
-# The transactions that the old snapshot could not see are the later ones and those it saw running.
-# Any beyond the new snapshot came with a dump. Each lock is let go at once: there may be thousands.
-NEW_PURGES = Statement("""
-    SELECT pg_current_snapshot()::text, date_part('epoch', now()),
-        date_part('epoch', pg_postmaster_start_time()), kind, tenant,
-        NOT (pg_try_advisory_lock_shared(askonce.unfinished_key(purged_by))
-            AND pg_advisory_unlock_shared(askonce.unfinished_key(purged_by)))
-    FROM (SELECT) AS always LEFT JOIN (
-        SELECT kind, tenant, purged_by FROM askonce.purges
-        WHERE purged_by >= pg_snapshot_xmax({seen:text}::pg_snapshot)
-            AND purged_by < pg_snapshot_xmax(pg_current_snapshot()) AND namespace = {namespace:text}
-        UNION ALL
-        SELECT kind, tenant, purged_by FROM askonce.purges
-        WHERE purged_by = ANY (ARRAY(SELECT pg_snapshot_xip({seen:text}::pg_snapshot)))
-            AND namespace = {namespace:text}
-        LIMIT {most:int8}
-    ) AS new ON true
-""")
+
+def _new_purges_statement() -> Statement:
+    """The purges that the last check could not see, with one row even if there are none."""
+    seen, by = as_pg_snapshot(param("seen")), Purge.purged_by
+    logged = select(Purge.kind, Purge.tenant, by).where(equal_to_params(Purge.namespace))
+    # A transaction id that is beyond even the present snapshot came from a restored dump.
+    begun_since = (by >= func.pg_snapshot_xmax(seen)) & (
+        by < func.pg_snapshot_xmax(func.pg_current_snapshot())
+    )
+    running_then = by == any_(func.array(select(func.pg_snapshot_xip(seen)).scalar_subquery()))
+    new = union_all(logged.where(begun_since), logged.where(running_then))
+    purge = new.limit(_MOST_PURGES).subquery()
+    # A purge holds this lock until its rows are gone. We release it at once, as there may be many.
+    lock = func.askonce.unfinished_key(purge.c.purged_by)
+    finished = and_(func.pg_try_advisory_lock_shared(lock), func.pg_advisory_unlock_shared(lock))
+    server_started = func.date_part("epoch", func.pg_postmaster_start_time())
+    query = select(*SNAPSHOT_COLUMNS, server_started, purge.c.kind, purge.c.tenant, ~finished)
+    return Statement(query.select_from(select(1).subquery().outerjoin(purge, true())))
 
 
-def outlast_leases() -> Steps[None]:
-    """Wait until no process can serve what a purge, already committed, removed."""
-    yield Sleep(LEASE_S * _CLOCK_DRIFT)
+NEW_PURGES = _new_purges_statement()
 
 
 class PurgeFeed:
-    """`history` has the purges by table and tenant, and is complete until `valid_until`."""
+    """`history` has the purges by cache and tenant, and is complete until `valid_until`."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -78,29 +80,29 @@ class PurgeFeed:
         return self.history.epoch
 
     def renew(self) -> Steps[Snapshot]:
-        """Learn of every purge so far, and return that moment."""
+        """Learn of every purge so far, and return that snapshot."""
         started = time.monotonic()
         self.renew_at = started + _RENEW_AFTER_S
         seen, server_seen = self._snapshot, self._server_started
         rows = yield from self._backend.database.query(
-            NEW_PURGES, seen=seen, namespace=self._backend.namespace, most=_MOST_PURGES
+            NEW_PURGES, seen=seen, namespace=self._backend.namespace
         )
         snapshot, database_time, server_started = rows[0][:3]
         with self._lock:
-            # A first check vouches for nothing older, and nor does one on another server.
+            # After a restart or a failover, the log cannot say what was purged in between.
             too_far_behind = (
                 len(rows) == _MOST_PURGES or started > self.valid_until + _LONGEST_GAP_S
             )
             if server_started != server_seen or too_far_behind:
                 self.history.purge_all()
             for *_, kind, tenant, _ in rows:
-                for table in _TABLES_BY_PURGE.get(kind, ()):
+                for cache in _CACHES_BY_PURGE.get(kind, ()):
                     if tenant is None:
                         self.history.purge_all()
                     else:
-                        self.history.purge((table, tenant))
+                        self.history.purge((cache, tenant))
             unfinished = any(row[-1] for row in rows)  # so the next check must list it again
             self._snapshot = seen if unfinished else snapshot
             self._server_started = server_started
-            self.valid_until = max(self.valid_until, started + LEASE_S)
-        return Snapshot(snapshot, database_time, time.time())
+            self.valid_until = max(self.valid_until, started + purges.L0_LEASE_S)
+        return Snapshot(snapshot, database_time)

@@ -1,8 +1,9 @@
-"""L2: the semantic engine finds the plan that a paraphrase stands for.
+"""L2, the similarity tier: it uses the semantic cache's engine to find a reworded plan.
 
-Its entries hold no values, only plan hashes to read from L0 or L1. So whatever removes a value,
-be it a purge, its TTL, eviction or an operator, removes it from this tier in the same instant.
-Each also has the digest of the value that was said not to be personal, and leads to no other.
+`Operations` asks it after L0 and L1 have missed. Its entries hold no values. Each holds a
+*pointer*: the hash of a plan to read from L0 or L1. So whatever removes a value also removes it
+from this tier. A pointer includes the digest of the value that was said not to be personal, and
+never leads to a value that has replaced it.
 """
 
 import math
@@ -56,40 +57,44 @@ class SimilarPlans:
             options.verifier,
             backend.database.timeout_s,
         )
-        self._engine = Engine(backend, matcher, ttl_s=math.inf, max_size_mb=options.max_size_mb)
-        self._engine.count = lambda *_, **__: None  # the cache that asked counts the call
+        # The cache that asks counts the call, so this engine counts nothing.
+        self._engine = Engine(
+            backend, matcher, ttl_s=math.inf, max_size_mb=options.max_size_mb, count=lambda *_: None
+        )
 
     def load_models(self) -> Steps[None]:
         return self._engine.matcher.load()
 
     def find(
-        self, kind: CacheSpec[Any], prefix: KeyPrefix, query: Query
+        self, spec: CacheSpec[Any], prefix: KeyPrefix, query: Query
     ) -> Steps[Pointer | Reason]:
         """The stored plan that asks the same, or why there is none."""
-        scope, context = _place(kind, prefix, query)
-        [finding] = yield from find(self._engine, scope, [query.text], context, False, None, False)
-        result = finding.result
+        scope, context = _scope_and_context(spec, prefix, query)
+        [lookup] = yield from find(self._engine, scope, [query.text], context, False, None, False)
+        result = lookup.result
         assert result is not None
         return Pointer(**result.metadata) if result.hit else result.reason
 
     def add(
         self,
-        kind: CacheSpec[Any],
+        spec: CacheSpec[Any],
         prefix: KeyPrefix,
         query: Query,
         pointer: Pointer,
-        terms: WriteConditions,
+        conditions: WriteConditions,
     ) -> Steps[None]:
-        scope, context = _place(kind, prefix, query)
+        scope, context = _scope_and_context(spec, prefix, query)
         entry = Answer(
-            f"(in askonce.{kind.table})",
-            sources=map(str, terms.dependencies),
+            f"(in askonce.{spec.name}s)",
+            sources=map(str, conditions.dependencies),
             personal=False,
-            ttl_s=terms.ttl_s,
+            ttl_s=conditions.ttl_s,
             metadata=pointer._asdict(),
         )
         yield from warm(self._engine, scope, {query.text: entry}, context=context)
 
 
-def _place(kind: CacheSpec[Any], prefix: KeyPrefix, query: Query) -> tuple[Scope, object]:
-    return (prefix.tenant, query.language, f"({kind.table})"), [query.context, *prefix.versions]
+def _scope_and_context(
+    spec: CacheSpec[Any], prefix: KeyPrefix, query: Query
+) -> tuple[Scope, object]:
+    return (prefix.tenant, query.language, f"({spec.name}s)"), [query.context, *prefix.versions]

@@ -1,7 +1,8 @@
-"""A process's copy of the sketches of its busy scopes.
+"""A process's copies of the sketches of its busy scopes. Each copy is called a hint.
 
-A hint only proposes ids. The database decides among them and adds the rows that the hint has not
-seen, so a hint that is out of date costs time and never changes an answer.
+`Search` scans a hint for the ids that could be near a vector. The database then decides among
+them, and adds the entries that the hint has not seen yet. So a hint that is out of date only costs
+time, and never changes an answer.
 """
 
 import threading
@@ -10,20 +11,27 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlalchemy import BigInteger, func, select
 
 from askonce.backend.backend import Backend
-from askonce.db.statement import Statement
+from askonce.db.models import Entry
+from askonce.db.statement import Statement, equal_to_params, param
 from askonce.runtime.steps import Steps
 from askonce.runtime.threads import reset_now_and_after_fork
 from askonce.semantic.search.table import EMPTY, SketchTable
 
-NEWER_SKETCHES = Statement("""
-    SELECT string_agg(int8send(id) || bit_send(sketch), '') FROM (
-        SELECT id, sketch FROM askonce.entries
-        WHERE tenant = {tenant:text} AND scope_key = {scope_key:uuid} AND id > {last_id:int8}
-        ORDER BY id LIMIT {limit:int8}
-    ) AS newer
-""")
+_newer = (
+    select(Entry.id, Entry.sketch)
+    .where(equal_to_params(Entry.tenant, Entry.scope_key), Entry.id > param("last_id", BigInteger))
+    .order_by(Entry.id)
+    .limit(param("limit", BigInteger))
+    .subquery()
+    .c
+)
+# The rows come back as one string of bytes, which numpy reads without a Python loop.
+_NEWER_SKETCHES = Statement(
+    select(func.string_agg(func.int8send(_newer.id).op("||")(func.bit_send(_newer.sketch)), ""))
+)
 _ROW = np.dtype([("id", ">i8"), ("length", ">i4"), ("words", np.uint64, 8)])
 
 _LOOKUPS_PER_UPDATE = 128
@@ -39,19 +47,19 @@ class Hint:
     tenant: str
     scope_key: bytes
     table: SketchTable = EMPTY
-    lookups_left: int = 1  # until the next update. A scope that is asked once never loads
+    lookups_left: int = 1  # before the next update, so a scope that is asked once is never loaded
     updating: bool = False
     used_at: float = 0.0
     updated_at: float = 0.0
     built_at: float = field(default_factory=time.monotonic)
     built_size: int = 0
 
-    def hurry(self) -> None:
+    def update_soon(self) -> None:
         """A lookup was slow: there may be many rows that this hint has not seen."""
         if self.used_at - self.updated_at > 0.25:
             self.lookups_left = 0
 
-    def crowded(self) -> None:
+    def rebuild_soon(self) -> None:
         """A lookup met many purged or expired candidates, which only a rebuild drops."""
         self.built_at = min(self.built_at, self.used_at - _REBUILD_AFTER_S + 10)
 
@@ -89,23 +97,23 @@ class Hints:
                 return
             hint.updating = True
         hint.lookups_left, hint.updated_at = _LOOKUPS_PER_UPDATE, hint.used_at
-        chore = None
+        task = None
         try:
             table, more = yield from self._extended(hint, hint.table, _ROWS_IN_A_REQUEST)
             hint.built_size = hint.built_size or table.size
             self._install(hint, table)
             if more:
-                chore = self._load(hint, table)
+                task = self._load(hint, table)
             elif (
                 table.size > 1.5 * hint.built_size + 1_000
                 or hint.used_at - hint.built_at > _REBUILD_AFTER_S
             ):
-                chore = self._load(hint, EMPTY)
+                task = self._load(hint, EMPTY)
         finally:
-            if chore is None:
+            if task is None:
                 hint.updating = False
             else:
-                self._backend.background.soon(lambda: chore)
+                self._backend.background.soon(lambda: task)
 
     def _load(self, hint: Hint, table: SketchTable) -> Steps[None]:
         """Read the rest of a scope. Starting from an empty table drops the rows that are gone."""
@@ -130,7 +138,7 @@ class Hints:
         if room <= 0:
             return table, False
         [(packed,)] = yield from self._backend.database.query(
-            NEWER_SKETCHES,
+            _NEWER_SKETCHES,
             tenant=hint.tenant,
             scope_key=hint.scope_key,
             last_id=table.last_id,

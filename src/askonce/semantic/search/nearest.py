@@ -1,49 +1,73 @@
-"""Finding the live entries nearest to a vector: the process hints, and the database decides."""
+"""The `ORDER BY` cosine distance query, which finds the live entries nearest to a vector.
+
+`lookup` and `Lookup.candidates` call `Search.nearest`. To avoid scanning a whole scope, the query
+orders only the entries that could be near enough:
+
+- the hinted ones, which this process found in its own copy of the scope's sketches, and
+- the unseen ones, which are newer than that copy, and whose sketches the database compares.
+"""
 
 import time
 from bisect import bisect_right
 from typing import Any
 
+from sqlalchemy import BigInteger, Double, Select, any_, func, not_, or_, select, true
+from sqlalchemy.dialects.postgresql import BIT
+from sqlalchemy.orm import aliased
+
 from askonce.backend.backend import Backend
 from askonce.db.connection import Row
-from askonce.db.statement import Statement
+from askonce.db.models import Entry
+from askonce.db.statement import INTEGERS, Statement, equal_to_params, param
 from askonce.runtime.steps import Steps
 from askonce.semantic.search.hints import Hints
 from askonce.semantic.search.sketches import radius, rotate, signs
-from askonce.vectors import Vector
-
-# Each entry is judged by the time base it was stored under: the other side of the OR is NULL.
-# A pooler can move a connection to a standby, which may still hold purged entries.
-LIVE = """(expires_at > now() OR {now:float8} - clock_stored_at < ttl_s)
-    AND NOT pg_is_in_recovery()"""
+from askonce.vectors import SKETCH_BITS, Vector
 
 TOLERANCE = 1e-6  # float32 reports a true 0.96 as 0.95999998
-_TIE = 2e-7  # and equal similarities can differ in its last digit
+_TIE = 2e-7  # two equal similarities can differ by this much in float32
+_FIRST_TRY_PER_ROW = 8  # how many hinted entries the first query tries, for each row wanted
+_MOST_PROBES = 500
 _SLOW_S = 0.002
-_CROWD = 500
-
-_IN_SCOPE = "askonce.entries WHERE tenant = {tenant:text} AND scope_key = {scope_key:uuid}"
-_UNSEEN = f"""SELECT id FROM {_IN_SCOPE}
-    AND id > {{last_id:int8}} AND bit_count(sketch # {{sketch:"bit"}}) <= {{radius:int8}}"""
-_ANY_UNSEEN = Statement(f"{_UNSEEN} LIMIT 1")
 
 
-def nearest_statement(columns: str, limit: int) -> Statement:
-    """Select the distance, id and `columns` of the nearest among hinted and unseen entries."""
-    candidates = f"{{hinted:int8[]}} || ARRAY({_UNSEEN})"
+def is_live(entry: Any = Entry) -> Any:
+    """The condition that an entry has not expired, given the caller's clock as `now`, if any."""
+    # An entry has either an expiry in database time or a time on the caller's clock, and the other
+    # side of the OR is NULL. A pooler can move us to a standby, which may hold purged entries.
+    by_clock = param("now", Double) - entry.clock_stored_at < entry.ttl_s
+    return or_(entry.expires_at > func.now(), by_clock) & not_(func.pg_is_in_recovery())
 
-    def nearest_of(rows: str) -> str:
-        return f"""
-            SELECT greatest(embedding <=> {{vector:vector}}, {{tied:float8}}) AS distance, id,
-                {columns}
-            FROM {rows} AND {LIVE} ORDER BY distance, id DESC LIMIT {limit}
-        """
 
+_IN_SCOPE = equal_to_params(Entry.tenant, Entry.scope_key)
+_UNSEEN = select(Entry.id).where(
+    _IN_SCOPE,
+    Entry.id > param("last_id", BigInteger),
+    func.bit_count(Entry.sketch.op("#")(param("sketch", BIT(SKETCH_BITS))))
+    <= param("radius", BigInteger),
+)
+_ANY_UNSEEN = Statement(_UNSEEN.limit(1))
+
+
+def nearest_statement(*columns: Any, limit: int) -> Statement:
+    """Select the distance, the id and these columns of the nearest live entries."""
+
+    def nearest_first(entry: Any) -> Select[Any]:
+        distance = entry.embedding.cosine_distance(param("vector", Entry.embedding.type))
+        # Distances up to `tied` count as equal, so that the newest of them comes first.
+        distance = func.greatest(distance, param("tied", Double)).label("distance")
+        wanted = (getattr(entry, column.key) for column in columns)
+        query = select(distance, entry.id, *wanted).where(is_live(entry))
+        return query.order_by(distance, entry.id.desc()).limit(limit)
+
+    ids = param("hinted", INTEGERS) + func.array(_UNSEEN.correlate(None).scalar_subquery())
+    # Postgres 15 and 16 read all of a scope that they think is small to apply `id = ANY (...)`.
+    # A lateral join with an OFFSET makes them look up each id instead.
+    candidate = select(func.unnest(ids).label("id")).subquery()
+    found = select(Entry).where(_IN_SCOPE, Entry.id == candidate.c.id).offset(0).lateral()
     return Statement(
-        nearest_of(f"{_IN_SCOPE} AND id = ANY ({candidates})"),
-        # Where they expect a small scope, older planners read all of it to apply that ANY.
-        before_17=nearest_of(f"""(SELECT unnest({candidates})) AS candidate (wanted),
-            LATERAL (SELECT * FROM {_IN_SCOPE} AND id = wanted OFFSET 0) AS entry WHERE true"""),
+        nearest_first(Entry).where(_IN_SCOPE, Entry.id == any_(ids)),
+        before_17=nearest_first(aliased(Entry, found)).select_from(candidate.join(found, true())),
     )
 
 
@@ -69,7 +93,7 @@ class Search:
         table, rotated = hint.table, rotate(vector)
         sketch = signs(rotated)
         ids, distances = table.near(rotated, sketch, threshold)
-        tried = 8 * wanted
+        tried = _FIRST_TRY_PER_ROW * wanted
         values: dict[str, Any] = {
             "vector": vector,
             "tied": 0.0,
@@ -88,13 +112,14 @@ class Search:
             rows = []
 
         if len(ids) > tried:
-            # Those tried may have been purged, or lucky. Try all that could still beat the result.
+            # The entries tried may have been purged, or may not be the nearest ones after all. So
+            # try every entry whose sketch is near enough to beat the result so far.
             to_beat = 1 - rows[wanted - 1][0] if len(rows) >= wanted else threshold
             values["radius"] = radius(max(to_beat, threshold))
             needed = bisect_right(distances, values["radius"])
             if needed > 2 * tried and len(rows) < 2:
-                hint.crowded()
-            if needed > max(_CROWD, table.size // 4):
+                hint.rebuild_soon()
+            if needed > max(_MOST_PROBES, table.size // 4):
                 values.update(hinted=[], last_id=0)  # a scan is cheaper than so many probes
             else:
                 values.update(hinted=ids[:needed])
@@ -106,5 +131,5 @@ class Search:
             values["tied"] = min(tied, farthest)
             rows = yield from self._database.query(statement, **values)
         if time.monotonic() - hint.used_at > _SLOW_S:
-            hint.hurry()
+            hint.update_soon()
         return [row for row in rows[:wanted] if row[0] <= farthest]

@@ -1,7 +1,10 @@
-"""Sign sketches: 512 bits whose Hamming distance tracks the angle between two vectors.
+"""Sketches: 512 bits that stand in for a vector when looking for near ones.
 
-The rotation is part of the stored format. It is built from Hadamard matrices and SHAKE-256 alone,
-so that it cannot change with numpy's version, the BLAS or the CPU.
+A sketch is the signs of a fixed rotation of the vector. The number of bits in which two sketches
+differ tracks the angle between their vectors, so a similarity threshold gives a radius in bits.
+
+Every entry stores its sketch, so the rotation is part of the stored format. It is built from
+Hadamard matrices and SHAKE-256 alone, and cannot change with numpy's version, the BLAS or the CPU.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Sketches in numpy arrays, and the scans that find those near a query's."""
+"""A scope's sketches in numpy arrays, and the scans that find those near a query's sketch.
+
+A hint holds one `SketchTable`. A small table is scanned by the first bits of every sketch. A large
+one is scanned by the few bits that the query is surest of, which reads far less memory.
+"""
 
 import math
 import mmap

@@ -1,13 +1,15 @@
-"""Remembering what was purged when, in bounded memory."""
+"""Remembering what was purged and in which order, for the stores that keep values in memory.
+
+Each purge raises a counter, the *epoch*. A value is stamped with the epoch at which it was read,
+and is still good while nothing that it depends on has been purged at a later one.
+"""
 
 from collections.abc import Hashable
 
-_MOST_REMEMBERED = 50_000
+_MOST_REMEMBERED = 50_000  # past this, everything counts as purged and the history starts again
 
 
 class PurgeHistory:
-    """Tells whether something is untouched since an `epoch`, which each purge raises."""
-
     def __init__(self) -> None:
         self.epoch = 0
         self._all_purged_at = 0

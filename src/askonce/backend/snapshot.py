@@ -1,0 +1,45 @@
+"""Where the database stood at a miss.
+
+Both kinds of cache take a snapshot when a read misses, and send it along with the write that
+follows. The database refuses that write if a purge that covers it came after the snapshot.
+"""
+
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Double, Text, cast, func, literal_column, select
+
+from askonce.db.database import Database
+from askonce.db.statement import Statement, param
+from askonce.runtime.steps import Steps
+
+
+class Snapshot(NamedTuple):
+    transactions: str  # which had committed, as `pg_current_snapshot()` prints it
+    database_time: float  # in seconds since 1970
+
+
+SNAPSHOT_COLUMNS = (cast(func.pg_current_snapshot(), Text), func.date_part("epoch", func.now()))
+"""Select these to get a snapshot's fields."""
+
+
+def as_pg_snapshot(transactions: ColumnElement[Any]) -> ColumnElement[Any]:
+    return transactions.op("::")(literal_column("pg_snapshot"))
+
+
+SNAPSHOT_PARAMS = (
+    as_pg_snapshot(param("transactions")),
+    func.to_timestamp(param("database_time", Double)),
+)
+"""Pass these to a SQL function that takes a snapshot, and fill them in with `snapshot_values`."""
+
+_TAKE = Statement(select(*SNAPSHOT_COLUMNS))
+
+
+def take_snapshot(database: Database) -> Steps[Snapshot]:
+    [row] = yield from database.query(_TAKE)
+    return Snapshot(*row)
+
+
+def snapshot_values(snapshot: Snapshot | None) -> dict[str, object]:
+    transactions, database_time = snapshot or (None, None)
+    return {"transactions": transactions, "database_time": database_time}

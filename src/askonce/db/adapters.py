@@ -1,0 +1,71 @@
+"""How psycopg turns our parameters and result columns into Postgres's binary format, and back.
+
+psycopg and pgvector do the encoding. This module only tells them which Python values stand for
+which Postgres types. `Statement` and `Connection` use it.
+"""
+
+import pgvector
+import psycopg
+from psycopg.adapt import AdaptersMap, Dumper
+from psycopg.pq import Format
+from psycopg.types import TypeInfo
+from psycopg.types.composite import CompositeInfo, register_composite
+from psycopg.types.string import ByteaBinaryLoader, BytesBinaryDumper
+
+from askonce.vectors import Vector
+
+ADAPTERS = AdaptersMap(psycopg.adapters)
+
+# Types that are not built in get another id in each database. Postgres only checks the ids of
+# built-in types inside a binary value, so any large number can stand in for the others.
+_VECTOR_ID, _RECORD_ID, _RECORD_ARRAY_ID = 2**31, 2**31 + 1, 2**31 + 2
+
+
+def type_id(name: str) -> int:
+    """The id that `ADAPTERS` knows a type by, given its SQL name, such as "BIGINT[]"."""
+    info = ADAPTERS.types[name.lower().partition("(")[0]]
+    return info.array_oid if name.endswith("[]") else info.oid
+
+
+def register_record(name: str, field_types: dict[str, str]) -> None:
+    """Let statements take a list of tuples as an array of this composite type."""
+    ids = [type_id(field_type) for field_type in field_types.values()]
+    info = CompositeInfo(
+        name, _RECORD_ID, _RECORD_ARRAY_ID, field_names=list(field_types), field_types=ids
+    )
+    register_composite(info, ADAPTERS, factory=tuple)
+
+
+class _HashDumper(BytesBinaryDumper):
+    """Our 16-byte hashes live in uuid columns, and stay `bytes` in Python."""
+
+    oid = type_id("uuid")
+
+
+class _JsonTextDumper(Dumper):
+    """Metadata has already been written as JSON text, to check it."""
+
+    format, oid = Format.BINARY, type_id("jsonb")
+
+    def dump(self, obj: str) -> bytes:
+        return b"\1" + obj.encode()  # the first byte is the version of the format
+
+
+class _SketchDumper(Dumper):
+    format, oid = Format.BINARY, type_id("bit")
+
+    def dump(self, obj: bytes) -> bytes:
+        return bytes(pgvector.Bit(obj).to_binary())
+
+
+class _VectorDumper(Dumper):
+    format, oid = Format.BINARY, _VECTOR_ID
+
+    def dump(self, obj: Vector) -> bytes:
+        return bytes(pgvector.Vector(obj).to_binary())
+
+
+TypeInfo("vector", _VECTOR_ID, 0).register(ADAPTERS)
+ADAPTERS.register_loader("uuid", ByteaBinaryLoader)
+for _dumper in (_HashDumper, _JsonTextDumper, _SketchDumper, _VectorDumper):
+    ADAPTERS.register_dumper(None, _dumper)
