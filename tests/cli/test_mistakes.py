@@ -1,5 +1,6 @@
 """A mistake or an outage ends in a message and an exit code, and loses nothing."""
 
+import json
 import socket
 import subprocess
 import sys
@@ -7,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ACME
+from askonce import SemanticCache
+from tests.support import ACME, WORDS, answer
 
 ON_THE_DATABASE = [
     ["stats"],
@@ -68,6 +70,22 @@ def test_bad_arguments(askonce):
         message = askonce(*arguments, exits=2).stderr
         assert cause in message
         assert "hunter2" not in message
+
+
+def test_a_sync_from_a_file_with_no_sources_is_refused(askonce, url):
+    Path("sources.csv").write_text("source,hash\n")
+    with SemanticCache(url=url, **WORDS) as cache:
+        cache.warm(ACME, {"can I return it": answer()})
+        refusal = askonce("purge", "sync", "sources.csv", "--tenant", "acme", "--yes", exits=2)
+        assert "lists no sources" in refusal.stderr
+        assert cache.get(ACME, "can I return it").hit
+
+
+@pytest.mark.parametrize("command", [["replay"], ["calibrate"], ["import", "--scope", *ACME]])
+def test_a_question_that_is_not_a_string_is_refused(askonce, command):
+    row = {"question": ["why"], "answer": "a", "question_a": "why", "question_b": 7, "same": 1}
+    Path("rows.jsonl").write_text(json.dumps(row))
+    assert "must be a string" in askonce(*command, "rows.jsonl", exits=2).stderr
 
 
 HELP_FOR_EVERY_COMMAND = """

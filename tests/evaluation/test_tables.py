@@ -1,12 +1,14 @@
 import csv
+import io
 import json
-import zipfile
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from askonce.evaluation.tables import MAX_LINE_CHARS, read_rows
+from askonce.evaluation.lines import MAX_FILE_BYTES, MAX_LINE_CHARS
+from askonce.evaluation.tables import read_rows
 
 CLEAN = 'question,answer\n"Open, or not?",Open\nWhere is the café?,"Say ""up"""\n'
 EXPECTED = [
@@ -20,7 +22,8 @@ def read(tmp_path):
     def read(content):
         path = tmp_path / "log.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_rows(path, ["question"], ["answer", "prompt_version"]))
+        rows = read_rows(path, ["question"], ["answer", "prompt_version"])
+        return [row for row in rows if row.string("question")]
 
     return read
 
@@ -29,7 +32,29 @@ def delimited(delimiter):
     return CLEAN.replace(",", delimiter).replace(f"Open{delimiter} ", "Open, ")
 
 
+def workbook(**sheets):
+    """The bytes of an xlsx file with these rows on each sheet."""
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name == "hidden" else "visible"
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+CELLS = list(csv.reader(CLEAN.splitlines()))
 SAVED_AS = {
+    **{name: CLEAN.encode(name) for name in ("cp1252", "utf-16", "utf-16-le", "utf-32")},
+    "workbook": workbook(faqs=CELLS),
+    "untidy workbook": workbook(
+        notes=[["Ask Sam"]],
+        empty=[],
+        hidden=CELLS,
+        faqs=[["Title"], [], *([None, *r] for r in CELLS)],
+    ),
     "clean": CLEAN,
     "semicolons": delimited(";"),
     "tabs": delimited("\t"),
@@ -117,10 +142,13 @@ REFUSED = {
     "blank question": ("question,answer\n ,b\n", 2, "no value for question"),
     "unclosed quote": ('question,answer\na,"b\nc,d\n', 2, "quote is not closed"),
     "quote closed by another": ('question,answer\na,"b\nc,"d"\n', 2, "quote is not closed"),
-    "windows-1252": (CLEAN.encode("cp1252"), 3, "not UTF-8"),
-    "utf-16": (CLEAN.encode("utf-16"), 1, "not UTF-8"),
-    "utf-16 without a bom": (CLEAN.encode("utf-16-le"), 1, "not UTF-8"),
-    "xls": (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", 1, "spreadsheet"),
+    "binary": (CLEAN + "Is it open?,No\n" * 20 + "a,\0", 24, "not text"),
+    "workbook with no header": (workbook(a=[["Why?"]]), 1, "header that names question"),
+    "empty workbook": (workbook(a=[]), 1, "empty"),
+    **{
+        f"question {value}": (f'{{"question": {value}}}', 1, "question must be a string")
+        for value in ("7", "true", '["a"]', '{"text": "a"}')
+    },
     "huge value": ("question\n" + "x" * 200_000, 2, "value is over"),
     "huge line": ("x" * (MAX_LINE_CHARS + 1), 1, "line is over"),
     "json array": ('[{"question": "a"}]', 1, "one whole object on each line"),
@@ -138,20 +166,39 @@ def test_an_ambiguous_file_is_refused_with_its_line_and_cause(read, fault):
         read(content)
 
 
-def test_a_workbook_or_a_missing_file_is_refused(tmp_path):
-    path = tmp_path / "log.xlsx"
-    with pytest.raises(ValueError, match=r"log\.xlsx: No such file"):
-        next(read_rows(path, ["question"]))
-    with zipfile.ZipFile(path, "w") as workbook:
-        workbook.writestr("xl/workbook.xml", "<workbook/>")
-    with pytest.raises(ValueError, match=r"spreadsheet.*Save it as CSV"):
-        next(read_rows(path, ["question"]))
+@pytest.mark.parametrize(
+    ("encoding", "question"),
+    [
+        ("cp1252", "Isn’t delivery £5 – or 6 €?"),
+        ("cp1252", "¿Dónde está mi señal?"),
+        ("utf-8", "Où est 🙂?"),
+    ],
+)
+def test_an_accent_after_many_plain_rows_is_read(read, encoding, question):
+    content = "question\n" + "Where is my order?\n" * 12_000 + question
+    assert read(content.encode(encoding))[-1]["question"] == question
 
 
-def test_rows_come_before_the_rest_is_read(tmp_path):
-    path = tmp_path / "log.csv"
-    path.write_bytes(b"question\nfirst\n\xff")
-    assert next(read_rows(path, ["question"]))["question"] == "first"
+def test_a_workbooks_cells_read_as_they_show(read):
+    header = ["question", "answer", "prompt_version"]
+    rows = read(workbook(a=[[], header, ["Two\nlines\t?", True, 3], [404, 0.1 + 0.2, "007"]]))
+    assert [(row.line, *row.values.values()) for row in rows] == [
+        (3, "Two\nlines\t?", "True", "3"),
+        (4, "404", "0.3", "007"),
+    ]
+
+
+def test_a_file_that_cannot_be_read_is_refused_with_the_cause(read, tmp_path):
+    with pytest.raises(ValueError, match=r"table on each of the sheets \['may', 'june'\]"):
+        read(workbook(may=CELLS, june=CELLS))
+    with pytest.raises(ValueError, match=r"log\.csv as a workbook"):
+        read(workbook(a=CELLS)[:500])
+    with pytest.raises(ValueError, match=r"absent\.csv: No such file"):
+        read_rows(tmp_path / "absent.csv", ["question"])
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(MAX_FILE_BYTES + 1)
+    with pytest.raises(ValueError, match="over the limit"):
+        read_rows(tmp_path / "huge.csv", ["question"])
 
 
 text = st.text("aé ,;|\t\n\"'{\u2028").map(str.strip).filter(bool)

@@ -14,7 +14,8 @@ import numpy as np
 from psycopg.rows import dict_row
 
 from askonce.admin.session import SELECTED, Record, Selection, Session
-from askonce.evaluation.tables import MAX_LINE_CHARS, Row
+from askonce.evaluation.lines import MAX_LINE_CHARS
+from askonce.evaluation.tables import Row
 from askonce.results import Answer
 from askonce.scope import make_scope
 from askonce.semantic.insert import storable_vector
@@ -114,7 +115,9 @@ def parse_exported(row: Row) -> Exported:
 def _parse(row: Row) -> Exported:
     if row[MARKER] != str(_VERSION):
         raise ValueError(f"this release reads version {_VERSION} of the format, not {row[MARKER]}")
-    text = row.untrimmed
+    text = {
+        name: raw if isinstance(raw, str) else row.get(name) or "" for name, raw in row.raw.items()
+    }
     if absent := [name for name in OPTIONAL if name not in text]:
         raise ValueError(f"the line has no {', '.join(absent)}")
 

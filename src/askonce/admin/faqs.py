@@ -54,10 +54,11 @@ def _parse(scope: Scope, row: Row) -> tuple[str, Answer]:
         if row.get(column) not in (None, part):
             raise row.error(f"{column} is {row[column]!r}, not {part!r}. Give each scope a file")
     personal = bool(row.get("personal")) and row.flag("personal")
+    question, text = row.string("question"), row["answer"]
     try:
         sources = [id for column in ("sources", "source") for id in _ids(row.get(column) or "")]
-        answer = Answer(row["answer"], sources=sources, personal=personal)
-        return checked_name("question", row["question"], MAX_QUESTION_BYTES), answer
+        answer = Answer(text, sources=sources, personal=personal)
+        return checked_name("question", question, MAX_QUESTION_BYTES), answer
     except (ValueError, RecursionError) as error:
         raise row.error(error) from None
 

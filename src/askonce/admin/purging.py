@@ -31,4 +31,9 @@ def read_hashes(path: Path) -> dict[str, str]:
     for row in read_rows(path, ["source", "hash"]):
         if hashes.setdefault(row["source"], row["hash"]) != row["hash"]:
             raise row.error(f"{row['source']!r} is listed with two hashes. Remove one")
+    if not hashes:  # A failed export leaves such a file, and it would mean "every source is gone".
+        raise ValueError(
+            f"{path} lists no sources, so a sync would purge every answer that cites one. "
+            "To empty the tenant, run: askonce purge tenant"
+        )
     return hashes

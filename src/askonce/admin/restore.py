@@ -11,7 +11,7 @@ from askonce.admin.export import OPTIONAL, REQUIRED, Exported, parse_exported
 from askonce.admin.purge_log import PurgeLog
 from askonce.admin.session import Session
 from askonce.backend.snapshot import take_snapshot
-from askonce.evaluation.tables import Row, read_rows
+from askonce.evaluation.tables import Row, stream_json_rows
 from askonce.results import Answer
 from askonce.runtime.steps import run
 from askonce.semantic.engine import Engine
@@ -59,9 +59,11 @@ def _rows(path: Path) -> Iterator[Row]:
         return  # the export of an empty cache
     origin = None
     try:
-        for row in read_rows(path, REQUIRED, OPTIONAL):
-            origin = origin or row.untrimmed["namespace"]
-            if row.untrimmed["namespace"] != origin:
+        for row in stream_json_rows(path, [*REQUIRED, *OPTIONAL]):
+            if absent := [name for name in REQUIRED if not row.get(name)]:
+                raise row.error(f"no value for {', '.join(absent)}")
+            origin = origin or row.raw["namespace"]
+            if row.raw["namespace"] != origin:
                 raise row.error("a second namespace begins here. Import each from its own file")
             yield row
     except ValueError as error:

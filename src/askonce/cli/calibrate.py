@@ -65,7 +65,7 @@ def command(
 ) -> None:
     """Choose a threshold and cutoff from labelled pairs.
 
-    PAIRS is CSV, TSV or JSON Lines with the columns question_a, question_b and same. The setting
+    PAIRS is a table with the columns question_a, question_b and same. The setting
     serves most paraphrases within the budget, with 95% confidence. Exits with 1 if none can.
     """
     if tenant is not None and scope:

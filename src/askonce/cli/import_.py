@@ -43,7 +43,7 @@ def command(
 ) -> None:
     """Restore an export, or with --scope, warm the cache from FAQs.
 
-    FAQs are CSV, TSV or JSON Lines with the columns question and answer, and optionally sources
+    FAQs are a table with the columns question and answer, and optionally sources
     and personal. A file with a bad row writes nothing.
     """
     from askonce.admin.faqs import import_faqs

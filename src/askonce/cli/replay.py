@@ -37,7 +37,7 @@ def command(
 ) -> None:
     """Measure the cache on a log of questions.
 
-    FILE is CSV, TSV or JSON Lines with the column question, and any of answer, tenant, language
+    FILE is a table with the column question, and any of answer, tenant, language
     and prompt_version. A hit is wrong when it serves another answer than its row's. The run uses
     a scratch namespace, and removes it.
     """

@@ -40,7 +40,7 @@ def read_pairs(path: str | Path, language: str = "en") -> list[LabelledPair]:
     """Read the columns question_a, question_b, same and, if there is one, language."""
     pairs = []
     for row in read_rows(path, ["question_a", "question_b", "same"], ["language"]):
-        values = row["question_a"], row["question_b"], row.flag("same")
+        values = row.string("question_a"), row.string("question_b"), row.flag("same")
         try:
             pairs.append(LabelledPair(*values, row.get("language") or language))
         except ValueError as error:

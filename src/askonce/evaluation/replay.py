@@ -106,8 +106,9 @@ def read_log(path: str | Path, language: str = "en") -> list[LoggedQuestion]:
     for row in read_rows(path, ["question"], columns):
         tenant = "/".join(filter(None, [row.get("tenant"), row.get("scope")])) or _UNKNOWN
         scope = tenant, row.get("language") or language, row.get("prompt_version") or _UNKNOWN
+        question = row.string("question")
         try:
-            log.append(LoggedQuestion(row["question"], row.get("answer"), scope))
+            log.append(LoggedQuestion(question, row.get("answer"), scope))
         except ValueError as error:
             raise row.error(error) from None
     return log

@@ -1,5 +1,6 @@
-"""Reads users' tables (CSV, TSV or JSON Lines) as people save them, and never guesses.
+"""Reads users' tables as people save them: CSV, TSV, JSON Lines or a workbook.
 
+`askonce replay`, `calibrate`, `import` and `purge sync` all read their files through `read_rows`.
 Whatever is unreadable or ambiguous raises a ValueError that names the file, line and cause.
 """
 
@@ -8,15 +9,14 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
-MAX_LINE_CHARS = 4_000_000
-_HEADER_WITHIN_LINES = 50
-_DELIMITERS = "\t,;|"  # tab first: it wins for one column, whose questions may hold the others
-_SPREADSHEETS = ("PK\x03\x04", "\udcd0\udccf\x11")  # how xlsx, ods and xls files begin
-_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+from askonce.evaluation.lines import HEADER_WITHIN_LINES, Line, line_error, read_lines, stream_lines
+
+# Tab is tried first, so that in a file of one column, a comma in a question does not split it.
+_DELIMITERS = "\t,;|"
 _FLAGS = {
     **dict.fromkeys(("1", "true", "t", "yes", "y"), True),
     **dict.fromkeys(("0", "false", "f", "no", "n"), False),
@@ -25,18 +25,36 @@ _FLAGS = {
 
 @dataclass(frozen=True)
 class Row:
-    """One record's values, trimmed, by the caller's column names. Blank values are absent."""
+    """One record of a table.
+
+    `raw` holds its values as they were read, by the caller's column names: text, or any JSON value.
+    In JSON Lines, `record` is the line's whole object, with the keys that the caller did not name.
+    """
 
     path: Path
     line: int
-    values: Mapping[str, str]
-    untrimmed: Mapping[str, str]  # for files that a program wrote, where spaces count
+    raw: Mapping[str, object]
+    record: Mapping[str, object] | None = None
+
+    @cached_property
+    def values(self) -> dict[str, str]:
+        """The values that are not blank, trimmed. A JSON number or list comes as its JSON text."""
+        return {name: text for name, raw in self.raw.items() if (text := _text(raw).strip())}
 
     def __getitem__(self, column: str) -> str:
+        if column not in self.values:
+            raise self.error(f"no value for {column}. Fill it in or remove the row")
         return self.values[column]
 
     def get(self, column: str) -> str | None:
         return self.values.get(column)
+
+    def string(self, column: str) -> str:
+        """A value that must have been written as text, as a question must."""
+        value = self[column]
+        if not isinstance(self.raw[column], str):
+            raise self.error(f"{column} must be a string, not {value[:40]}")
+        return value
 
     def flag(self, column: str) -> bool:
         """A yes or no: 1/0, true/false or yes/no in any case, or a spreadsheet's 1.0."""
@@ -48,70 +66,50 @@ class Row:
 
     def error(self, cause: object) -> ValueError:
         """An error to raise about this row, which says where it is."""
-        return _error(self.path, self.line, cause)
+        return line_error(self.path, self.line, cause)
 
 
 def read_rows(
     path: str | Path, required: Sequence[str], optional: Sequence[str] = ()
 ) -> Iterator[Row]:
-    """Stream a UTF-8 file's rows, each with a value for every required column.
+    """A file's rows. The header must name the required columns, which `row[column]` then reads.
 
     The content decides the format. Column names match in any order, letter case and spacing.
-    Other columns, empty rows and a title above the header are ignored. In JSON Lines, a value
-    that is not a string arrives as its JSON text.
+    Other columns, empty rows and a title above the header are ignored.
     """
     path = Path(path)
     columns = {_plain(name): name for name in (*required, *optional)}
-    lines = _lines(path)
+    lines = read_lines(path, is_header=lambda line: not _lacking(required, line, "\t"))
     first = next((numbered for numbered in lines if numbered[1].strip()), None)
     if first is None:
-        raise _error(path, 1, f"the file is empty. It needs the columns {', '.join(required)}")
+        raise line_error(path, 1, f"the file is empty. It needs the columns {', '.join(required)}")
     lines = chain([first], lines)
     if re.match(r'\s*(\{|\[\s*($|[{"]))', first[1]):
-        rows = _json_rows(path, lines, columns)
-    else:
-        rows = _table_rows(path, lines, columns, required)
-    for row in rows:
-        if missing := [name for name in required if name not in row.values]:
-            raise row.error(f"no value for {', '.join(missing)}. Fill it in or remove the row")
-        yield row
+        return _json_rows(path, lines, columns)
+    return _table_rows(path, lines, columns, required)
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    try:
-        # Bad bytes are escaped only to be reported on their own line, not their buffer's.
-        file = path.open(encoding="utf-8-sig", errors="surrogateescape")
-    except OSError as error:
-        raise ValueError(f"Cannot read {path}: {error.strerror}") from error
-    with file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), 1):
-            if number == 1 and line.startswith(_SPREADSHEETS):
-                raise _error(path, 1, "this is a spreadsheet or zip file. Save it as CSV UTF-8")
-            if "\0" in line or (not line.isascii() and _NOT_UTF8.search(line)):
-                raise _error(path, number, "this is not UTF-8 text. Save the file as UTF-8")
-            if len(line) > MAX_LINE_CHARS:
-                raise _error(path, number, f"the line is over {MAX_LINE_CHARS:,} characters")
-            yield number, line
+def stream_json_rows(path: Path, columns: Sequence[str]) -> Iterator[Row]:
+    """The rows of a JSON Lines file that askonce wrote, in memory that does not grow with it."""
+    return _json_rows(path, stream_lines(path), {_plain(name): name for name in columns})
 
 
-def _json_rows(
-    path: Path, lines: Iterator[tuple[int, str]], columns: Mapping[str, str]
-) -> Iterator[Row]:
+def _json_rows(path: Path, lines: Iterator[Line], columns: Mapping[str, str]) -> Iterator[Row]:
     advice = "JSON Lines needs one whole object on each line"
     for number, line in lines:
         if not line.strip():
             continue
         if not line.lstrip().startswith("{"):
-            raise _error(path, number, f"this is not a JSON object. {advice}")
+            raise line_error(path, number, f"this is not a JSON object. {advice}")
         try:
             record = json.loads(line, object_pairs_hook=_Object)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
-            raise _error(path, number, f"invalid JSON ({cause}). {advice}") from error
+            raise line_error(path, number, f"invalid JSON ({cause}). {advice}") from error
         if record:
             keys, values = zip(*record.pairs, strict=True)
             places = _places(path, number, keys, columns)
-            yield _row(path, number, {name: _text(values[at]) for name, at in places.items()})
+            yield Row(path, number, {name: values[at] for name, at in places.items()}, record)
 
 
 class _Object(dict[str, object]):
@@ -123,14 +121,14 @@ class _Object(dict[str, object]):
 
 
 def _text(value: object) -> str:
-    if value is None or value != value:  # null, or the NaN that data frames write for it
+    if value is None or value != value:  # Data frames write NaN for a missing value.
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _table_rows(
     path: Path,
-    lines: Iterator[tuple[int, str]],
+    lines: Iterator[Line],
     columns: Mapping[str, str],
     required: Sequence[str],
 ) -> Iterator[Row]:
@@ -144,39 +142,38 @@ def _table_rows(
             found = "1 value" if len(cells) == 1 else f"{len(cells)} values"
             cause = f"the row has {found} but the header has {len(header)}"
             advice = f"Give each column a value, and quote text that contains {delimiter!r}"
-            raise _error(path, number, f"{cause}. {advice}")
+            raise line_error(path, number, f"{cause}. {advice}")
         if len(cells) > 1 and [cells[0].lstrip("\ufeff"), *cells[1:]] == header:
-            continue  # files joined end to end
-        yield _row(path, number, {name: cells[at] for name, at in places.items()})
+            continue  # The header comes again where two files were joined.
+        yield Row(path, number, {name: cells[at] for name, at in places.items()})
 
 
-def _find_header(
-    path: Path, lines: Iterator[tuple[int, str]], required: Sequence[str]
-) -> tuple[tuple[int, str], str]:
+def _find_header(path: Path, lines: Iterator[Line], required: Sequence[str]) -> tuple[Line, str]:
     """The first line that names every required column, and the delimiter under which it does."""
-    wanted = {_plain(name) for name in required}
     delimiters = _DELIMITERS
     seen = []
-    for number, line in islice(lines, _HEADER_WITHIN_LINES):
+    for number, line in islice(lines, HEADER_WITHIN_LINES):
         if declared := re.match(r'"?sep=(.)', line, re.IGNORECASE):
             delimiters = "\t" + declared[1]
             continue
         for delimiter in delimiters:
-            start = line[: csv.field_size_limit()]
-            cells = next(csv.reader([start], delimiter=delimiter, skipinitialspace=True))
-            names = {_plain(cell) for cell in cells}
-            if wanted <= names:
+            if not (lacking := _lacking(required, line, delimiter)):
                 return (number, line), delimiter
-            seen.append((-len(wanted & names), number, line.strip()[:80]))
+            seen.append((lacking, number, line.strip()[:80]))
     _, number, closest = min(seen, default=(0, 1, ""))
-    raise _error(
+    raise line_error(
         path, number, f"expected a header that names {', '.join(required)}, but found {closest!r}"
     )
 
 
-def _records(
-    path: Path, lines: Iterator[tuple[int, str]], delimiter: str
-) -> Iterator[tuple[int, list[str]]]:
+def _lacking(required: Sequence[str], line: str, delimiter: str) -> int:
+    """How many of the required columns the line does not name."""
+    start = line[: csv.field_size_limit()]
+    cells = next(csv.reader([start], delimiter=delimiter, skipinitialspace=True))
+    return len(set(map(_plain, required)) - set(map(_plain, cells)))
+
+
+def _records(path: Path, lines: Iterator[Line], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each record that is not empty, with the line it starts on."""
     for number, line in lines:
         # The reader takes further lines only while a quote is open.
@@ -188,7 +185,7 @@ def _records(
             if "field limit" in str(error):
                 cause = f"a value is over {csv.field_size_limit():,} characters, or {cause}"
             advice = 'Quote the whole value, and write each " inside it as ""'
-            raise _error(path, number, f"{cause}. {advice}") from error
+            raise line_error(path, number, f"{cause}. {advice}") from error
         if any(cell.strip() for cell in cells):
             yield number, cells
 
@@ -201,20 +198,11 @@ def _places(
     for at, name in enumerate(names):
         column = columns.get(_plain(name))
         if column and places.setdefault(column, at) != at:
-            raise _error(path, line, f"the column {column} appears twice. Rename or remove one")
+            raise line_error(path, line, f"the column {column} appears twice. Rename or remove one")
     return places
 
 
-@lru_cache(maxsize=256)  # JSON Lines repeat their keys on every line
+@lru_cache(maxsize=256)  # JSON Lines repeat their keys on every line.
 def _plain(name: str) -> str:
     """A column name without what people vary: `Question A`, `question_a` and `questionA` agree."""
     return re.sub(r'[\s_."\ufeff-]+', "", name).casefold()
-
-
-def _row(path: Path, line: int, values: Mapping[str, str]) -> Row:
-    trimmed = {name: text.strip() for name, text in values.items() if text.strip()}
-    return Row(path, line, trimmed, values)
-
-
-def _error(path: Path, line: int, cause: object) -> ValueError:
-    return ValueError(f"{path}, line {line}: {cause}")
