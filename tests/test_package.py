@@ -32,6 +32,11 @@ askonce.SemanticCache(url={url!r}).get(("acme", "en", "v1"), "Why?")""")
     assert "askonce[models]" in outcome.stderr
 
 
+def test_windows_is_told_plainly_that_it_is_unsupported():
+    outcome = run("import os; del os.register_at_fork; import askonce")
+    assert "ImportError: askonce does not support Windows. Run it under WSL" in outcome.stderr
+
+
 def test_every_public_name_exists():
     assert all(getattr(askonce, name) for name in askonce.__all__)
 

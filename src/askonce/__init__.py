@@ -1,5 +1,6 @@
 """A semantic answer cache for LLM and RAG applications, on Postgres and pgvector."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,9 @@ from askonce.scope import Scope, make_scope
 if TYPE_CHECKING:
     from askonce.db.migrate import upgrade
     from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
+
+if not hasattr(os, "register_at_fork"):
+    raise ImportError("askonce does not support Windows. Run it under WSL or in a Linux container.")
 
 __all__ = [
     "Answer",

@@ -25,6 +25,12 @@ def test_many_texts_are_split_over_requests_and_keep_their_order(endpoint):
     assert "dimensions" not in endpoint.requests[0]
 
 
+def test_a_reply_may_leave_out_an_index_of_zero(endpoint):
+    endpoint.without_index = 1
+    embedder = OpenAIEmbedder("small", base_url=endpoint.url, api_key="k")
+    assert embedder.embed(["a", "ab", "abc"]) == [[1, 1], [2, 1], [3, 1]]
+
+
 def test_a_failure_is_not_retried(endpoint):
     endpoint.status = 500
     with pytest.raises(openai.InternalServerError):

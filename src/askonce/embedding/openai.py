@@ -79,7 +79,10 @@ class OpenAIEmbedder(CallableEmbedder):
                 input=texts[start : start + _TEXTS_PER_REQUEST],
                 **self._options,
             )
-            vectors += [item.embedding for item in sorted(response.data, key=lambda i: i.index)]
+            # Some servers leave `index` out when it is 0. The sort is stable, so a reply with no
+            # indexes at all keeps its order.
+            items = sorted(response.data, key=lambda item: item.index or 0)
+            vectors += [item.embedding for item in items]
         return vectors
 
 

@@ -42,10 +42,6 @@ class LocalServer:
         port: int | None = None,
         settings: Mapping[str, str] = {},
     ) -> None:
-        if os.name != "posix":
-            raise SetupError(
-                "The local Postgres needs Linux or macOS. Set ASKONCE_DATABASE_URL instead."
-            )
         home = folder or os.environ.get("ASKONCE_HOME") or platformdirs.user_data_path("askonce")
         self._folder = Path(home).expanduser().resolve() / f"postgres-{major}"
         self._major = major
