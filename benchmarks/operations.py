@@ -10,15 +10,16 @@ from pathlib import Path
 import click
 import numpy as np
 from psycopg.conninfo import make_conninfo
+from sqlalchemy import text
 
 from askonce import Answer, SemanticCache, upgrade
+from askonce.admin.connection import Selection, reading
 from askonce.admin.entries import find_entries
 from askonce.admin.export import export_entries
+from askonce.admin.removal import sweep_now
 from askonce.admin.report import render_report
 from askonce.admin.restore import import_export
-from askonce.admin.session import Selection, connected, reading
 from askonce.admin.stats import read_statistics
-from askonce.admin.sweeping import sweep_now
 from askonce.db.connection import connect
 
 DIMENSIONS = 384
@@ -97,14 +98,14 @@ class Stopwatch(dict):
 
 
 def read(timed, url, file):
-    with reading(url) as session, file.open("w", encoding="utf-8") as output:
-        for (view,) in session.connection.execute(VIEWS).fetchall():
+    with reading(url) as connection, file.open("w", encoding="utf-8") as output:
+        for (view,) in connection.execute(text(VIEWS)).fetchall():
             whole = f"SELECT sum(pg_column_size(line)) FROM askonce.{view} AS line"
-            timed(f"read all of `{view}`", session.value, whole)
-        timed("stats, 90 days", read_statistics, session, Selection(), 90)
-        timed("report, 90 days", render_report, session, Selection(), 90)
-        timed("entries search", find_entries, session, Selection(), text="number 7?")
-        timed("export", export_entries, session, Selection(), output)
+            timed(f"read all of `{view}`", connection.scalar, text(whole))
+        timed("stats, 90 days", read_statistics, connection, Selection(), 90)
+        timed("report, 90 days", render_report, connection, Selection(), 90)
+        timed("entries search", find_entries, connection, Selection(), text="number 7?")
+        timed("export", export_entries, connection, Selection(), output)
 
 
 def remove(timed, url, entries):
@@ -119,18 +120,17 @@ def remove(timed, url, entries):
         assert timed("purge a source of 10", purge, "page-1", **one) == 10
         assert timed("purge a source of a tenth", purge, "handbook", tenant="tenant-1") == tenth
         assert timed("erase a tenant of a tenth", cache.erase_tenant, "tenant-2") == tenth
-    with connected(url) as session:
-        session.connection.execute(EXPIRE_A_TENANT)
+    with connect(url) as connection:
+        connection.execute(EXPIRE_A_TENANT)
         assert timed("sweep a tenth", sweep_now, url, "default", None) == tenth
-        session.connection.execute(UNCITED_SOURCES, [tenth])
+        connection.execute(UNCITED_SOURCES, [tenth])
         timed("sweep uncited sources, a tenth as many", sweep_now, url, "default", None)
-        size_mb = session.value("SELECT sum(bytes)::float8 / 2 ^ 20 FROM askonce.sizes")
+        [(size_mb,)] = connection.execute("SELECT sum(bytes)::float8 / 2 ^ 20 FROM askonce.sizes")
         assert timed("sweep down to half the size", sweep_now, url, "default", size_mb / 2)
 
 
 def restore(timed, url, file, entries):
-    with connected(url) as session:
-        assert timed("import", import_export, session, file) == {"imported": entries}
+    assert timed("import", import_export, url, file) == {"imported": entries}
 
 
 @click.command()

@@ -1,7 +1,6 @@
 import pytest
 
 from askonce import SemanticCache
-from askonce.admin.session import connected
 from tests.support import WORDS
 
 
@@ -9,12 +8,6 @@ from tests.support import WORDS
 def cache(url):
     with SemanticCache(url=url, **WORDS) as cache:
         yield cache
-
-
-@pytest.fixture
-def session(url):
-    with connected(url) as session:
-        yield session
 
 
 @pytest.fixture

@@ -1,12 +1,13 @@
 import json
 import math
 
+import psycopg
 import pytest
 
 from askonce import SemanticCache, UnavailableError
+from askonce.admin.connection import Selection, reading
 from askonce.admin.export import export_entries
 from askonce.admin.restore import import_export
-from askonce.admin.session import Selection, connected, reading
 from tests.support import ACME, GLOBEX, WORDS, Clock, answer
 
 KEPT = """namespace, tenant, language, prompt_version, context_hash, embedder, dimensions,
@@ -21,8 +22,8 @@ def file(tmp_path):
 @pytest.fixture
 def export(url, file):
     def run(**selection):
-        with reading(url) as session, file.open("w", encoding="utf-8") as output:
-            return export_entries(session, Selection(**selection), output)
+        with reading(url) as connection, file.open("w", encoding="utf-8") as output:
+            return export_entries(connection, Selection(**selection), output)
 
     return run
 
@@ -39,9 +40,7 @@ def edit(file, line=0, **changes):
     file.write_text("".join(json.dumps(record) + "\n" for record in records))
 
 
-def test_a_round_trip_keeps_each_entry_whole(
-    url, cache, session, sql, file, export, lose_everything
-):
+def test_a_round_trip_keeps_each_entry_whole(url, cache, sql, file, export, lose_everything):
     awkward = answer('  "code"\r\n\u2028😀\n', ["b", "a, c"], metadata={"k": [1, None]}, tokens=7)
     cache.ask(ACME, " can I return it ", lambda _: awkward, context={"plan": "pro"})
     cache.warm((" acme", "fr", "1.0"), {"où": answer("null", [], ttl_s=math.inf)})
@@ -53,7 +52,7 @@ def test_a_round_trip_keeps_each_entry_whole(
         before, expired_before = sql(entries), sql(expiries)
         assert export() == {"exported": 4}
         lose_everything()
-        assert import_export(session, file) == {"imported": 4}
+        assert import_export(url, file) == {"imported": 4}
         assert by_vector.lookup(ACME, [3, 4, 0]) == ""
     assert sql(entries) == before
     for [then], [now] in zip(expired_before, sql(expiries), strict=True):
@@ -63,14 +62,14 @@ def test_a_round_trip_keeps_each_entry_whole(
     assert cache.invalidate_source("a, c") == 1
 
 
-def test_vectors_that_share_a_question_all_come_back(cache, session, file, export, lose_everything):
+def test_vectors_that_share_a_question_all_come_back(cache, url, file, export, lose_everything):
     for n in range(500):
         cache.store(ACME, "q", [1, n], "an answer", [])
     cache.store(ACME, "q", [0, 1], "last", [])
     export()
     lose_everything()
     seen = []
-    assert import_export(session, file, progress=lambda *now: seen.append(now))["imported"] == 501
+    assert import_export(url, file, progress=lambda *now: seen.append(now))["imported"] == 501
     assert (cache.invalidate_all(), seen) == (501, [(500, 501)])
 
 
@@ -83,34 +82,34 @@ def test_an_export_holds_only_what_is_live_and_selected(url, cache, file, export
     assert json.loads(file.read_text())["question"] == "live"
 
 
-def test_an_empty_export_imports_nothing(session, file, export):
-    assert export() == import_export(session, file) == {}
+def test_an_empty_export_imports_nothing(url, file, export):
+    assert export() == import_export(url, file) == {}
 
 
-def test_what_expired_since_stays_dead(cache, session, file, export, lose_everything):
+def test_what_expired_since_stays_dead(cache, url, file, export, lose_everything):
     cache.warm(ACME, {"a": answer(), "b": answer()})
     export()
     lose_everything()
     edit(file, expires_at="2020-01-01T00:00:00Z")
-    assert import_export(session, file, ignore_purges=True) == {"imported": 1, "expired": 1}
+    assert import_export(url, file, ignore_purges=True) == {"imported": 1, "expired": 1}
     assert not cache.get(ACME, "a").hit
 
 
-def test_a_newer_answer_is_kept(cache, session, file, export):
+def test_a_newer_answer_is_kept(cache, url, file, export):
     cache.warm(ACME, {"a": answer("old")})
     export()
     cache.warm(ACME, {"a": answer("new")})
-    assert import_export(session, file) == {"already_cached": 1}
+    assert import_export(url, file) == {"already_cached": 1}
     assert cache.get(ACME, "a").answer == "new"
 
 
-def test_a_changed_source_is_refused_even_with_purges_ignored(cache, session, file, export):
+def test_a_changed_source_is_refused_even_with_purges_ignored(cache, url, file, export):
     cache.sync_sources({"x": "1", "y": "1", "z": "1"}, tenant="acme")
     cache.warm(ACME, {id: answer(sources=[id]) for id in "xyz"})
     export()
     cache.invalidate_all()
     cache.sync_sources({"x": "1", "y": "2"}, tenant="acme")
-    counts = import_export(session, file, ignore_purges=True)
+    counts = import_export(url, file, ignore_purges=True)
     assert counts == {"imported": 1, "source_outdated": 2}
     assert cache.get(ACME, "x").hit
 
@@ -134,9 +133,7 @@ HASHES = {"x, y": "1", "z": "1"}
 
 
 @pytest.mark.parametrize("kind", PURGES)
-def test_what_was_purged_since_stays_purged(
-    cache, session, sql, file, export, lose_everything, kind
-):
+def test_what_was_purged_since_stays_purged(cache, url, sql, file, export, lose_everything, kind):
     purge, covered = PURGES[kind]
     cache.invalidate_all()  # this one and the sync are older than the entries
     cache.sync_sources(HASHES, tenant="acme")
@@ -145,63 +142,61 @@ def test_what_was_purged_since_stays_purged(
     cache.warm(GLOBEX, {"d": answer(sources=["x, y"])})
     export()
     lose_everything()
-    import_export(session, file)  # which gives them new ids
+    import_export(url, file)  # which gives them new ids
     purge(cache)
     lose_everything()
     for namespace in ("default", "copy"):
-        assert import_export(session, file, namespace=namespace)["purged"] == len(covered)
+        assert import_export(url, file, namespace=namespace)["purged"] == len(covered)
         back = sql("SELECT question FROM askonce.entries WHERE namespace = %s", namespace)
         assert {question for (question,) in back} == set("abcd") - set(covered)
 
 
-def test_a_plain_delete_covers_its_scope(cache, session, sql, file, export, lose_everything):
+def test_a_plain_delete_covers_its_scope(cache, url, sql, file, export, lose_everything):
     for scope in (ACME, GLOBEX, ("acme", "en", "v2")):
         cache.warm(scope, {"a": answer()})
     export()
     sql("DELETE FROM askonce.entries WHERE tenant = 'acme' AND prompt_version = 'v1'")
     lose_everything()
-    assert import_export(session, file) == {"imported": 2, "purged": 1}
+    assert import_export(url, file) == {"imported": 2, "purged": 1}
     assert not cache.get(ACME, "a").hit
 
 
-def test_a_purge_that_was_open_during_the_export_counts(url, cache, session, file, export):
+def test_a_purge_that_was_open_during_the_export_counts(url, cache, file, export):
     cache.warm(ACME, {"a": answer()})
-    with connected(url) as other, other.connection.transaction():
-        cache.invalidate_source("policy", connection=other.connection)
+    with psycopg.connect(url) as other:
+        cache.invalidate_source("policy", connection=other)
         assert export() == {"exported": 1}
-    assert import_export(session, file) == {"purged": 1}
+    assert import_export(url, file) == {"purged": 1}
 
 
-def test_a_purge_during_the_import_counts(cache, session, file, export, lose_everything):
+def test_a_purge_during_the_import_counts(cache, url, file, export, lose_everything):
     cache.warm(ACME, {f"question {n}": answer() for n in range(502)})
     export()
     lose_everything()
-    counts = import_export(session, file, progress=lambda *_: cache.invalidate_source("policy"))
+    counts = import_export(url, file, progress=lambda *_: cache.invalidate_source("policy"))
     assert counts == {"imported": 500, "purged_since_miss": 2}
     assert cache.invalidate_all() == 0
 
 
-def test_an_export_older_than_the_purge_log_is_in_doubt(
-    cache, session, file, export, lose_everything
-):
+def test_an_export_older_than_the_purge_log_is_in_doubt(cache, url, file, export, lose_everything):
     cache.warm(ACME, {"a": answer(ttl_s=math.inf)})
     export()
     lose_everything()
     edit(file, exported_at="2020-01-01T00:00:00Z")
-    assert import_export(session, file) == {"purged": 1}
+    assert import_export(url, file) == {"purged": 1}
 
 
 @pytest.mark.one_node
-def test_a_write_that_fails_stops_the_import(cache, session, sql, file, export, lose_everything):
+def test_a_write_that_fails_stops_the_import(cache, url, sql, file, export, lose_everything):
     cache.warm(ACME, {"a": answer()})
     export()
     lose_everything()
     sql("ALTER TABLE askonce.entries ADD CHECK (false)")
     with pytest.raises(UnavailableError, match="stopped after 0 entries"):
-        import_export(session, file)
+        import_export(url, file)
 
 
-def test_one_bad_line_writes_nothing(cache, session, file, export, lose_everything):
+def test_one_bad_line_writes_nothing(cache, url, file, export, lose_everything):
     cache.warm(ACME, {f"question {n}": answer() for n in range(501)}, vectors=[[1]] * 501)
     export()
     lose_everything()
@@ -220,8 +215,8 @@ def test_one_bad_line_writes_nothing(cache, session, file, export, lose_everythi
         file.write_text(good)
         edit(file, -1, **changes)
         with pytest.raises(ValueError, match=f"line 501: .*{cause}"):
-            import_export(session, file)
+            import_export(url, file)
     file.write_text(good[:-20])
     with pytest.raises(ValueError, match="line 501: invalid JSON"):
-        import_export(session, file)
+        import_export(url, file)
     assert cache.invalidate_all() == 0

@@ -9,11 +9,11 @@ from psycopg.conninfo import make_conninfo
 from psycopg.errors import InsufficientPrivilege
 
 from askonce import SemanticCache, SetupError, upgrade
-from askonce.admin.doctor import diagnose, examining
+from askonce.admin.connection import Selection, opened, reading
+from askonce.admin.doctor import diagnose
 from askonce.admin.export import export_entries
 from askonce.admin.grants import grants_sql, missing_rights
 from askonce.admin.report import render_report
-from askonce.admin.session import Selection, reading
 from askonce.caches import Caches, RequestContext
 from tests.support import ACME, WORDS, answer
 
@@ -43,9 +43,9 @@ def role_url(url, role):
 
 
 def grant(url, sql, role, read_only):
-    with examining(url) as session:
-        sql(grants_sql(session, role, read_only=read_only))
-        assert missing_rights(session, role, read_only=read_only) == []
+    with opened(url) as connection:
+        sql(grants_sql(connection, role, read_only=read_only))
+        assert missing_rights(connection, role, read_only=read_only) == []
 
 
 def test_the_doctor_gives_a_role_with_no_rights_the_grants_that_it_needs(role_url, sql):
@@ -83,11 +83,11 @@ def test_the_read_only_role_can_report_and_export_but_not_purge(url, sql, cache,
     grant(url, sql, role, read_only=True)
     cache.warm(ACME, {"can I return it": answer()})
     sql("CREATE TABLE askonce.from_a_later_migration ()")
-    with reading(role_url) as session:
-        assert missing_rights(session, role, read_only=True) == []
-        assert "DELETE on entries" in missing_rights(session, role, read_only=False)
-        assert "acme" in render_report(session, Selection(), days=7)
-        assert export_entries(session, Selection(), io.StringIO()) == {"exported": 1}
+    with reading(role_url) as connection:
+        assert missing_rights(connection, role, read_only=True) == []
+        assert "DELETE on entries" in missing_rights(connection, role, read_only=False)
+        assert "acme" in render_report(connection, Selection(), days=7)
+        assert export_entries(connection, Selection(), io.StringIO()) == {"exported": 1}
     with SemanticCache(url=role_url, **WORDS) as reader:
         assert reader.explain(ACME, "can I return it please")[0].passed
     with psycopg.connect(role_url, autocommit=True) as connection:

@@ -3,8 +3,8 @@ from html.parser import HTMLParser
 import pytest
 
 from askonce import SemanticCache
+from askonce.admin.connection import Selection, reading
 from askonce.admin.report import render_report
-from askonce.admin.session import Selection, reading
 from askonce.admin.stats import read_statistics
 from askonce.html import Axis, bar_chart, line_chart
 from tests.support import ACME, WORDS, answer
@@ -27,8 +27,8 @@ class Page(HTMLParser):
 
 
 def report(url, days=7, **selection):
-    with reading(url) as session:
-        return Page(render_report(session, Selection(**selection), days))
+    with reading(url) as connection:
+        return Page(render_report(connection, Selection(**selection), days))
 
 
 def test_an_empty_report_says_so(url):
@@ -60,16 +60,18 @@ def test_a_plain_delete_is_not_shown_as_removing_nothing(url, cache, sql):
     assert "delete en / v1acmenot counted" in report(url).text
 
 
-def test_statistics_keep_to_their_namespace_tenant_and_period(session, count):
+def test_statistics_keep_to_their_namespace_tenant_and_period(url, count):
     count("hit", "exact", 3)
     count("miss", "no_match", 1, hours_ago=30)
     count("miss", "no_match", 6, tenant="globex")
     count("hit", "exact", 1000, namespace="other")
     count("stored", "", 1000)
-    week = read_statistics(session, Selection(), days=7)
+    with reading(url) as connection:
+        week = read_statistics(connection, Selection(), days=7)
+        day = read_statistics(connection, Selection(tenant="acme"), days=1)
     assert week.total.hit_rate == 0.3
     assert [(t.name, t.hit_rate) for t in week.busiest_tenants] == [("globex", 0), ("acme", 0.75)]
-    assert read_statistics(session, Selection(tenant="acme"), days=1).total.hit_rate == 1
+    assert day.total.hit_rate == 1
 
 
 def test_charts_place_their_points_and_escape_their_labels():

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 
 from askonce import SemanticCache
+from askonce.backend import purges
+from askonce.caches import Caches, RequestContext
+from askonce.runtime.steps import Sleep
 from tests.support import ACME, GLOBEX, WORDS, answer
 
 EMBEDDER = WORDS["embedder"]
@@ -142,6 +145,18 @@ def test_the_other_caches_are_purged_too(as_json, sql, arguments, row):
     sql(f"INSERT INTO askonce.{row}, NULL, now(), now(), 7, '')")
     for flag, removed in [("--dry-run", 1), ("--yes", 1), ("--yes", 0)]:
         assert as_json("purge", *arguments, "--tenant", "t", flag)["entries"] == removed
+
+
+async def test_a_purged_corpus_is_gone_from_l0_when_the_command_returns(askonce, url, monkeypatch):
+    waits = []
+    monkeypatch.setattr(purges, "Sleep", lambda seconds: waits.append(seconds) or Sleep(seconds))
+    context, key = RequestContext(tenant_id="acme"), {"plan_hash": "h", "corpus_version": 0}
+    async with Caches(url=url) as caches:
+        await caches.retrieval.put(context, **key, value=[])
+        assert await caches.retrieval.get(context, **key) is not None
+        askonce("purge", "corpus", "docs", "--tenant", "acme", "--yes")
+        assert await caches.retrieval.get(context, **key) is None
+    assert sum(waits) >= purges.L0_LEASE_S
 
 
 def test_only_a_given_size_evicts(askonce, as_json, cache, sql):

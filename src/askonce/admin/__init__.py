@@ -1,1 +1,1 @@
-"""What operators do to a cache from outside its application: inspect, move, tend and diagnose."""
+"""What operators do to a cache from outside its application. The command line calls these."""

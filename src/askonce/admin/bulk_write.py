@@ -1,34 +1,31 @@
-"""What the two kinds of import share: a cache to write to, and a file that is checked first."""
+"""What `restore.py` and `faqs.py` share: a cache to write to, and a file that is checked first."""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
+from askonce.admin.connection import TIMEOUT_S
+from askonce.admin.export import Progress
 from askonce.backend.backend import Backend
 from askonce.errors import UnavailableError
 from askonce.evaluation.tables import Row
 from askonce.results import Reason
-from askonce.runtime.steps import run
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.matcher import Matcher
 
 T = TypeVar("T")
-Progress: TypeAlias = Callable[[int, int], object]  # takes the rows done, and all of them
 
 _ROWS_AT_ONCE = 500
 _CHARS_AT_ONCE = 4_000_000
-_TIMEOUT_S = 60
 
 
-@contextmanager
-def writing(
-    url: str, namespace: str, outcomes: Counter[str], embedder: object = None, ttl_s: float = 0
-) -> Iterator[Engine]:
-    """A cache that evicts nothing, and counts its writes in `outcomes` and not as traffic."""
+def importing_engine(
+    backend: Backend, outcomes: Counter[str], embedder: object = None, ttl_s: float = 0
+) -> Engine:
+    """A semantic cache that evicts nothing. It counts its writes in `outcomes`, not as traffic."""
 
     def count(_scope: Scope, outcome: str, reason: str = "", calls: int = 1, *_: object) -> None:
         if reason in (Reason.DATABASE_UNAVAILABLE, Reason.EMBEDDER_UNAVAILABLE):
@@ -36,14 +33,10 @@ def writing(
             raise UnavailableError(f"{stopped}: the database or the embedder failed. Run it again.")
         outcomes["imported" if outcome == "stored" else str(reason)] += calls
 
-    matcher = Matcher(1, embedder, check=False, verifier=None, timeout_s=_TIMEOUT_S)
-    backend = Backend(url, namespace, timeout_s=_TIMEOUT_S, max_connections=2)
-    try:
-        yield Engine(
-            backend, matcher, ttl_s=ttl_s, max_size_mb=math.inf, durable_writes=True, count=count
-        )
-    finally:
-        run(backend.close())
+    matcher = Matcher(1, embedder, check=False, verifier=None, timeout_s=TIMEOUT_S)
+    return Engine(
+        backend, matcher, ttl_s=ttl_s, max_size_mb=math.inf, durable_writes=True, count=count
+    )
 
 
 def checked_batches(
@@ -52,7 +45,7 @@ def checked_batches(
     parse: Callable[[Row], T],
     progress: Progress | None,
 ) -> Iterator[list[T]]:
-    """Parse the whole file now, so that a bad one writes nothing, and again a batch at a time."""
+    """Parse the whole file now, so that a bad one writes nothing. Then read it again in batches."""
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is not a plain file. An import reads twice, so save it first")
     total = sum(1 for _ in map(parse, read()))

@@ -1,19 +1,20 @@
-"""Checking an installation. It changes nothing, and starts no server and no download."""
+"""The checks that `askonce doctor` runs. They change nothing, and start no server or download."""
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Literal
 
 from psycopg.sql import Identifier
+from sqlalchemy import Connection, func, select, text
 
+from askonce.admin.connection import opened
 from askonce.admin.grants import grants_sql, missing_rights
-from askonce.admin.session import Session
-from askonce.db.connection import REVISION, Connection, connect
-from askonce.db.errors import translated_errors
+from askonce.db import connection as cache_connection
+from askonce.db.models import Entry
 from askonce.db.url import VARIABLE, given_url, local_server
 from askonce.errors import SetupError, UnavailableError
 
@@ -38,7 +39,7 @@ _HOLDING_BACK = """
     WHERE datname = current_database() AND backend_type = 'client backend'
         AND xact_start < now() - interval '1 hour' ORDER BY xact_start LIMIT 1
 """
-_UNSWEPT = "SELECT count(*) FROM askonce.entries WHERE expires_at < now() - interval '1 hour'"
+_UNSWEPT = select(func.count()).where(Entry.expires_at < func.now() - timedelta(hours=1))
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ def diagnose(url: str | None, role: str | None = None, *, read_only: bool = Fals
     """Check all that can be checked. The grants are those of `role`, else of the URL's own."""
     checks: list[Check] = []
     try:
-        with examining(url) as session:
-            checks.extend(_database(session, role, read_only))
+        with opened(url := running_url(url)) as connection:
+            checks.extend(_database(url, connection, role, read_only))
     except UnavailableError as error:
         fix = f"Start Postgres, or correct the host and port in --url or {VARIABLE}."
         checks.append(Check("connection", "unreachable", str(error), fix))
@@ -69,37 +70,39 @@ def diagnose(url: str | None, role: str | None = None, *, read_only: bool = Fals
     return [*checks, _models()]
 
 
-@contextmanager
-def examining(url: str | None) -> Iterator[Session]:
-    """A session on a database in whatever state it is."""
-    if (url := given_url(url)) is None:
-        if not (server := local_server()).running():
-            raise SetupError(f"No database is set. Run: askonce db start, or set {VARIABLE}")
-        url = server.url
-    with translated_errors(), connect(url) as connection:
-        yield Session(url, connection)
+def running_url(url: str | None) -> str:
+    """The URL that is set, or else that of the local Postgres if it is running already."""
+    if given := given_url(url):
+        return given
+    if not (server := local_server()).running():
+        raise SetupError(f"No database is set. Run: askonce db start, or set {VARIABLE}")
+    return server.url
 
 
-def _database(session: Session, role: str | None, read_only: bool) -> Iterator[Check]:
+def _database(
+    url: str, connection: Connection, role: str | None, read_only: bool
+) -> Iterator[Check]:
     started = time.perf_counter()
-    own_role = session.value("SELECT current_user")
-    info, took_ms = session.connection.info, (time.perf_counter() - started) * 1000
+    own_role = connection.execute(select(func.current_user())).scalar_one()
+    took_ms = (time.perf_counter() - started) * 1000
+    info = connection.connection.cursor().connection.info  # The driver knows the address.
     where = f"{info.dbname} at {info.host}:{info.port} as {own_role}"
     yield Check("connection", "ok", f"{where}, {took_ms:.1f} ms a round trip")
-    yield _versions(session)
-    may_read = not missing_rights(session, own_role, read_only=True)
-    yield (schema := _schema(session) if may_read else _SCHEMA_UNREADABLE)
+    yield _versions(connection)
+    may_read = not missing_rights(connection, own_role, read_only=True)
+    yield (schema := _schema(url) if may_read else _SCHEMA_UNREADABLE)
     if schema.status != "failed":
-        yield _grants(session, own_role if role is None else role, read_only)
+        yield _grants(connection, own_role if role is None else role, read_only)
     if schema.status == "ok":
-        yield from list(_bloat(session)) or [Check("bloat", "ok", "vacuum and sweeps keep up")]
+        warnings = [Check("bloat", "warning", *problem) for problem in _bloat(connection)]
+        yield from warnings or [Check("bloat", "ok", "vacuum and sweeps keep up")]
 
 
-def _versions(session: Session) -> Check:
-    [found] = session.rows(_VERSIONS)
-    pgvector = found["installed"] or found["available"]
-    versions = f"askonce {version('askonce')}, Postgres {found['postgres']}"
-    if found["major"] < _OLDEST_POSTGRES:
+def _versions(connection: Connection) -> Check:
+    found = connection.execute(text(_VERSIONS)).one()
+    pgvector = found.installed or found.available
+    versions = f"askonce {version('askonce')}, Postgres {found.postgres}"
+    if found.major < _OLDEST_POSTGRES:
         return Check("versions", "failed", versions, f"Use Postgres {_OLDEST_POSTGRES} or later.")
     if pgvector is None:
         fix = "Install pgvector on the database server, then run: askonce db upgrade"
@@ -107,47 +110,42 @@ def _versions(session: Session) -> Check:
     return Check("versions", "ok", f"{versions}, pgvector {pgvector}")
 
 
-def _schema(session: Session) -> Check:
-    try:
-        Connection(session.url, timeout_s=10).close()  # all that a cache checks when it opens
+def _schema(url: str) -> Check:
+    try:  # Opening one of a cache's own connections runs all of its checks.
+        cache_connection.Connection(url, timeout_s=10).close()
     except SetupError as error:
         return Check("schema", "failed", *_cause_and_fix(error))
-    return Check("schema", "ok", f"at revision {REVISION}")
+    return Check("schema", "ok", f"at revision {cache_connection.REVISION}")
 
 
-def _grants(session: Session, role: str, read_only: bool) -> Check:
+def _grants(connection: Connection, role: str, read_only: bool) -> Check:
     use = "read the cache" if read_only else "run the cache"
-    if not session.value("SELECT true FROM pg_roles WHERE rolname = %(role)s", role=role):
+    if not connection.scalar(text("SELECT true FROM pg_roles WHERE rolname = :r"), {"r": role}):
         found = f"there is no role {role}"
         create = f"CREATE ROLE {Identifier(role).as_string()} LOGIN;  -- and set its password\n"
-    elif missing := missing_rights(session, role, read_only=read_only):
+    elif missing := missing_rights(connection, role, read_only=read_only):
         more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
         found, create = f"to {use}, {role} lacks {', '.join(missing[:3])}{more}", ""
     else:
         return Check("grants", "ok", f"{role} may {use}")
-    grants = grants_sql(session, role, read_only=read_only)
+    grants = grants_sql(connection, role, read_only=read_only)
     return Check("grants", "failed", found, f"Have an administrator run:\n{create}{grants}")
 
 
-def _bloat(session: Session) -> Iterator[Check]:
-    if session.value("SELECT current_setting('autovacuum')") == "off":
+def _bloat(connection: Connection) -> Iterator[tuple[str, str]]:
+    """Each reason why removed or expired rows still take room, with its fix."""
+    if connection.scalar(select(func.current_setting("autovacuum"))) == "off":
         fix = "Run: ALTER SYSTEM SET autovacuum = on; SELECT pg_reload_conf();"
-        yield Check(
-            "bloat", "warning", "autovacuum is off, so removed entries keep their room", fix
-        )
-    if pid := session.value(_HOLDING_BACK):
+        yield "autovacuum is off, so removed entries keep their room", fix
+    if pid := connection.scalar(text(_HOLDING_BACK)):
         found = "a transaction that began over an hour ago holds vacuum back"
-        yield Check(
-            "bloat", "warning", found, f"End it, or run: SELECT pg_terminate_backend({pid});"
-        )
-    for table in session.rows(_BLOATED):
-        found = "{relname} has {n_dead_tup:,} dead rows and {n_live_tup:,} live ones".format(
-            **table
-        )
-        yield Check("bloat", "warning", found, f"Run: VACUUM ANALYZE askonce.{table['relname']};")
-    if unswept := session.value(_UNSWEPT):
+        yield found, f"End it, or run: SELECT pg_terminate_backend({pid});"
+    for table, dead, live in connection.execute(text(_BLOATED)):
+        found = f"{table} has {dead:,} dead rows and {live:,} live ones"
+        yield found, f"Run: VACUUM ANALYZE askonce.{table};"
+    if unswept := connection.scalar(_UNSWEPT):
         found = f"{unswept:,} entries expired over an hour ago, and no instance has swept them"
-        yield Check("bloat", "warning", found, "Run: askonce sweep")
+        yield found, "Run: askonce sweep"
 
 
 def _models() -> Check:

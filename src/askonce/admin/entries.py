@@ -1,73 +1,59 @@
-"""Looking through the semantic cache's live entries."""
+"""Looks through the semantic cache's live entries, for `askonce entries` and the HTML report."""
 
-from askonce.admin.session import SELECTED, Record, Selection, Session
+from sqlalchemy import Connection, Text, any_, cast, func, literal, literal_column, select
 
-# An id is text, since JSON readers round numbers this large. Python has no infinite datetime.
-_COLUMNS = """id::text, tenant, language, prompt_version, question, answer, sources, hits,
-    stored_at, nullif(expires_at, 'infinity') AS expires_at"""
-_ORDERS = {"newest": "entry.id DESC", "hits": "hits DESC, entry.id DESC"}
-_RELATED = 50
+from askonce.admin.connection import Record, Selection, records
+from askonce.admin.views import LIVE_ENTRIES as LIVE
+from askonce.db.models import Paraphrase, Sample
+
+_SUMMARY = (
+    cast(LIVE.id, Text),  # JSON readers would round a number this large.
+    *LIVE["tenant", "language", "prompt_version", "question", "answer", "sources", "hits"],
+    LIVE.stored_at,
+    # Python has no infinite datetime, so an entry that never expires gets None.
+    func.nullif(LIVE.expires_at, literal_column("'infinity'")).label("expires_at"),
+)
+_DETAILS = LIVE[
+    "used_at", "metadata", "tokens", "seconds", "size", "embedder", "dimensions", "context_hash"
+]
+_ORDERS = {"newest": [LIVE.id.desc()], "hits": [LIVE.hits.desc(), LIVE.id.desc()]}
+_MOST_RELATED_ROWS = 50
 
 
 def find_entries(
-    session: Session,
+    connection: Connection,
     selection: Selection,
     *,
     text: str | None = None,
-    language: str | None = None,
-    prompt_version: str | None = None,
     source: str | None = None,
     order: str = "newest",
     limit: int = 20,
+    **equal_to: str | None,
 ) -> list[Record]:
-    """The entries that pass every filter given. `text` is sought in questions and answers."""
-    return session.rows(
-        f"""
-        SELECT {_COLUMNS} FROM askonce.live_entries AS entry
-        WHERE {SELECTED}
-            AND language = coalesce(%(language)s, language)
-            AND prompt_version = coalesce(%(prompt_version)s, prompt_version)
-            AND (%(source)s::text IS NULL OR %(source)s = ANY (sources))
-            AND (%(text)s::text IS NULL OR strpos(lower(question), lower(%(text)s)) > 0
-                OR strpos(lower(answer), lower(%(text)s)) > 0)
-        ORDER BY {_ORDERS[order]} LIMIT %(limit)s
-        """,
-        selection,
-        text=text,
-        language=language,
-        prompt_version=prompt_version,
-        source=source,
-        limit=limit,
-    )
+    """The entries that hold `text` in their question or answer, and that cite `source`.
+
+    Any other keyword names a column, such as `language`. A filter that is None is left out.
+    """
+    filters = [LIVE[name] == value for name, value in equal_to.items() if value is not None]
+    if source is not None:
+        filters.append(literal(source) == any_(LIVE.sources))
+    if text is not None:
+        in_question = LIVE.question.icontains(text, autoescape=True)
+        filters.append(in_question | LIVE.answer.icontains(text, autoescape=True))
+    query = select(*_SUMMARY).where(selection.of(LIVE), *filters)
+    return records(connection, query.order_by(*_ORDERS[order]).limit(limit))
 
 
-def describe_entry(session: Session, selection: Selection, id: int) -> Record | None:
+def describe_entry(connection: Connection, selection: Selection, id: int) -> Record | None:
     """One entry in full, with its least similar paraphrases and its latest samples."""
-    found = session.rows(
-        f"""
-        SELECT {_COLUMNS}, used_at, metadata, tokens, seconds, size, embedder, dimensions,
-            context_hash, scope_key
-        FROM askonce.live_entries WHERE {SELECTED} AND id = %(id)s LIMIT 1
-        """,
-        selection,
-        id=id,
-    )
-    if not found:
+    query = select(*_SUMMARY, *_DETAILS, LIVE.scope_key).where(selection.of(LIVE), LIVE.id == id)
+    if not (found := records(connection, query.limit(1))):
         return None
     [entry] = found
-    scope_key = entry.pop("scope_key")
-    for table, columns, order in [
-        ("paraphrases", "question, similarity", "similarity"),
-        ("samples", "sampled_at, question, fresh_answer, agreed", "sampled_at DESC"),
-    ]:
-        entry[table] = session.rows(
-            f"""
-            SELECT {columns} FROM askonce.{table}
-            WHERE tenant = %(tenant)s AND scope_key = %(scope_key)s AND entry_id = %(id)s
-            ORDER BY {order} LIMIT {_RELATED}
-            """,
-            tenant=entry["tenant"],
-            scope_key=scope_key,
-            id=id,
-        )
+    key = {"tenant": entry["tenant"], "scope_key": entry.pop("scope_key"), "entry_id": id}
+    paraphrases = select(Paraphrase.question, Paraphrase.similarity).order_by(Paraphrase.similarity)
+    samples = select(Sample.sampled_at, Sample.question, Sample.fresh_answer, Sample.agreed)
+    samples = samples.order_by(Sample.sampled_at.desc())
+    for name, related in [("paraphrases", paraphrases), ("samples", samples)]:
+        entry[name] = records(connection, related.filter_by(**key).limit(_MOST_RELATED_ROWS))
     return entry

@@ -1,19 +1,23 @@
-"""The export file: JSON Lines, with everything that an entry needs on its own line."""
+"""The export file, which `askonce export` writes and `restore.py` reads back.
+
+It is JSON Lines, and each line holds all that one entry needs. docs/operations.md lists the fields.
+"""
 
 import base64
 import json
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeAlias
 from uuid import UUID
 
 import numpy as np
-from psycopg.rows import dict_row
+from sqlalchemy import Connection, Text, any_, cast, func, select
 
-from askonce.admin.session import SELECTED, Record, Selection, Session
+from askonce.admin.connection import Selection
+from askonce.db.models import Entry, Source
 from askonce.evaluation.lines import MAX_LINE_CHARS
 from askonce.evaluation.tables import Row
 from askonce.results import Answer
@@ -23,71 +27,63 @@ from askonce.semantic.partition import Partition
 from askonce.validation import MAX_QUESTION_BYTES, checked_name, checked_number, checked_text
 from askonce.vectors import Vector
 
+Progress: TypeAlias = Callable[[int, int], object]  # Takes the rows done, and their total.
+
 MARKER, _VERSION = "askonce_export", 1
-REQUIRED = (
-    *(MARKER, "namespace", "tenant", "language", "prompt_version", "embedder", "sources"),
-    *("stored_at", "exported_at", "expires_at"),
-)
-OPTIONAL = ("context_hash", "question", "answer", "vector", "metadata", "tokens", "seconds")
-
 _ROWS_AT_ONCE = 200
-_VECTOR_HEADER_BYTES = 4  # in pgvector's binary format
-_LIVE = f"FROM askonce.entries WHERE {SELECTED} AND expires_at > now()"
-_ENTRIES = f"""
-    SELECT namespace, tenant, language, prompt_version, context_hash::text, embedder, question,
-        answer, sources, metadata, tokens, seconds, to_json(stored_at) AS stored_at,
-        to_json(now()) AS exported_at, to_json(expires_at) AS expires_at, embedding AS vector
-    {_LIVE} ORDER BY tenant, scope_key, id
-"""
-# A sync purges what cites a changed source, so a live entry was built from the hash on record.
-_HASHES = """
-    SELECT tenant, source_id, content_hash FROM askonce.sources
-    JOIN unnest(%(tenants)s::text[], %(ids)s::text[]) AS cited (tenant, source_id)
-        USING (tenant, source_id)
-    WHERE namespace = %(namespace)s
-"""
-_UNDER_A_CLOCK = f"SELECT count(*) FROM askonce.entries WHERE {SELECTED} AND expires_at IS NULL"
 
+_COLUMNS = (
+    *(Entry.namespace, Entry.tenant, Entry.language, Entry.prompt_version),
+    cast(Entry.context_hash, Text).label("context_hash"),
+    *(Entry.embedder, Entry.question, Entry.answer, Entry.sources),
+    *(Entry.metadata_.label("metadata"), Entry.tokens, Entry.seconds),
+    func.to_json(Entry.stored_at).label("stored_at"),
+    func.to_json(func.now()).label("exported_at"),
+    func.to_json(Entry.expires_at).label("expires_at"),
+    Entry.embedding.label("vector"),
+)
+FIELDS = (MARKER, *(column.name for column in _COLUMNS))
+_MAY_BE_NULL = ("context_hash", "metadata", "vector")
 
-def count_exportable(session: Session, selection: Selection) -> int:
-    return int(session.value(f"SELECT count(*) {_LIVE}", selection))
+# A sync purges whatever cites a changed source, so a live entry was built from the hashes that
+# the sources have now.
+_HASHES = select(func.json_object_agg(Source.source_id, Source.content_hash)).where(
+    Source.tenant == Entry.tenant,
+    Source.namespace == Entry.namespace,
+    Source.source_id == any_(Entry.sources),
+)
 
 
 def export_entries(
-    session: Session, selection: Selection, file: TextIO, advance: Callable[[int], object] = int
+    connection: Connection, selection: Selection, file: TextIO, progress: Progress | None = None
 ) -> Counter[str]:
-    """Write the live entries of a `reading` session. Counts "exported", and why any were not."""
-    outcomes = Counter(own_clock=session.value(_UNDER_A_CLOCK, selection))
-    with session.connection.cursor("export", binary=True, row_factory=dict_row) as cursor:
-        cursor.execute(_ENTRIES, vars(selection))
-        while entries := cursor.fetchmany(_ROWS_AT_ONCE):
-            hashes = _hashes(session, selection, entries)
-            for entry in entries:
-                entry["sources"] = {
-                    id: hashes.get((entry["tenant"], id)) for id in entry["sources"]
-                }
-                entry["vector"] = entry["vector"] and _vector_text(entry["vector"])
-                line = json.dumps({MARKER: _VERSION, **entry}) + "\n"
-                if len(line) <= MAX_LINE_CHARS:
-                    file.write(line)
-                outcomes["exported" if len(line) <= MAX_LINE_CHARS else "too_large"] += 1
-            advance(len(entries))
-    return +outcomes
+    """Write the live entries that a `reading` connection sees.
 
-
-def _hashes(
-    session: Session, selection: Selection, entries: list[Record]
-) -> dict[tuple[str, str], str | None]:
-    cited = {(entry["tenant"], id) for entry in entries for id in entry["sources"]}
-    rows = session.rows(
-        _HASHES, selection, tenants=[tenant for tenant, _ in cited], ids=[id for _, id in cited]
+    Returns how many were "exported", and how many were left out for each reason.
+    """
+    is_live = Entry.expires_at > func.now()
+    counts = select(func.count().filter(is_live), func.count().filter(Entry.expires_at.is_(None)))
+    total, own_clock = connection.execute(counts.where(selection.of(Entry))).one()
+    outcomes = Counter(own_clock=own_clock)
+    query = (
+        select(*_COLUMNS, _HASHES.scalar_subquery().label("hashes"))
+        .where(selection.of(Entry), is_live)
+        .order_by(Entry.tenant, Entry.scope_key, Entry.id)
+        .execution_options(yield_per=_ROWS_AT_ONCE)
     )
-    return {(row["tenant"], row["source_id"]): row["content_hash"] for row in rows}
-
-
-def _vector_text(stored: bytes) -> str:
-    floats = np.frombuffer(stored, ">f4", offset=_VECTOR_HEADER_BYTES)
-    return base64.b64encode(floats.astype("<f4").tobytes()).decode()
+    for done, row in enumerate(connection.execute(query).mappings(), 1):
+        entry: dict[str, Any] = {MARKER: _VERSION, **row}
+        hashes = entry.pop("hashes") or {}
+        entry["sources"] = {id: hashes.get(id) for id in row["sources"]}
+        if row["vector"] is not None:
+            entry["vector"] = base64.b64encode(np.asarray(row["vector"], "<f4").data).decode()
+        line = json.dumps(entry) + "\n"
+        if len(line) <= MAX_LINE_CHARS:
+            file.write(line)
+        outcomes["exported" if len(line) <= MAX_LINE_CHARS else "too_large"] += 1
+        if progress:
+            progress(done, total)
+    return +outcomes
 
 
 @dataclass(frozen=True)
@@ -106,44 +102,40 @@ class Exported:
 
 def parse_exported(row: Row) -> Exported:
     """Raises a ValueError that names the line if anything in it is wrong."""
-    try:
-        return _parse(row)
-    except (ValueError, RecursionError) as error:
-        raise row.error(error) from None
+    with row.naming_errors():
+        return _parse(row.raw)
 
 
-def _parse(row: Row) -> Exported:
-    if row[MARKER] != str(_VERSION):
-        raise ValueError(f"this release reads version {_VERSION} of the format, not {row[MARKER]}")
-    text = {
-        name: raw if isinstance(raw, str) else row.get(name) or "" for name, raw in row.raw.items()
-    }
-    if absent := [name for name in OPTIONAL if name not in text]:
-        raise ValueError(f"the line has no {', '.join(absent)}")
+def _parse(line: Mapping[str, Any]) -> Exported:
+    if line.get(MARKER) != _VERSION:
+        raise ValueError(f"this is not a line of an export in version {_VERSION} of the format")
+    for name in FIELDS:
+        if name not in line or (line[name] is None and name not in _MAY_BE_NULL):
+            raise ValueError(f"no value for {name}")
 
     def read(name: str, parse: Callable[[str], Any]) -> Any:
         try:
-            return parse(text[name]) if text[name] else None
+            return None if line[name] is None else parse(str(line[name]))
         except ValueError as error:
             raise ValueError(f"{name} cannot be read: {error}") from None
 
     return Exported(
         Partition(
-            checked_name("namespace", text["namespace"]),
-            make_scope(text["tenant"], text["language"], text["prompt_version"]),
+            checked_name("namespace", line["namespace"]),
+            make_scope(line["tenant"], line["language"], line["prompt_version"]),
             read("context_hash", lambda hash: UUID(hash).bytes),
-            checked_name("embedder", text["embedder"]),
+            checked_name("embedder", line["embedder"]),
         ),
-        checked_text("question", text["question"], MAX_QUESTION_BYTES),
+        checked_text("question", line["question"], MAX_QUESTION_BYTES),
         Answer(
-            text["answer"],
-            sources=read("sources", json.loads),
+            line["answer"],
+            sources=line["sources"],
             personal=False,
-            metadata=read("metadata", json.loads),
-            tokens=read("tokens", float),
+            metadata=line["metadata"],
+            tokens=line["tokens"],
         ),
         read("vector", _vector),
-        checked_number("seconds", read("seconds", float), 0, 1e9),
+        checked_number("seconds", line["seconds"], 0, 1e9),
         read("stored_at", _time),
         read("exported_at", _time),
         read("expires_at", lambda at: math.inf if at == "infinity" else _time(at)),

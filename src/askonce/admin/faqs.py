@@ -1,4 +1,4 @@
-"""Warming a scope from a table of questions and answers."""
+"""Fills a scope from a table of questions and answers, for `askonce import --scope`."""
 
 import json
 import re
@@ -6,8 +6,9 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from askonce.admin.bulk_write import Progress, checked_batches, writing
-from askonce.admin.export import MARKER
+from askonce.admin.bulk_write import checked_batches, importing_engine
+from askonce.admin.connection import open_backend
+from askonce.admin.export import MARKER, Progress
 from askonce.evaluation.tables import Row, read_rows
 from askonce.results import Answer, Reason
 from askonce.runtime.steps import run
@@ -20,7 +21,7 @@ _OPTIONAL = ("sources", "source", "personal", MARKER, *_SCOPE_COLUMNS)
 
 
 def import_faqs(
-    url: str,
+    url: str | None,
     path: Path,
     scope: Scope,
     *,
@@ -32,18 +33,20 @@ def import_faqs(
 ) -> Counter[str]:
     """Embed and store each row, in place of any earlier answer to its question.
 
-    Counts "imported", and why the others were not.
+    Returns how many rows were "imported", and how many were skipped for each reason.
     """
     read = partial(read_rows, path, ["question", "answer"], _OPTIONAL)
-    batches = checked_batches(path, read, partial(_parse, scope), progress)
     outcomes: Counter[str] = Counter()
-    with writing(url, namespace, outcomes, embedder, ttl_s) as engine:
+    with open_backend(url, namespace) as backend:
+        batches = checked_batches(path, read, partial(_parse, scope), progress)
+        engine = importing_engine(backend, outcomes, embedder, ttl_s)
         run(engine.matcher.load([scope[1]]))
         rows = 0
         for batch in batches:
             run(warm(engine, scope, batch, context=context))
             rows += len(batch)
-    outcomes[Reason.PERSONAL.value] += rows - outcomes.total()  # which `warm` drops uncounted
+    # `warm` drops personal rows without counting them, so they are the ones that are left.
+    outcomes[Reason.PERSONAL.value] += rows - outcomes.total()
     return +outcomes
 
 
@@ -55,16 +58,14 @@ def _parse(scope: Scope, row: Row) -> tuple[str, Answer]:
             raise row.error(f"{column} is {row[column]!r}, not {part!r}. Give each scope a file")
     personal = bool(row.get("personal")) and row.flag("personal")
     question, text = row.string("question"), row["answer"]
-    try:
+    with row.naming_errors():
         sources = [id for column in ("sources", "source") for id in _ids(row.get(column) or "")]
         answer = Answer(text, sources=sources, personal=personal)
         return checked_name("question", question, MAX_QUESTION_BYTES), answer
-    except (ValueError, RecursionError) as error:
-        raise row.error(error) from None
 
 
 def _ids(cell: str) -> list[str]:
-    """A misread id would escape its purge, so a cell that can be read two ways is refused."""
+    """The source ids in a cell. An unclear cell is refused, as a purge would miss a misread id."""
     advice = 'Put ";" between ids, or write a JSON list such as ["a", "b"]'
     if cell.startswith("["):
         try:

@@ -1,8 +1,9 @@
-"""The rights that an application's role and a read-only role need."""
+"""The rights that an application's role and a read-only role need, for `askonce doctor`."""
 
 from psycopg.sql import SQL, Identifier
+from sqlalchemy import Connection, text
 
-from askonce.admin.session import Session
+from askonce.admin.connection import records
 from askonce.errors import SetupError
 
 _READ = ["SELECT"]
@@ -25,32 +26,33 @@ _SETUP = """
         AND extname = 'vector'
 """
 _MISSING = """
-    SELECT 'USAGE on the schema ' || nspname AS lacking FROM pg_namespace
+    SELECT 'USAGE on the schema ' || nspname FROM pg_namespace
     WHERE (nspname = 'askonce' OR oid = (
         SELECT extnamespace FROM pg_extension WHERE extname = 'vector'))
-        AND NOT has_schema_privilege(%(role)s, oid, 'USAGE')
+        AND NOT has_schema_privilege(:role, oid, 'USAGE')
     UNION ALL
-    SELECT privilege || ' on ' || relname FROM pg_class, unnest(%(rights)s::text[]) AS privilege
+    SELECT privilege || ' on ' || relname
+    FROM pg_class, unnest(CAST(:rights AS text[])) AS privilege
     WHERE relnamespace = to_regnamespace('askonce') AND relkind IN ('r', 'v')
         AND (privilege = 'SELECT' OR relkind = 'r' AND relname <> 'alembic_version')
-        AND NOT has_table_privilege(%(role)s, oid, privilege)
+        AND NOT has_table_privilege(:role, oid, privilege)
     UNION ALL
     SELECT 'EXECUTE on ' || proname FROM pg_proc
     WHERE pronamespace = to_regnamespace('askonce')
-        AND NOT has_function_privilege(%(role)s, oid, 'EXECUTE')
+        AND NOT has_function_privilege(:role, oid, 'EXECUTE')
 """
 
 
-def grants_sql(session: Session, role: str, *, read_only: bool) -> str:
+def grants_sql(connection: Connection, role: str, *, read_only: bool) -> str:
     """The statements that an administrator runs to let `role` use the cache, or only read it."""
-    if not (found := session.rows(_SETUP)):
+    if not (found := records(connection, text(_SETUP))):
         raise SetupError("The database has no askonce schema. Run: askonce db upgrade")
     names = {part: Identifier(name) for part, name in {**found[0], "role": role}.items()}
     script, rights = (_GRANTS, _READ) if read_only else (_GRANTS + _KEEP_REVISION, _WRITE)
     return SQL(script).format(rights=SQL(", ".join(rights)), **names).as_string()
 
 
-def missing_rights(session: Session, role: str, *, read_only: bool) -> list[str]:
+def missing_rights(connection: Connection, role: str, *, read_only: bool) -> list[str]:
     """What `role` still lacks, such as "DELETE on entries"."""
-    rows = session.rows(_MISSING, role=role, rights=_READ if read_only else _WRITE)
-    return [row["lacking"] for row in rows]
+    values = {"role": role, "rights": _READ if read_only else _WRITE}
+    return list(connection.scalars(text(_MISSING), values))

@@ -1,43 +1,50 @@
-"""Whether a purge on record covers an exported entry. In doubt, it does."""
+"""Tells `restore.py` whether a purge on record covers an exported entry. In doubt, it does.
+
+The *purge log* is the table `purges`. Each SQL function that purges adds a row with its `kind`,
+and a `target` that names what it purged as text.
+"""
 
 import math
 from hashlib import sha256
 from uuid import UUID
 
-from askonce.admin.export import Exported
-from askonce.admin.session import Session
+from sqlalchemy import Connection, func, select
 
-_PURGES = """
-    SELECT tenant, kind, coalesce(target, '') AS target,
-        date_part('epoch', max(purged_at)) AS purged_at
-    FROM askonce.purges WHERE namespace = %(namespace)s GROUP BY tenant, kind, target
-"""
-# How long the log remembers, and how much of a list of sources.
+from askonce.admin.export import Exported
+from askonce.db.models import Purge
+
+# The log keeps a purge for this long, and cuts its list of sources off at either limit.
 _KEPT_S = 90 * 86_400
 _LISTED_SOURCES, _LISTED_CHARS = 100, 2_000
 
 
-class PurgeLog:
-    """One namespace's purges, as the SQL functions logged them."""
+def database_time(connection: Connection) -> float:
+    """The database's clock, in seconds since 1970."""
+    return float(connection.execute(select(func.date_part("epoch", func.now()))).scalar_one())
 
-    def __init__(self, session: Session, namespace: str) -> None:
+
+class PurgeLog:
+    """When each thing in one namespace was last purged."""
+
+    def __init__(self, connection: Connection, namespace: str) -> None:
         self._namespace = namespace
-        self._begins_at: float = session.value("SELECT date_part('epoch', now())") - _KEPT_S
+        self._begins_at = database_time(connection) - _KEPT_S
         self._latest: dict[tuple[str | None, str, str], float] = {}
-        for purge in session.rows(_PURGES, namespace=namespace):
-            for kind, name in _covered(purge["kind"], purge["target"]):
-                key = purge["tenant"], kind, name
-                self._latest[key] = max(self._latest.get(key, 0), purge["purged_at"])
+        what = Purge.tenant, Purge.kind, Purge.target
+        purges = select(*what, func.date_part("epoch", func.max(Purge.purged_at))).group_by(*what)
+        for tenant, kind, target, at in connection.execute(purges.filter_by(namespace=namespace)):
+            for covered in _covered(kind, target or ""):
+                key = tenant, *covered
+                self._latest[key] = max(self._latest.get(key, 0), at)
 
     def covers(self, entry: Exported) -> bool:
         tenant, language, prompt_version = entry.partition.scope
-        question_key = entry.partition._replace(namespace=self._namespace).question_key(
-            entry.question
-        )
+        partition = entry.partition._replace(namespace=self._namespace)
         sources = entry.answer.sources
+        # The log joins source ids with ", ", so an id that holds one is known by its first part.
         names = [
             ("erase tenant", sha256(tenant.encode()).hexdigest()),
-            ("entry", str(UUID(bytes=question_key))),
+            ("entry", str(UUID(bytes=partition.question_key(entry.question)))),
             *(("scope", f"{a} / {b}") for a in (language, "*") for b in (prompt_version, "*")),
             *([("source", id.partition(", ")[0]) for id in sources] or [("uncited", "")]),
         ]
@@ -53,9 +60,10 @@ class PurgeLog:
 
 
 def _covered(kind: str, target: str) -> list[tuple[str, str]]:
+    """Turn a row of the log into the kinds and names that `PurgeLog.covers` looks up."""
     if kind == "entry":
         return [(kind, target.partition(" / ")[2])]
-    if kind == "delete":  # the log names the scope of a plain DELETE, but not its rows
+    if kind == "delete":  # The log names the scope of a plain DELETE, but not its rows.
         return [("scope", target)]
     if kind != "source":
         return [(kind, target)]

@@ -1,76 +1,77 @@
-"""One HTML page about a namespace or a tenant."""
+"""The HTML page that `askonce report` writes: its queries and charts. `html/` draws them."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from datetime import UTC, datetime
-from itertools import accumulate
+from typing import Any
 
 from markupsafe import Markup
+from sqlalchemy import ColumnElement, Connection, Double, cast, func, select
 
+from askonce.admin import stats
+from askonce.admin.connection import Record, Selection, records
 from askonce.admin.entries import find_entries
-from askonce.admin.session import SELECTED, Record, Selection, Session
-from askonce.admin.stats import RECENT, WRONG_HIT_ESTIMATE, read_statistics
+from askonce.admin.views import NEAR_MISSES
+from askonce.db.models import Counter, Purge
 from askonce.html import Axis, bar_chart, line_chart, render
 
 _ROWS = 15
 _HOUR_S, _DAY_S = 3_600, 86_400
 _HOURLY_UP_TO_DAYS = 7
-_AT = "date_part('epoch', date_trunc(%(period)s, hour))"
-
-_HIT_RATES = f"""
-    SELECT cache, {_AT} AS at, sum(hits)::float8 / sum(hits + misses)::float8 AS hit_rate
-    FROM askonce.hit_rates WHERE {RECENT} GROUP BY cache, at ORDER BY cache DESC, at
-"""
-_SAVINGS = f"""
-    SELECT {_AT} AS at, sum(tokens_saved)::float8 AS tokens, sum(seconds_saved) AS seconds
-    FROM askonce.savings WHERE {RECENT} GROUP BY at ORDER BY at
-"""
-_WRONG_HITS_SO_FAR = f"""
-    SELECT at, {WRONG_HIT_ESTIMATE} FROM (
-        SELECT DISTINCT at, sum(calls) OVER so_far AS samples,
-            coalesce(sum(calls) FILTER (WHERE reason = 'disagreed') OVER so_far, 0) AS disagreed
-        FROM askonce.counters, {_AT} AS at WHERE {RECENT} AND outcome = 'sample'
-        WINDOW so_far AS (ORDER BY at)) AS sampled
-    ORDER BY at
-"""
-_NEAR_MISSES = f"""
-    SELECT * FROM askonce.near_misses
-    WHERE {SELECTED} AND stored_at > now() - make_interval(days => %(days)s)
-    ORDER BY similarity DESC LIMIT {_ROWS}
-"""
-_PURGES = f"""
-    SELECT * FROM askonce.recent_purges
-    WHERE namespace = %(namespace)s AND coalesce(tenant = %(tenant)s, true)
-        AND purged_at > now() - make_interval(days => %(days)s)
-    LIMIT {_ROWS}
-"""
 
 
-def render_report(session: Session, selection: Selection, days: int) -> str:
-    def rows(sql: str) -> list[Record]:
-        period = "hour" if days <= _HOURLY_UP_TO_DAYS else "day"
-        return session.rows(sql, selection, days=days, period=period)
+def render_report(connection: Connection, selection: Selection, days: int) -> str:
+    since = stats.days_ago(days)
+    near_misses = (
+        select(*NEAR_MISSES)
+        .where(selection.of(NEAR_MISSES), NEAR_MISSES.stored_at > since)
+        .order_by(NEAR_MISSES.similarity.desc())
+    )
+    purges = select(Purge).where(Purge.namespace == selection.namespace, Purge.purged_at > since)
+    if selection.tenant:  # A purge that names no tenant covered all of them.
+        purges = purges.where((Purge.tenant == selection.tenant) | Purge.tenant.is_(None))
 
-    now: datetime = session.value("SELECT now()")
+    now: datetime = connection.execute(select(func.now())).scalar_one()
     time = _time_axis(now.timestamp(), days)
-    statistics = read_statistics(session, selection, days)
-    savings = rows(_SAVINGS)
-    most_hit = find_entries(session, selection, order="hits", limit=_ROWS)
+    statistics = stats.read_statistics(connection, selection, days)
+    history = _history(connection, selection, days)
+    most_hit = find_entries(connection, selection, order="hits", limit=_ROWS)
     return render(
         "report.html",
         selection=selection,
         days=days,
         now=now,
         statistics=statistics,
-        hit_rates=_hit_rate_chart(rows(_HIT_RATES), time),
+        hit_rates=_hit_rate_chart(history, time),
         miss_reasons=_miss_reason_chart(statistics.outcomes),
-        tokens_saved=_savings_chart(savings, "tokens", time),
-        seconds_saved=_savings_chart(savings, "seconds", time),
-        wrong_hits=_wrong_hit_chart(rows(_WRONG_HITS_SO_FAR), time),
+        tokens_saved=_savings_chart(history, "tokens", time),
+        seconds_saved=_savings_chart(history, "seconds", time),
+        wrong_hits=_wrong_hit_chart(history, time),
         top_questions=[entry for entry in most_hit if entry["hits"]],
-        near_misses=rows(_NEAR_MISSES),
-        purges=rows(_PURGES),
+        near_misses=records(connection, near_misses.limit(_ROWS)),
+        purges=records(connection, purges.order_by(Purge.purged_at.desc()).limit(_ROWS)),
     )
+
+
+def _history(connection: Connection, selection: Selection, days: int) -> list[Record]:
+    """A row for each cache and each hour or day, with its hit rate and the totals up to then."""
+    period = "hour" if days <= _HOURLY_UP_TO_DAYS else "day"
+    at = func.date_part("epoch", func.date_trunc(period, Counter.hour))
+    hits = cast(stats.total(Counter.calls, Counter.outcome == "hit"), Double)
+    lookups = stats.total(Counter.calls, Counter.outcome.in_(["hit", "miss"]))
+
+    def so_far(each_period: ColumnElement[Any]) -> ColumnElement[float]:
+        return cast(func.sum(each_period).over(order_by=at), Double)
+
+    query = select(
+        at.label("at"),
+        Counter.cache,
+        (hits / func.nullif(lookups, 0, type_=Double)).label("hit_rate"),
+        so_far(func.sum(Counter.tokens_saved)).label("tokens"),
+        so_far(func.sum(Counter.seconds_saved)).label("seconds"),
+        *stats.wrong_hit_columns(so_far(stats.SAMPLES), so_far(stats.DISAGREED)),
+    ).where(selection.of(Counter), Counter.hour > stats.days_ago(days))
+    return records(connection, query.group_by(at, Counter.cache).order_by(at))
 
 
 def _time_axis(now: float, days: int) -> Axis:
@@ -81,31 +82,29 @@ def _time_axis(now: float, days: int) -> Axis:
     )
 
 
-def _hit_rate_chart(rates: list[Record], time: Axis) -> Markup:
+def _hit_rate_chart(history: list[Record], time: Axis) -> Markup:
     series = defaultdict(list)
-    for rate in rates:
-        series[rate["cache"]].append((rate["at"], rate["hit_rate"]))
+    for row in sorted(history, key=lambda row: row["cache"], reverse=True):
+        if row["hit_rate"] is not None:
+            series[row["cache"]].append((row["at"], row["hit_rate"]))
     return line_chart(series, x=time, y=Axis("Hits", "{:.0%}".format, [0, 0.25, 0.5, 0.75, 1]))
 
 
 def _miss_reason_chart(outcomes: list[Record]) -> Markup:
-    misses: Counter[str] = Counter()
-    for row in outcomes:
-        if row["outcome"] == "miss":
-            misses[f"{row['cache']}: {row['reason'] or 'miss'}"] += row["calls"]
-    return bar_chart(dict(misses.most_common()))
+    misses = [row for row in outcomes if row["outcome"] == "miss"]
+    misses.sort(key=lambda row: row["calls"], reverse=True)
+    return bar_chart({f"{row['cache']}: {row['reason'] or 'miss'}": row["calls"] for row in misses})
 
 
-def _savings_chart(savings: list[Record], unit: str, time: Axis) -> Markup:
-    so_far = accumulate(row[unit] for row in savings)
-    line = [(row["at"], total) for row, total in zip(savings, so_far, strict=True) if total]
+def _savings_chart(history: list[Record], unit: str, time: Axis) -> Markup:
+    line = sorted({(row["at"], row[unit]) for row in history if row[unit]})
     return line_chart({unit: line}, x=time, y=Axis(f"{unit.title()} so far", _short))
 
 
-def _wrong_hit_chart(estimates: list[Record], time: Axis) -> Markup:
-    labels = {"estimate": "estimate", "high": "at most", "low": "at least"}
+def _wrong_hit_chart(history: list[Record], time: Axis) -> Markup:
     series = {
-        label: [(row["at"], row[column]) for row in estimates] for column, label in labels.items()
+        label: sorted({(row["at"], row[column]) for row in history if row["samples"]})
+        for column, label in {"estimate": "estimate", "high": "at most", "low": "at least"}.items()
     }
     return line_chart(series, x=time, y=Axis("Wrong so far", "{:.1%}".format))
 

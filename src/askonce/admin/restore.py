@@ -1,4 +1,8 @@
-"""Restoring an export. Nothing comes back that has expired or was purged in the meantime."""
+"""Stores the entries of an export file again, for `askonce import`.
+
+Nothing comes back that has expired or was purged in the meantime. The purge log shows the purges
+up to a snapshot of the database, and each write is refused if a later purge covers it.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -6,11 +10,14 @@ from itertools import chain
 from pathlib import Path
 from uuid import UUID
 
-from askonce.admin.bulk_write import Progress, checked_batches, writing
-from askonce.admin.export import OPTIONAL, REQUIRED, Exported, parse_exported
-from askonce.admin.purge_log import PurgeLog
-from askonce.admin.session import Session
+from sqlalchemy import Connection, func, select
+
+from askonce.admin.bulk_write import checked_batches, importing_engine
+from askonce.admin.connection import checked_url, open_backend, opened
+from askonce.admin.export import FIELDS, MARKER, Exported, Progress, parse_exported
+from askonce.admin.purge_log import PurgeLog, database_time
 from askonce.backend.snapshot import take_snapshot
+from askonce.db.models import Entry
 from askonce.evaluation.tables import Row, stream_json_rows
 from askonce.results import Answer
 from askonce.runtime.steps import run
@@ -18,18 +25,14 @@ from askonce.semantic.engine import Engine
 from askonce.semantic.insert import Draft, write
 from askonce.semantic.partition import Partition
 
-_NOW = "SELECT date_part('epoch', now())"
-_PRESENT = """
-    SELECT question_key FROM askonce.entries
-    WHERE question_key = ANY (%(keys)s) AND expires_at > now()
-        AND stored_at < to_timestamp(%(started_at)s)
-"""
-_SNAPSHOT_LASTS_S = 600  # well within the hour after which the database refuses it
-_WRITE_TAKES_S = 1  # a TTL starts when its row is written, and must not end later for that
+# The database refuses a write whose snapshot is an hour old, so a long import takes new ones.
+_SNAPSHOT_LASTS_S = 600
+# A TTL starts when its row is written. Shortening it by this keeps the expiry from moving later.
+_WRITE_TAKES_S = 1
 
 
 def import_export(
-    session: Session,
+    url: str | None,
     path: Path,
     *,
     namespace: str | None = None,
@@ -38,17 +41,19 @@ def import_export(
 ) -> Counter[str]:
     """Store an export's entries, by default in the namespace that they came from.
 
-    Counts "imported", and why the others were not. A question that has an answer keeps it.
+    A question that has an answer keeps it. Returns how many entries were "imported", and how many
+    were skipped for each reason.
     """
+    url = checked_url(url)
     outcomes: Counter[str] = Counter()
     batches = checked_batches(path, lambda: _rows(path), parse_exported, progress)
     if not (first := next(batches, None)):
         return outcomes
     origin = first[0].partition.namespace
     namespace = origin if namespace is None else namespace
-    with writing(session.url, namespace, outcomes) as engine:
-        logged_in = set() if ignore_purges else {origin, namespace}
-        restorer = _Restorer(session, engine, logged_in, outcomes)
+    with open_backend(url, namespace) as backend, opened(url) as connection:
+        purged_in = set() if ignore_purges else {origin, namespace}
+        restorer = _Restorer(connection, importing_engine(backend, outcomes), purged_in, outcomes)
         for batch in chain([first], batches):
             restorer.restore(batch)
     return outcomes
@@ -56,14 +61,14 @@ def import_export(
 
 def _rows(path: Path) -> Iterator[Row]:
     if path.is_file() and not path.stat().st_size:
-        return  # the export of an empty cache
+        return  # An empty cache exports an empty file.
     origin = None
     try:
-        for row in stream_json_rows(path, [*REQUIRED, *OPTIONAL]):
-            if absent := [name for name in REQUIRED if not row.get(name)]:
-                raise row.error(f"no value for {', '.join(absent)}")
-            origin = origin or row.raw["namespace"]
-            if row.raw["namespace"] != origin:
+        for row in stream_json_rows(path, FIELDS):
+            if not origin and not row.get(MARKER):
+                raise row.error("this is not a line of an export")
+            origin = origin or row.raw.get("namespace")
+            if row.raw.get("namespace") != origin:
                 raise row.error("a second namespace begins here. Import each from its own file")
             yield row
     except ValueError as error:
@@ -73,23 +78,25 @@ def _rows(path: Path) -> Iterator[Row]:
 
 
 class _Restorer:
+    """Writes batches of entries, minding the purges of the namespaces in `purged_in`."""
+
     def __init__(
-        self, session: Session, engine: Engine, logged_in: set[str], outcomes: Counter[str]
+        self, connection: Connection, engine: Engine, purged_in: set[str], outcomes: Counter[str]
     ) -> None:
-        self._session = session
+        self._connection = connection
         self._engine = engine
-        self._logged_in = logged_in
+        self._purged_in = purged_in
         self._outcomes = outcomes
-        self._started_at: float = session.value(_NOW)
+        self._started_at = database_time(connection)
         self._catch_up()
 
     def _catch_up(self) -> None:
-        """The logs show the purges before this snapshot, and each write checks for later ones."""
+        # The snapshot comes first, so that no purge falls between it and the logs.
         self._snapshot = run(take_snapshot(self._engine.database))
-        self._logs = [PurgeLog(self._session, namespace) for namespace in self._logged_in]
+        self._logs = [PurgeLog(self._connection, namespace) for namespace in self._purged_in]
 
     def restore(self, batch: list[Exported]) -> None:
-        if self._session.value(_NOW) > self._snapshot.database_time + _SNAPSHOT_LASTS_S:
+        if database_time(self._connection) > self._snapshot.database_time + _SNAPSHOT_LASTS_S:
             self._catch_up()
         namespace = self._engine.backend.namespace
         partitions = [entry.partition._replace(namespace=namespace) for entry in batch]
@@ -97,8 +104,12 @@ class _Restorer:
             UUID(bytes=partition.question_key(entry.question))
             for partition, entry in zip(partitions, batch, strict=True)
         ]
-        rows = self._session.rows(_PRESENT, keys=keys, started_at=self._started_at)
-        present = {row["question_key"] for row in rows}
+        answered = select(Entry.question_key).where(
+            Entry.question_key.in_(keys),
+            Entry.expires_at > func.now(),
+            Entry.stored_at < func.to_timestamp(self._started_at),  # Not by this import.
+        )
+        present = set(self._connection.scalars(answered))
         wanted = defaultdict(list)
         for partition, key, entry in zip(partitions, keys, batch, strict=True):
             if key in present:
@@ -111,7 +122,7 @@ class _Restorer:
             self._write(partition, entries)
 
     def _write(self, partition: Partition, entries: list[Exported]) -> None:
-        now = self._session.value(_NOW) + _WRITE_TAKES_S
+        now = database_time(self._connection) + _WRITE_TAKES_S
         drafts = [_draft(entry, now) for entry in entries if entry.expires_at > now]
         self._outcomes += Counter(expired=len(entries) - len(drafts))
         run(write(self._engine, partition, drafts, self._snapshot))

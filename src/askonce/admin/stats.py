@@ -1,23 +1,25 @@
-"""How the caches have done lately, summed over all instances."""
+"""How the caches have done lately, over all instances, for `askonce stats` and the HTML report.
+
+A *sample* is a hit for which a fresh answer was generated too, to see whether the two agree.
+"""
 
 from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
 
-from askonce.admin.session import SELECTED, Record, Selection, Session
+from sqlalchemy import BigInteger, ColumnElement, Connection, Double, cast, func, select
 
-RECENT = f"{SELECTED} AND hour > now() - make_interval(days => %(days)s)"
-# Selects from a relation with the columns `samples` and `disagreed`.
-WRONG_HIT_ESTIMATE = """samples, disagreed, disagreed::float8 / nullif(samples, 0) AS estimate,
-    askonce.wilson_bound(disagreed, samples, -1.96) AS low,
-    askonce.wilson_bound(disagreed, samples, 1.96) AS high"""
+from askonce.admin.connection import Record, Selection, records
+from askonce.admin.views import SIZES
+from askonce.db.models import Counter
 
 _TOP_TENANTS = 10
-_LOOKUPS = """coalesce(sum(calls) FILTER (WHERE outcome = 'hit'), 0)::int8 AS hits,
-    coalesce(sum(calls) FILTER (WHERE outcome = 'miss'), 0)::int8 AS misses"""
+_Z_FOR_95_PERCENT = 1.96
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Of one cache or one tenant: its lookups in the period, and its size now."""
+    """One cache's or one tenant's lookups in the period, and its size now."""
 
     name: str
     hits: int
@@ -45,46 +47,61 @@ class Statistics:
     total: Usage
     caches: list[Usage]
     busiest_tenants: list[Usage]
-    outcomes: list[Record]  # calls by cache, outcome and reason
+    outcomes: list[Record]  # The calls by cache, outcome and reason.
     wrong_hits: WrongHits
 
 
-def read_statistics(session: Session, selection: Selection, days: int) -> Statistics:
-    parts = session.rows(
-        f"""
-        SELECT tenant, cache, {_LOOKUPS}, sum(tokens_saved)::int8 AS tokens_saved,
-            sum(seconds_saved) AS seconds_saved
-        FROM askonce.counters WHERE {RECENT} GROUP BY tenant, cache
-        """,
-        selection,
-        days=days,
+def days_ago(days: int) -> ColumnElement[Any]:
+    return func.now() - timedelta(days=days)
+
+
+def total(column: Any, *conditions: ColumnElement[bool]) -> ColumnElement[int]:
+    """The sum of an integer column over the rows that meet the conditions, or 0."""
+    summed = func.sum(column).filter(*conditions) if conditions else func.sum(column)
+    return cast(func.coalesce(summed, 0), BigInteger)
+
+
+SAMPLES = total(Counter.calls, Counter.outcome == "sample")
+DISAGREED = total(Counter.calls, Counter.outcome == "sample", Counter.reason == "disagreed")
+
+
+def wrong_hit_columns(samples: Any, disagreed: Any) -> list[ColumnElement[Any]]:
+    """The fields of `WrongHits`, as SQL expressions of these two counts."""
+    return [
+        samples.label("samples"),
+        disagreed.label("disagreed"),
+        (cast(disagreed, Double) / func.nullif(samples, 0, type_=Double)).label("estimate"),
+        func.askonce.wilson_bound(disagreed, samples, -_Z_FOR_95_PERCENT).label("low"),
+        func.askonce.wilson_bound(disagreed, samples, _Z_FOR_95_PERCENT).label("high"),
+    ]
+
+
+def read_statistics(connection: Connection, selection: Selection, days: int) -> Statistics:
+    recent = select().where(selection.of(Counter), Counter.hour > days_ago(days))
+    lookups = recent.add_columns(
+        Counter.tenant,
+        Counter.cache,
+        total(Counter.calls, Counter.outcome == "hit").label("hits"),
+        total(Counter.calls, Counter.outcome == "miss").label("misses"),
+        total(Counter.tokens_saved).label("tokens_saved"),
+        func.sum(Counter.seconds_saved).label("seconds_saved"),
+    ).group_by(Counter.tenant, Counter.cache)
+    sizes = select(*SIZES).where(selection.of(SIZES))
+    parts = records(connection, lookups) + records(connection, sizes)
+
+    group, calls = (Counter.cache, Counter.outcome, Counter.reason), total(Counter.calls)
+    outcomes = (
+        recent.add_columns(*group, calls.label("calls"))
+        .where(Counter.outcome != "sample")
+        .group_by(*group)
+        .order_by(Counter.cache.desc(), Counter.outcome, calls.desc())
     )
-    parts += session.rows(
-        f"SELECT tenant, cache, entries, bytes FROM askonce.sizes WHERE {SELECTED}", selection
-    )
-    outcomes = session.rows(
-        f"""
-        SELECT cache, outcome, reason, sum(calls)::int8 AS calls FROM askonce.outcomes
-        WHERE {RECENT} GROUP BY cache, outcome, reason ORDER BY cache DESC, outcome, calls DESC
-        """,
-        selection,
-        days=days,
-    )
-    [sampled] = session.rows(
-        f"""
-        SELECT {WRONG_HIT_ESTIMATE} FROM (
-            SELECT coalesce(sum(calls), 0)::int8 AS samples,
-                coalesce(sum(calls) FILTER (WHERE reason = 'disagreed'), 0)::int8 AS disagreed
-            FROM askonce.counters WHERE {RECENT} AND outcome = 'sample') AS sampled
-        """,
-        selection,
-        days=days,
-    )
+    [sampled] = records(connection, recent.add_columns(*wrong_hit_columns(SAMPLES, DISAGREED)))
     return Statistics(
         total=_summed("total", parts),
         caches=_busiest_first("cache", parts),
         busiest_tenants=_busiest_first("tenant", parts)[:_TOP_TENANTS],
-        outcomes=outcomes,
+        outcomes=records(connection, outcomes),
         wrong_hits=WrongHits(**sampled),
     )
 

@@ -25,6 +25,8 @@ class _Failure(click.ClickException):
 
 
 class _Commands(click.Group):
+    """Loads a command's file when it is named, and turns errors into exit codes."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
 
@@ -39,7 +41,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            raise  # click ends quietly, as `askonce export | head` should
+            raise  # Click ends quietly on this, as `askonce export | head` should.
         except UnavailableError as error:
             raise _Failure(error, 3) from None
         except (AskonceError, ValueError, OSError) as error:

@@ -1,37 +1,25 @@
-"""`askonce ask`"""
+"""`askonce ask`, which calls `SemanticCache.get` and `put`. `explain` shares its options."""
 
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from askonce import Answer, Reason, Scope, UnavailableError
-from askonce.cli import matching, options, terminal
+from askonce.cli import options, terminal
 from askonce.cli.opening import open_cache
-
-if TYPE_CHECKING:
-    from askonce import SemanticCache
 
 _OUTAGES = (Reason.DATABASE_UNAVAILABLE, Reason.EMBEDDER_UNAVAILABLE, Reason.CHECK_UNAVAILABLE)
 
 lookup_options = options.together(
     options.scope,
     options.context,
-    options.embedder,
     options.threshold,
-    matching.no_check,
-    matching.no_model,
+    options.matching,
     options.url,
     options.namespace,
     options.as_json,
 )
-
-
-def open_as_asked(
-    embedder: str | None, no_check: bool, no_model: bool, **given: Any
-) -> "SemanticCache":
-    check = matching.chosen_check(no_check, no_model)
-    return open_cache(embedder=options.load_embedder(embedder), check=check, **given)
 
 
 @click.command("ask")
@@ -58,7 +46,7 @@ def command(
     if answer is None and (sources or refresh):
         raise click.UsageError("--source and --refresh need --answer.")
     fill = None if answer is None else Answer(answer, sources=sources, personal=False)
-    with open_as_asked(**given) as cache:
+    with open_cache(**options.matching_keywords(**given)) as cache:
         result = cache.get(scope, question, context=context, refresh=refresh)
         if result.reason in _OUTAGES:
             raise UnavailableError(f"The lookup failed: {result.reason}")

@@ -1,13 +1,13 @@
-"""`askonce calibrate`"""
+"""`askonce calibrate`, which runs `evaluation/calibration.py` and can apply what it chooses."""
 
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from askonce.cli import matching, options, terminal
+from askonce.cli import options, terminal
 from askonce.cli.opening import open_cache
 from askonce.scope import Scope, make_scope
 
@@ -31,10 +31,8 @@ if TYPE_CHECKING:
     help="Where to write the HTML report.",
 )
 @click.option("--threshold", type=float, help="The lowest threshold to consider.")
-@options.embedder
-@matching.no_check
-@matching.no_model
-@matching.language
+@options.matching
+@options.language
 @click.option("--feedback", is_flag=True, help="Add the database's reported and sampled pairs.")
 @click.option("--apply", is_flag=True, help="Make every instance follow the chosen setting.")
 @click.option("--reset", is_flag=True, help="Only take an applied setting back.")
@@ -50,9 +48,6 @@ def command(
     max_wrong: float,
     report: Path,
     threshold: float | None,
-    embedder: str | None,
-    no_check: bool,
-    no_model: bool,
     language: str | None,
     feedback: bool,
     apply: bool,
@@ -62,6 +57,7 @@ def command(
     url: str | None,
     namespace: str,
     as_json: bool,
+    **given: Any,
 ) -> None:
     """Choose a threshold and cutoff from labelled pairs.
 
@@ -82,9 +78,9 @@ def command(
 
     from askonce.evaluation import calibrate, html_report, read_pairs
 
-    model, check = options.load_embedder(embedder), matching.chosen_check(no_check, no_model)
-    # It looks nothing up, so any threshold will do.
-    opened = partial(open_cache, url, namespace, threshold=1, embedder=model, check=check)
+    matching = options.matching_keywords(**given)
+    # This cache only reads feedback and applies settings, so any threshold will do.
+    opened = partial(open_cache, url, namespace, threshold=1, **matching)
     if reset and where:
         with opened() as cache:
             cache.apply_setting(where, None)
@@ -96,15 +92,9 @@ def command(
     if feedback:
         with opened() as cache:
             pairs += cache.labelled_pairs(where)
-    with terminal.progress() as bar:
-        task = bar.add_task("Scoring", total=len(pairs))
+    with terminal.progress("Scoring") as progress:
         calibration = calibrate(
-            pairs,
-            max_wrong,
-            embedder=model,
-            check=check,
-            threshold=threshold,
-            progress=lambda done, total: bar.update(task, completed=done, total=total),
+            pairs, max_wrong, threshold=threshold, progress=progress, **matching
         )
     report.write_text(html_report(calibration), encoding="utf-8")
     (_print_json if as_json else _print)(calibration, report)

@@ -1,4 +1,4 @@
-"""`askonce db`"""
+"""`askonce db`, whose commands call `db/migrate.py`, `db/citus.py` and `db/local`."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`askonce doctor`"""
+"""`askonce doctor`, which prints the checks of `admin/doctor.py`."""
 
 from dataclasses import asdict
 
@@ -22,14 +22,15 @@ def command(
 
     Each problem comes with its fix. Exits with 1 if a check fails; a warning does not.
     """
-    from askonce.admin.doctor import diagnose, examining
+    from askonce.admin.connection import opened
+    from askonce.admin.doctor import diagnose, running_url
     from askonce.admin.grants import grants_sql
 
     if grants:
         if not role:
             raise click.UsageError("--grants needs --role.")
-        with examining(url) as session:
-            return click.echo(grants_sql(session, role, read_only=read_only))
+        with opened(running_url(url)) as connection:
+            return click.echo(grants_sql(connection, role, read_only=read_only))
     checks = diagnose(url, role, read_only=read_only)
     if as_json:
         terminal.print_json([asdict(check) for check in checks])

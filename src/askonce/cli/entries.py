@@ -1,4 +1,4 @@
-"""`askonce entries`"""
+"""`askonce entries`, which prints what `admin/entries.py` finds."""
 
 import json
 from datetime import datetime
@@ -51,11 +51,11 @@ def search(**given: Any) -> None:
 def _print_entries(
     url: str | None, namespace: str, tenant: str | None, as_json: bool, **filters: Any
 ) -> int:
+    from askonce.admin.connection import Selection, reading
     from askonce.admin.entries import find_entries
-    from askonce.admin.session import Selection, reading
 
-    with reading(url) as session:
-        entries = find_entries(session, Selection(namespace, tenant), **filters)
+    with reading(url) as connection:
+        entries = find_entries(connection, Selection(namespace, tenant), **filters)
     if as_json:
         terminal.print_json(entries)
     elif entries:
@@ -87,11 +87,11 @@ def _print_entries(
 @options.as_json
 def show(id: int, tenant: str | None, url: str | None, namespace: str, as_json: bool) -> None:
     """Show an entry with its paraphrases and samples. Exits with 1 if it is gone."""
+    from askonce.admin.connection import Selection, reading
     from askonce.admin.entries import describe_entry
-    from askonce.admin.session import Selection, reading
 
-    with reading(url) as session:
-        entry = describe_entry(session, Selection(namespace, tenant), id)
+    with reading(url) as connection:
+        entry = describe_entry(connection, Selection(namespace, tenant), id)
     if entry is None:
         raise click.ClickException(f"There is no live entry {id} in the namespace {namespace!r}.")
     if as_json:

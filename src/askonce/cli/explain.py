@@ -1,4 +1,4 @@
-"""`askonce explain`"""
+"""`askonce explain`, which prints what `SemanticCache.explain` returns."""
 
 from dataclasses import asdict
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from askonce import Scope
-from askonce.cli import terminal
-from askonce.cli.ask import lookup_options, open_as_asked
+from askonce.cli import options, terminal
+from askonce.cli.ask import lookup_options
+from askonce.cli.opening import open_cache
 
 _NOTHING_NEAR = (
     "No stored question is near this one. Only entries with the same namespace, scope, context "
@@ -23,7 +24,7 @@ def command(question: str, scope: Scope, context: object, as_json: bool, **given
 
     It counts and stores nothing. Exits with 1 if none passes.
     """
-    with open_as_asked(**given) as cache:
+    with open_cache(**options.matching_keywords(**given)) as cache:
         candidates = cache.explain(scope, question, context=context)
     if as_json:
         terminal.print_json([{**asdict(c), "entry_id": str(c.entry_id)} for c in candidates])

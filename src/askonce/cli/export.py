@@ -1,6 +1,4 @@
-"""`askonce export`"""
-
-from functools import partial
+"""`askonce export`, which calls `admin/export.py`."""
 
 import click
 
@@ -20,13 +18,15 @@ _LEFT_OUT = {
 @options.namespace
 def command(file: str, tenant: str | None, url: str | None, namespace: str) -> None:
     """Write the semantic cache's live entries as JSON Lines, to FILE or standard output."""
-    from askonce.admin.export import count_exportable, export_entries
-    from askonce.admin.session import Selection, reading
+    from askonce.admin.connection import Selection, reading
+    from askonce.admin.export import export_entries
 
-    selection = Selection(namespace, tenant)
-    with output_file(file) as output, reading(url) as session, terminal.progress() as progress:
-        task = progress.add_task("Exporting", total=count_exportable(session, selection))
-        outcomes = export_entries(session, selection, output, partial(progress.advance, task))
+    with (
+        output_file(file) as output,
+        reading(url) as connection,
+        terminal.progress("Exporting") as bar,
+    ):
+        outcomes = export_entries(connection, Selection(namespace, tenant), output, bar)
     click.echo(f"Exported {terminal.entries(outcomes.pop('exported', 0))}.", err=True)
     for reason, count in outcomes.items():
         click.echo(f"Left out {count:,}: {_LEFT_OUT[reason]}.", err=True)

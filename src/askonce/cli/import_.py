@@ -1,4 +1,4 @@
-"""`askonce import`"""
+"""`askonce import`, which calls `admin/restore.py` for an export and `admin/faqs.py` for FAQs."""
 
 from pathlib import Path
 from typing import Any
@@ -48,26 +48,18 @@ def command(
     """
     from askonce.admin.faqs import import_faqs
     from askonce.admin.restore import import_export
-    from askonce.admin.session import connected
 
     origins = set(map(click.get_current_context().get_parameter_source, for_faqs))
     if not scope and origins != {ParameterSource.DEFAULT}:
         raise click.UsageError("--context, --embedder and --ttl are for FAQs, which need --scope.")
-    with connected(url) as session, terminal.progress() as bars:
-        task = bars.add_task("Importing", total=None)
-
-        def progress(done: int, total: int) -> None:
-            bars.update(task, completed=done, total=total)
-
+    with terminal.progress("Importing") as progress:
         if scope:
             for_faqs["embedder"] = options.load_embedder(for_faqs["embedder"])
             for_faqs["namespace"] = "default" if namespace is None else namespace
-            counts = import_faqs(
-                session.url, file, make_scope(*scope), progress=progress, **for_faqs
-            )
+            counts = import_faqs(url, file, make_scope(*scope), progress=progress, **for_faqs)
         else:
             counts = import_export(
-                session, file, namespace=namespace, ignore_purges=ignore_purges, progress=progress
+                url, file, namespace=namespace, ignore_purges=ignore_purges, progress=progress
             )
     imported = counts.pop("imported", 0)
     if as_json:

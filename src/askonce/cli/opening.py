@@ -1,4 +1,4 @@
-"""Opening the cache, and the files that commands write."""
+"""Opens the cache for the commands that use one, and the files that commands write."""
 
 import math
 import os
@@ -11,11 +11,9 @@ from typing import TYPE_CHECKING, Any, TextIO
 if TYPE_CHECKING:
     from askonce import SemanticCache
 
-_TIMEOUT_S = 30
-
 
 def signed_url(url: str | None) -> str:
-    """The URL to use, naming the person at this terminal for the purge log."""
+    """The URL to use, with an application name that tells the purge log who ran the command."""
     from psycopg.conninfo import make_conninfo
 
     from askonce.db.database import ready_url
@@ -26,19 +24,12 @@ def signed_url(url: str | None) -> str:
 
 
 def open_cache(url: str | None, namespace: str, **options: Any) -> "SemanticCache":
-    """A cache that evicts nothing, since the budget is the application's. Raises in an outage."""
+    """A cache that evicts nothing, as only the application knows its budget. An outage raises."""
     from askonce import SemanticCache
-    from askonce.admin.session import connected
+    from askonce.admin.connection import TIMEOUT_S, checked_url
 
-    with connected(signed_url(url)) as session:
-        return SemanticCache(
-            url=session.url,
-            namespace=namespace,
-            timeout_s=_TIMEOUT_S,
-            max_size_mb=math.inf,
-            durable_writes=True,
-            **options,
-        )
+    options |= {"timeout_s": TIMEOUT_S, "max_size_mb": math.inf, "durable_writes": True}
+    return SemanticCache(url=checked_url(signed_url(url)), namespace=namespace, **options)
 
 
 @contextmanager
@@ -47,7 +38,7 @@ def output_file(name: str) -> Iterator[TextIO]:
     path = Path(name)
     if name == "-":
         yield sys.stdout
-    elif path.exists() and not path.is_file():  # a device or a pipe
+    elif path.exists() and not path.is_file():  # A device or a pipe cannot be replaced.
         with path.open("w", encoding="utf-8") as file:
             yield file
     elif not (path := path.resolve()).parent.is_dir():

@@ -1,9 +1,9 @@
-"""The options that several commands share."""
+"""The options that several commands share. A command takes each one as a decorator."""
 
 import json
 from collections.abc import Callable
 from functools import reduce
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import click
 
@@ -20,6 +20,9 @@ embedder = click.option(
     metavar="NAME",
     help="'multilingual', or module:attribute for your own. Default: the bundled English model.",
 )
+no_check = click.option("--no-check", is_flag=True, help="Match by cosine similarity alone.")
+no_model = click.option("--no-model", is_flag=True, help="Use the word check without the model.")
+language = click.option("--language", metavar="TAG", help="Of rows that name none. Default: en.")
 threshold = click.option("--threshold", type=float, help="The lowest cosine similarity accepted.")
 tenant = click.option("--tenant", help="Only this tenant. Default: all of the namespace.")
 days = click.option(
@@ -47,6 +50,20 @@ def together(*options: _Decorator) -> _Decorator:
     return lambda function: reduce(lambda inner, option: option(inner), options[::-1], function)
 
 
+matching = together(embedder, no_check, no_model)
+"""How questions are matched. Pass the values of these options to `matching_keywords`."""
+
+
+def matching_keywords(
+    embedder: str | None, no_check: bool, no_model: bool, **rest: Any
+) -> dict[str, Any]:
+    """The `embedder=` and `check=` that those options ask for, with any other keywords."""
+    from askonce.matching import MatchCheck
+
+    check = False if no_check else MatchCheck(model=False if no_model else None)
+    return {"embedder": load_embedder(embedder), "check": check, **rest}
+
+
 def load_embedder(name: str | None) -> object:
     """What `--embedder` names, in a form that `embedder=` takes."""
     if name is None or ":" not in name:
@@ -54,7 +71,7 @@ def load_embedder(name: str | None) -> object:
     import pkgutil
     import sys
 
-    sys.path.insert(0, "")  # the user's module is most likely in the current folder
+    sys.path.insert(0, "")  # The user's module is most likely in the current folder.
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, SyntaxError) as error:

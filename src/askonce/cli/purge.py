@@ -1,9 +1,12 @@
-"""`askonce purge`"""
+"""`askonce purge`, with a command for each kind of purge. All of them end in `backend/purges.py`.
+
+A *wide* purge is one that can remove a lot. It shows its count and asks before it runs.
+"""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import click
 
@@ -97,7 +100,7 @@ def sync(file: Path, tenant: str, **given: Any) -> None:
 
     FILE lists all of the tenant's sources, in the columns source and hash.
     """
-    from askonce.admin.purging import read_hashes
+    from askonce.admin.removal import read_hashes
 
     hashes = read_hashes(file)
     what = f"what these {len(hashes):,} sources of {tenant!r} outdate"
@@ -110,7 +113,7 @@ def sync(file: Path, tenant: str, **given: Any) -> None:
 @_common
 def corpus(id: str, tenant: str, **given: Any) -> None:
     """Remove a corpus from the retrieval and answer caches."""
-    _cached("corpus", tenant, id, **given)
+    _by_rule("corpus", tenant, {"name": id}, **given)
 
 
 @command.command()
@@ -120,7 +123,7 @@ def corpus(id: str, tenant: str, **given: Any) -> None:
 @_common
 def model(id: str, version: str, tenant: str, **given: Any) -> None:
     """Remove a model version from the embedding cache."""
-    _cached("model", tenant, id, version, **given)
+    _by_rule("model", tenant, {"name": id, "version": version}, **given)
 
 
 @command.command()
@@ -129,39 +132,24 @@ def model(id: str, version: str, tenant: str, **given: Any) -> None:
 @_common
 def policy(version: str, tenant: str, **given: Any) -> None:
     """Remove a policy version from the answer cache."""
-    _cached("policy", tenant, version, **given)
+    _by_rule("policy", tenant, {"name": version}, **given)
 
 
 def _semantic(
-    what: str | None,
-    method: str,
-    *arguments: object,
-    url: str | None,
-    namespace: str,
-    dry_run: bool,
-    yes: bool,
-    as_json: bool,
-    **keywords: object,
+    what: str | None, method: str, *arguments: object, url: str | None, namespace: str, **given: Any
 ) -> None:
+    """Purge through the method of `SemanticCache` with this name."""
     with open_cache(url, namespace, check=False) as cache:
-        purge = partial(getattr(cache, method), *arguments, **keywords)
-        _run(purge, what, namespace, dry_run, yes, as_json)
+        _run(partial(getattr(cache, method), *arguments), what, namespace, **given)
 
 
-def _cached(
-    kind: Literal["corpus", "model", "policy"],
-    tenant: str,
-    *names: str,
-    url: str | None,
-    namespace: str,
-    **flags: bool,
+def _by_rule(
+    rule: str, tenant: str, names: dict[str, Any], url: str | None, namespace: str, **given: Any
 ) -> None:
-    from askonce.admin.purging import purge_cached
-    from askonce.admin.session import connected
+    from askonce.admin.removal import purge_by_rule
 
-    with connected(signed_url(url)) as session:
-        purge = partial(purge_cached, session, kind, namespace, tenant, *names)
-        _run(purge, f"the {kind} {' '.join(names)!r} of {tenant!r}", namespace, **flags)
+    purge = partial(purge_by_rule, signed_url(url), namespace, rule, tenant=tenant, **names)
+    _run(purge, f"the {rule} {' '.join(names.values())!r} of {tenant!r}", namespace, **given)
 
 
 def _run(
@@ -171,14 +159,15 @@ def _run(
     dry_run: bool,
     yes: bool,
     as_json: bool,
+    **keywords: object,
 ) -> None:
-    """Purge and print the count. `what` describes a wide purge, which must be confirmed."""
+    """Call `purge` with the keywords, and print its count. Only a wide purge has a `what`."""
     if what and not (dry_run or yes):
-        count = terminal.entries(purge(dry_run=True))
+        count = terminal.entries(purge(dry_run=True, **keywords))
         click.confirm(
             f"Purge {what} in the namespace {namespace!r}: {count}?", abort=True, err=True
         )
-    removed = purge(dry_run=dry_run)
+    removed = purge(dry_run=dry_run, **keywords)
     if as_json:
         terminal.print_json({"entries": removed, "dry_run": dry_run})
     else:

@@ -1,12 +1,12 @@
-"""`askonce replay`"""
+"""`askonce replay`, which prints what `evaluation/replay.py` measures."""
 
 import signal
 from dataclasses import asdict, astuple
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from askonce.cli import matching, options, terminal
+from askonce.cli import options, terminal
 
 if TYPE_CHECKING:
     from askonce.evaluation import Replay
@@ -16,25 +16,12 @@ if TYPE_CHECKING:
 @click.argument("file")
 @options.threshold
 @click.option("--cutoff", type=float, help="With --threshold: the score a lone candidate needs.")
-@options.embedder
-@matching.no_check
-@matching.no_model
-@matching.language
+@options.matching
+@options.language
 @click.option("--free-text", is_flag=True, help="Let answers agree in other words, as an LLM's do.")
 @options.url
 @options.as_json
-def command(
-    file: str,
-    threshold: float | None,
-    cutoff: float | None,
-    embedder: str | None,
-    no_check: bool,
-    no_model: bool,
-    language: str | None,
-    free_text: bool,
-    url: str | None,
-    as_json: bool,
-) -> None:
+def command(file: str, language: str | None, free_text: bool, as_json: bool, **given: Any) -> None:
     """Measure the cache on a log of questions.
 
     FILE is a table with the column question, and any of answer, tenant, language
@@ -46,20 +33,12 @@ def command(
     from askonce.matching.agreement import answers_agree
 
     log = read_log(file, language or "en")
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
+    # Treat SIGTERM like Ctrl-C, so that the scratch namespace is removed then too.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
-    with terminal.progress() as bar:
-        task = bar.add_task("Replaying", total=len(log))
-        outcome = replay(
-            log,
-            url=url,
-            threshold=threshold,
-            cutoff=cutoff,
-            embedder=options.load_embedder(embedder),
-            check=matching.chosen_check(no_check, no_model),
-            comparator=answers_agree if free_text else nearly_exact,
-            progress=lambda done, _: bar.update(task, completed=done),
-        )
+    given["comparator"] = answers_agree if free_text else nearly_exact
+    with terminal.progress("Replaying") as progress:
+        outcome = replay(log, progress=progress, **options.matching_keywords(**given))
     if as_json:
         terminal.print_json(asdict(outcome))
     else:

@@ -1,4 +1,4 @@
-"""`askonce report`"""
+"""`askonce report`, which saves the page that `admin/report.py` renders."""
 
 import click
 
@@ -17,9 +17,9 @@ def command(file: str, days: int, tenant: str | None, url: str | None, namespace
 
     FILE is askonce-report.html by default. It needs no network, and it quotes users' questions.
     """
+    from askonce.admin.connection import Selection, reading
     from askonce.admin.report import render_report
-    from askonce.admin.session import Selection, reading
 
-    with output_file(file) as output, reading(url) as session:
-        output.write(render_report(session, Selection(namespace, tenant), days))
+    with output_file(file) as output, reading(url) as connection:
+        output.write(render_report(connection, Selection(namespace, tenant), days))
     click.echo(f"Wrote {click.format_filename(file)}", err=True)

@@ -1,4 +1,4 @@
-"""`askonce stats`"""
+"""`askonce stats`, which prints what `admin/stats.py` reads."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 @options.as_json
 def command(days: int, tenant: str | None, url: str | None, namespace: str, as_json: bool) -> None:
     """Show hits, misses, savings and size, over all instances."""
-    from askonce.admin.session import Selection, reading
+    from askonce.admin.connection import Selection, reading
     from askonce.admin.stats import read_statistics
 
-    with reading(url) as session:
-        statistics = read_statistics(session, Selection(namespace, tenant), days)
+    with reading(url) as connection:
+        statistics = read_statistics(connection, Selection(namespace, tenant), days)
     if as_json:
         return terminal.print_json(asdict(statistics))
     where = f"namespace {namespace!r}" + (f", tenant {tenant!r}" if tenant else "")
@@ -36,7 +36,7 @@ def command(days: int, tenant: str | None, url: str | None, namespace: str, as_j
         _print_usage("Tenant", statistics.busiest_tenants)
     if statistics.outcomes:
         terminal.print_table(
-            ["Cache", "WaitFor", "Reason", "Calls"],
+            ["Cache", "Outcome", "Reason", "Calls"],
             [
                 (row["cache"], row["outcome"], row["reason"], f"{row['calls']:,}")
                 for row in statistics.outcomes

@@ -1,4 +1,4 @@
-"""`askonce sweep`"""
+"""`askonce sweep`, which calls `admin/removal.py`."""
 
 import click
 
@@ -24,11 +24,10 @@ def command(
 
     Running caches do this by themselves. No live entry goes unless you give a size.
     """
-    from askonce.admin.session import connected
-    from askonce.admin.sweeping import sweep_now
+    from askonce.admin.removal import sweep_now
 
-    with connected(url) as session, terminal.console(stderr=True).status("Sweeping"):
-        removed = sweep_now(session.url, namespace, max_size_mb, cache)
+    with terminal.console(stderr=True).status("Sweeping"):
+        removed = sweep_now(url, namespace, max_size_mb, cache)
     if as_json:
         terminal.print_json({"entries": removed})
     else:

@@ -1,7 +1,11 @@
-"""Printing users' text so that it stays text: no markup, and no escape sequences."""
+"""How every command prints tables, fields, JSON and progress.
+
+Users' questions and answers pass through here, so markup and escape sequences print as plain text.
+"""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -9,8 +13,8 @@ import click
 
 if TYPE_CHECKING:
     from rich.console import Console
-    from rich.progress import Progress
 
+# Control characters, and those that change the direction of text.
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 
 
@@ -27,38 +31,38 @@ def console(*, stderr: bool = False) -> "Console":
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def progress() -> "Progress":
-    """A progress bar on stderr, shown only in a terminal."""
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Show a bar on stderr, if that is a terminal. Call it with the work done and the total."""
     from rich.progress import MofNCompleteColumn, Progress
 
     errors = console(stderr=True)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    return Progress(
-        *columns,
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
         console=errors,
         transient=True,
-        redirect_stdout=False,  # it may be a file
+        redirect_stdout=False,  # An export may be going there.
         disable=not errors.is_terminal,
-    )
+    ) as bars:
+        task = bars.add_task(title, total=None)
+        yield lambda done, total: bars.update(task, completed=done, total=total)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich import box
     from rich.table import Column, Table
 
-    columns = (
-        # An id is there to be copied, so it stays on one line.
-        Column(name, overflow="fold", no_wrap=name == "Id")
-        for name in header
-    )
-    table = Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    # An id is there to be copied, so it stays on one line.
+    columns = (Column(name, overflow="fold", no_wrap=name == "Id") for name in header)
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*("" if cell is None else printable(str(cell)) for cell in row))
     console().print(table)
 
 
 def print_fields(fields: Mapping[str, object]) -> None:
-    """A name and its value on each line, for the values that there are."""
+    """Print each name and its value on a line, leaving out those with no value."""
     width = max(map(len, fields)) + 2
     for name, value in fields.items():
         if value not in (None, ""):

@@ -76,7 +76,7 @@ def _chosen_servers(embeddings: object) -> list[str]:
     for path in _CLIENT_URLS:
         url = reduce(lambda owner, part: getattr(owner, part, None), path.split("."), embeddings)
         if url and not given:
-            given[path] = url
+            given[path] = str(url)
     return [
         _address(url)
         for attribute, url in given.items()

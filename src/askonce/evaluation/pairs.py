@@ -41,10 +41,8 @@ def read_pairs(path: str | Path, language: str = "en") -> list[LabelledPair]:
     pairs = []
     for row in read_rows(path, ["question_a", "question_b", "same"], ["language"]):
         values = row.string("question_a"), row.string("question_b"), row.flag("same")
-        try:
+        with row.naming_errors():
             pairs.append(LabelledPair(*values, row.get("language") or language))
-        except ValueError as error:
-            raise row.error(error) from None
     return pairs
 
 
@@ -79,7 +77,7 @@ def score(matcher: Matcher, pairs: Sequence[LabelledPair], floor: float) -> Iter
 
 
 def _score_batch(matcher: Matcher, floor: float, pairs: Sequence[LabelledPair]) -> list[Scored]:
-    texts = defaultdict(set)
+    texts: dict[str, set[str]] = defaultdict(set)
     for pair in pairs:
         texts[pair.language] |= {pair.question_a, pair.question_b}
     vectors = {language: _vectors(matcher, language, texts[language]) for language in texts}

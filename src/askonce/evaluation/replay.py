@@ -107,10 +107,8 @@ def read_log(path: str | Path, language: str = "en") -> list[LoggedQuestion]:
         tenant = "/".join(filter(None, [row.get("tenant"), row.get("scope")])) or _UNKNOWN
         scope = tenant, row.get("language") or language, row.get("prompt_version") or _UNKNOWN
         question = row.string("question")
-        try:
+        with row.naming_errors():
             log.append(LoggedQuestion(question, row.get("answer"), scope))
-        except ValueError as error:
-            raise row.error(error) from None
     return log
 
 

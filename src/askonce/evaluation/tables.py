@@ -8,6 +8,7 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, islice
@@ -67,6 +68,14 @@ class Row:
     def error(self, cause: object) -> ValueError:
         """An error to raise about this row, which says where it is."""
         return line_error(self.path, self.line, cause)
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Say where the row is in any ValueError of the block. Read its values before the block."""
+        try:
+            yield
+        except (ValueError, RecursionError) as error:
+            raise self.error(error) from None
 
 
 def read_rows(

@@ -1,0 +1,80 @@
+"""How every task in this package reaches the database, and picks the rows that it works on.
+
+A task uses an ordinary SQLAlchemy connection. Unlike an application's request, it has no
+deadline, and every failure raises.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from sqlalchemy import ColumnElement, Connection, Executable, and_, func, select, text, true
+
+from askonce.backend.backend import Backend
+from askonce.db.connection import check_revision
+from askonce.db.database import ready_url
+from askonce.db.errors import translated_errors
+from askonce.db.migrate import engine_for
+from askonce.runtime.steps import run
+from askonce.validation import checked_name
+
+Record: TypeAlias = dict[str, Any]
+
+TIMEOUT_S = 60  # For one statement or embedding, where a task does use a cache's own machinery.
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A namespace, or one tenant of it."""
+
+    namespace: str = "default"
+    tenant: str | None = None
+
+    def __post_init__(self) -> None:
+        checked_name("namespace", self.namespace)
+        if self.tenant is not None:
+            checked_name("tenant", self.tenant)
+
+    def of(self, table: Any) -> ColumnElement[bool]:
+        """The condition that picks this selection's rows of a model, or of a view's columns."""
+        of_tenant = true() if self.tenant is None else table.tenant == self.tenant
+        return and_(table.namespace == self.namespace, of_tenant)
+
+
+def records(connection: Connection, query: Executable) -> list[Record]:
+    return [dict(row) for row in connection.execute(query).mappings()]
+
+
+@contextmanager
+def opened(url: str) -> Iterator[Connection]:
+    """A connection in autocommit, whatever state the database's schema is in."""
+    with translated_errors(), engine_for(url).connect() as connection:
+        yield connection.execution_options(isolation_level="AUTOCOMMIT")
+
+
+def checked_url(url: str | None) -> str:
+    """The URL to use. Raises unless its database is up and has the schema of this release."""
+    with opened(url := ready_url(url)) as connection:
+        migrated = connection.scalar(select(func.to_regclass("askonce.alembic_version")))
+        check_revision(migrated and connection.scalar(text("TABLE askonce.alembic_version")))
+    return url
+
+
+@contextmanager
+def reading(url: str | None) -> Iterator[Connection]:
+    """A connection that sees the database as of one moment, in UTC, and cannot change it."""
+    with opened(checked_url(url)) as connection:
+        connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+        connection.execute(text("SET LOCAL TimeZone = 'UTC'; SET LOCAL jit = off"))
+        yield connection
+
+
+@contextmanager
+def open_backend(url: str | None, namespace: str) -> Iterator[Backend]:
+    """What a cache writes through, for the tasks that store or remove rows."""
+    backend = Backend(checked_url(url), namespace, timeout_s=TIMEOUT_S, max_connections=2)
+    try:
+        yield backend
+    finally:
+        run(backend.close())

@@ -1,0 +1,23 @@
+"""The columns of the SQL views that this package queries. docs/operations.md explains each view."""
+
+from typing import Any
+
+from sqlalchemy import column, table
+
+from askonce.db.models import SCHEMA
+
+
+def _columns(view: str, names: str) -> Any:
+    every_name = ["namespace", "tenant", *names.split()]
+    return table(view, *map(column, every_name), schema=SCHEMA).columns
+
+
+LIVE_ENTRIES = _columns(
+    "live_entries",
+    "language prompt_version id question answer sources metadata hits tokens seconds size "
+    "stored_at used_at expires_at embedder dimensions context_hash scope_key",
+)
+NEAR_MISSES = _columns(
+    "near_misses", "stored_at question nearest_question similarity reason same_answer"
+)
+SIZES = _columns("sizes", "cache entries bytes")
