@@ -40,11 +40,13 @@ def conversation(question, history=()):
 
 
 class _Sdk:
-    def __init__(self, api, cache, scope, **options):
-        http = (self.sdk.DefaultHttpxClient if api == "sync" else self.sdk.DefaultAsyncHttpxClient)(
-            verify=_TLS
+    def __init__(self, api, cache, scope, http=None, clients=None, **options):
+        make_http = (
+            self.sdk.DefaultHttpxClient if api == "sync" else self.sdk.DefaultAsyncHttpxClient
         )
-        self.plain = self.clients[api](max_retries=0, http_client=http, **options)
+        self.http = make_http(verify=_TLS, **http or {})
+        options = {"max_retries": 0, "http_client": self.http} | options
+        self.plain = (clients or self.clients)[api](**options)
         self.client = self.wrap(self.plain, cache, scope)
 
     async def create(self, question, history=(), **options):
@@ -95,6 +97,10 @@ class Completions(_Sdk):
     def user(self, name):
         return {"user": name}
 
+    def json_format(self, schema):
+        wanted = {"type": "json_schema", "json_schema": {"name": "n", "schema": schema}}
+        return {"extra_body": {"response_format": wanted}}
+
     def image(self, text, url):
         return [{"type": "text", "text": text}, {"type": "image_url", "image_url": {"url": url}}]
 
@@ -132,6 +138,9 @@ class Responses(Completions):
 
     def user(self, name):
         return {"safety_identifier": name}
+
+    def json_format(self, schema):
+        return {"text": {"format": {"type": "json_schema", "name": "n", "schema": schema}}}
 
     def image(self, text, url):
         return [{"type": "input_text", "text": text}, {"type": "input_image", "image_url": url}]
@@ -174,6 +183,9 @@ class Messages(_Sdk):
     def user(self, name):
         return {"metadata": {"user_id": name}}
 
+    def json_format(self, schema):
+        return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
+
     def image(self, text, url):
         picture = {"type": "image", "source": {"type": "url", "url": url}}
         return [picture, {"type": "text", "text": text}]
@@ -189,16 +201,20 @@ class Messages(_Sdk):
 
 class LangChain:
     user, image, tool_turn = Completions.user, Completions.image, Completions.tool_turn
+    json_format = Completions.json_format
 
-    def __init__(self, api, cache, scope, **options):
+    def __init__(self, api, cache, scope, http=None, **options):
         cache = LangChainCache(cache, scope)
-        options["http_client"] = openai.DefaultHttpxClient(verify=_TLS)
-        options["http_async_client"] = openai.DefaultAsyncHttpxClient(verify=_TLS)
+        options["http_client"] = openai.DefaultHttpxClient(verify=_TLS, **http or {})
+        options["http_async_client"] = openai.DefaultAsyncHttpxClient(verify=_TLS, **http or {})
         self.model = ChatOpenAI(model="small", max_retries=0, cache=cache, **options)
-        self._invoke = self.model.invoke if api == "sync" else self.model.ainvoke
+        self._method = "invoke" if api == "sync" else "ainvoke"
+
+    async def invoke(self, model, messages, /, **options):
+        return await settled(getattr(model, self._method)(messages, **options))
 
     async def ask(self, question, history=(), **options):
-        reply = await settled(self._invoke(conversation(question, history), **options))
+        reply = await self.invoke(self.model, conversation(question, history), **options)
         cached = reply.response_metadata.get("cached", False)
         return Said(reply.text, cached, reply.usage_metadata["total_tokens"])
 

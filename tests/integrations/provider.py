@@ -1,10 +1,14 @@
 """A server on loopback that speaks OpenAI's and Anthropic's wire formats to the real SDKs."""
 
+import base64
+import gzip
 import json
 import os
 import re
+import struct
 import threading
-from contextlib import contextmanager, suppress
+import zlib
+from contextlib import contextmanager, nullcontext, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 
@@ -21,6 +25,10 @@ class Provider(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
+        self.headers = []  # of each request
+        self.reply_headers = {}
+        self.edit = lambda reply, events: None  # may change a reply before it is sent
+        self.failures = 0  # how many of the next requests get a 500
         self.say = lambda body: f"This is answer {len(self.requests)}."
         self.ending = "stop"  # or length, tool, refusal, error, or dropped (a stream ends early)
         self.may_finish = threading.Event()  # a stream waits for it half-way
@@ -59,33 +67,58 @@ class _Handler(BaseHTTPRequestHandler):
         provider = self.server
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         provider.requests.append(body)
-        if provider.ending == "error":
+        provider.headers.append(self.headers)
+        provider.failures -= 1
+        if provider.ending == "error" or provider.failures >= 0:
             return self._send(500, {"error": {"type": "api_error", "message": "overloaded"}})
-        speak = _FORMATS[self.path.partition("?")[0].rpartition("/")[2]]
+        action = re.split("[/:]", self.path.partition("?")[0])[-1]
+        speak = _FORMATS.get(action, _message)
+        body = {"model": "small"} | body  # the clouds name it in the path
         reply, events = speak(body, provider.say(body), provider.ending, len(provider.requests))
-        if not body.get("stream"):
+        provider.edit(reply, events)
+        is_bedrock_stream = action == "invoke-with-response-stream"
+        if not body.get("stream") and not is_bedrock_stream:
             return self._send(200, reply)
-        self._begin(200, "text/event-stream")
-        with suppress(ConnectionError):
+        kind = "application/vnd.amazon.eventstream" if is_bedrock_stream else "text/event-stream"
+        with suppress(ConnectionError), self._begin(200, kind) as out:
             for number, event in enumerate(events):
                 if number == len(events) // 2:
+                    out.flush()
                     assert provider.may_finish.wait(30)
                     if provider.ending == "dropped":
                         return None
-                name = f"event: {event['type']}\n" if "type" in event else ""
-                self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+                out.write(_aws_frame(event) if is_bedrock_stream else _server_sent(event))
             if speak is _completion:
-                self.wfile.write(b"data: [DONE]\n\n")
+                out.write(b"data: [DONE]\n\n")
         return None
 
     def _begin(self, status, content_type):
+        """Send the headers, and return the file to write the body to."""
         self.send_response(status)
-        self.send_header("content-type", content_type)
+        for name, value in ({"content-type": content_type} | self.server.reply_headers).items():
+            self.send_header(name, value)
         self.end_headers()
+        if "content-encoding" in self.server.reply_headers:
+            return gzip.GzipFile(fileobj=self.wfile, mode="wb")
+        return nullcontext(self.wfile)
 
     def _send(self, status, body):
-        self._begin(status, "application/json")
-        self.wfile.write(json.dumps(body).encode())
+        with self._begin(status, "application/json") as out:
+            out.write(json.dumps(body).encode())
+
+
+def _server_sent(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+def _aws_frame(event):
+    headers = b"\x0b:event-type\x07\x00\x05chunk\x0d:message-type\x07\x00\x05event"
+    chunk = base64.b64encode(json.dumps(event).encode()).decode()
+    payload = json.dumps({"bytes": chunk, "p": "padding"}).encode()
+    frame = struct.pack(">II", len(headers) + len(payload) + 16, len(headers))
+    frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 def _words(text):
@@ -130,6 +163,7 @@ def _response(body, text, ending, number):
     reply |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "error": None}
     reply |= {"text": {"format": {"type": "text"}}, "reasoning": {"effort": None}, "top_p": 1.0}
     reply |= {key: body.get(key) for key in ("instructions", "user", "safety_identifier")}
+    reply |= {"previous_response_id": body.get("previous_response_id")}
     reply |= {"status": status, "output": output, "usage": usage}
     at = {"item_id": item["id"], "output_index": 0, "content_index": 0}
     events = [

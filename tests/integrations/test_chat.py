@@ -138,6 +138,51 @@ async def test_prompts_never_match_on_their_wrapping(caller):
         assert not (await caller.ask("Is it slow?")).cached
 
 
+async def test_an_email_is_matched_by_meaning(caller):
+    await caller.ask(QUESTION)
+    with caching() as call:
+        await caller.ask(f"Hi,\n\n{QUESTION}\n\nThanks")
+    assert call.result.matched_question == QUESTION
+
+
+async def test_a_screened_question_must_be_the_same(caller):
+    screened = {"extra_body": {"moderation": {"model": "omni"}}}
+    await caller.ask(QUESTION, **screened)
+    assert not (await caller.ask(REWORDED, **screened)).cached
+    assert (await caller.ask(QUESTION, **screened)).cached
+
+
+async def test_a_web_search_is_not_cached(caller, sql):
+    await caller.ask(QUESTION, extra_body={"web_search_options": {}})
+    assert sql("SELECT id FROM askonce.entries") == []
+
+
+async def test_cache_control_is_honoured(caller, sql):
+    async def ask(directive):
+        return (await caller.ask(QUESTION, extra_headers={"Cache-Control": directive})).text
+
+    await caller.ask(QUESTION)
+    assert await ask("no-store") == "This is answer 2."
+    assert await ask("max-age=600") == "This is answer 1."
+    assert await ask("No-Cache") == "This is answer 3."
+    assert await caller.ask(QUESTION) == ("This is answer 3.", True, 0)
+    sql("""UPDATE askonce.entries SET metadata = metadata::jsonb || '{"created": 1}'""")
+    assert await ask("max-age=600") == "This is answer 4."
+
+
+async def test_json_that_does_not_parse_or_fit_is_not_stored(caller, provider):
+    schema = {"type": "object", "properties": {"days": {"type": "number"}}, "required": ["days"]}
+    for text in ('{"days": 3', '{"days": "many"}', '{"days": NaN}', "{}", '{"days": 30}'):
+        provider.say = lambda _, text=text: text
+        assert await caller.ask(QUESTION, **caller.json_format(schema)) == (text, False, TOKENS)
+    assert (await caller.ask(QUESTION, **caller.json_format(schema))).cached
+
+    elsewhere = caller.json_format(
+        {"$ref": f"{provider.url}/schema"}
+    )  # any JSON fits what is there
+    assert not any([(await caller.ask(QUESTION, **elsewhere)).cached for _ in range(2)])
+
+
 async def test_options_per_call(caller, cache, sql):
     for options in ({"personal": True}, {"skip": True}):
         with caching(**options):

@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from langchain_core.language_models import FakeListLLM
+from langchain_core.language_models import FakeListChatModel, FakeListLLM
 from langchain_core.messages import HumanMessage
 from langchain_core.outputs import Generation
 from langchain_openai import ChatOpenAI
@@ -87,6 +87,23 @@ def test_a_conversation_hits_turn_after_turn(cache, provider, options):
     assert hit.content == fresh.content
     assert hit.id != fresh.id  # or a graph's state would take it for an edit of the first
     assert not hit.response_metadata.get("token_usage", {}).get("total_tokens")
+
+
+def test_a_class_that_reports_few_settings_is_still_told_apart(cache):
+    class Local(FakeListChatModel):
+        base_url: str
+
+    def ask(base_url):
+        model = Local(responses=["By post.", "In a shop."], base_url=base_url, cache=cache)
+        return [model.invoke(QUESTION).response_metadata.get("cached") for _ in range(2)]
+
+    assert ask("http://127.0.0.1:1") == ask("http://127.0.0.1:2") == [None, True]
+
+
+def test_a_call_that_hides_its_key_passes_through(cache, provider, sql):
+    llm_string = ChatOpenAI(model="small")._get_llm_string()
+    cache.update(QUESTION, llm_string, [Generation(text="By post.")])
+    assert sql("SELECT id FROM askonce.entries") == []
 
 
 def test_an_argument_known_only_by_its_address_passes_through(cache, sql):

@@ -1,9 +1,12 @@
 """What the wrapped OpenAI and Anthropic clients add: their own types, streams and helpers."""
 
 import asyncio
+import gc
 import re
 from contextlib import AsyncExitStack
 
+import httpx
+import httpx2
 import pydantic
 import pytest
 
@@ -15,6 +18,7 @@ from tests.support import ACME, GLOBEX, eventually
 every_sdk = pytest.mark.parametrize("kind", SDKS)
 
 QUESTION = "How do I return a pair of shoes?"
+REWORDED = "So how do I return a pair of shoes?"
 
 
 async def entered(stack, manager):
@@ -100,7 +104,10 @@ async def test_the_rest_of_the_client_works_as_before(caller, cache, provider):
     assert type(wrapped) is type(caller.plain)
     assert (await settled(wrapped.models.list())).data[0].id == "small"
     raw = await settled(caller.resource.with_raw_response.create(**caller.arguments(QUESTION)))
-    assert caller.text(await settled(raw.parse())) == "This is answer 2."
+    assert caller.text(await settled(raw.parse())) == "This is answer 1."
+    assert (raw.headers["cache-status"], raw.headers["age"].isdigit()) == ("askonce; hit", True)
+    raw = await settled(caller.resource.with_raw_response.create(**caller.arguments("Is it free?")))
+    assert raw.headers["cache-status"].startswith("askonce; fwd=miss; detail=")
     assert (await caller.ask(QUESTION, extra_headers={"traceparent": "00-1-2-01"})).cached
 
     for client, cached in [
@@ -117,14 +124,86 @@ async def test_the_rest_of_the_client_works_as_before(caller, cache, provider):
         caller.client = await entered(stack, wrapped)
         assert (await caller.ask(QUESTION)).cached
     assert wrapped.is_closed()
+    assert caller.plain.is_closed()
 
 
 @every_sdk
-async def test_a_new_api_key_keeps_the_entries_but_a_calls_own_login_counts(make_caller):
-    await make_caller(api_key="old").ask(QUESTION)
-    caller = make_caller(api_key="new")
-    assert (await caller.ask(QUESTION)).cached
-    assert not (await caller.ask(QUESTION, extra_headers={"Authorization": "Bearer sam"})).cached
+async def test_the_http_clients_mounts_hooks_and_retries_keep_working(make_caller, provider, api):
+    seen = []
+
+    def note(message):
+        seen.append(type(message).__name__)
+        return None if api == "sync" else asyncio.sleep(0)
+
+    transport = httpx2.HTTPTransport if api == "sync" else httpx2.AsyncHTTPTransport
+    through_proxy = transport(proxy=provider.url, verify=False)
+    http = {
+        "mounts": {"http://": through_proxy},
+        "event_hooks": {"request": [note], "response": [note]},
+    }
+    # Only the proxy, which is the provider, is ever connected to.
+    caller = make_caller(http=http, base_url="http://127.0.0.1:1/v1", max_retries=1)
+    provider.failures, provider.reply_headers = 1, {"retry-after-ms": "1"}
+    assert await caller.ask(QUESTION) == ("This is answer 2.", False, TOKENS)
+    assert await caller.ask(QUESTION) == ("This is answer 2.", True, 0)
+    assert seen == ["Request", "Response"] * 3
+
+
+@every_sdk
+async def test_dropping_a_copy_or_the_original_closes_nothing(kind, api, cache, provider):
+    caller = kind(api, cache, ACME, http_client=None)
+    del caller.plain
+    caller.client.with_options(timeout=5)
+    gc.collect()
+    await asyncio.sleep(0)
+    assert not (await caller.ask(QUESTION)).cached
+    await caller.close()
+
+
+@pytest.mark.parametrize("kind", [Completions])
+async def test_a_client_on_the_older_httpx_works_too(make_caller, api):
+    caller = make_caller(http_client=httpx.Client() if api == "sync" else httpx.AsyncClient())
+    assert not (await caller.stream(QUESTION)).cached
+    assert await caller.ask(QUESTION) == ("This is answer 1.", True, 0)
+
+
+@every_sdk
+async def test_compressed_replies_are_stored(caller, provider):
+    provider.reply_headers = {"content-encoding": "gzip"}
+    assert not (await caller.ask(QUESTION)).cached
+    assert await caller.stream("Is it free?") == ("This is answer 2.", False, 0)
+    assert await caller.stream(QUESTION) == ("This is answer 1.", True, 0)
+    assert await caller.ask("Is it free?") == ("This is answer 2.", True, 0)
+
+
+@every_sdk
+async def test_a_reply_that_the_applications_class_refuses_is_not_stored(caller, provider, sql):
+    class Refund(pydantic.BaseModel):
+        days: int
+
+        @pydantic.field_validator("days")
+        def whole_weeks(cls, days):
+            assert days % 7 == 0
+            return days
+
+    provider.say = lambda _: '{"days": 30}'
+    with pytest.raises(pydantic.ValidationError):
+        await settled(
+            caller.resource.parse(**caller.arguments(QUESTION) | {caller.format_keyword: Refund})
+        )
+    assert sql("SELECT id FROM askonce.entries") == []
+
+
+@every_sdk
+async def test_a_hit_echoes_this_requests_metadata(caller, provider, sql):
+    provider.edit = lambda reply, _: reply.update(metadata=provider.requests[-1]["metadata"])
+    with caching(share_across_users=True):
+        await caller.create(QUESTION, metadata={"user_id": "first-user"})
+        hit = await caller.create(QUESTION, metadata={"user_id": "second-user"})
+        unnamed = await caller.create(QUESTION)
+    assert (hit.cached, hit.metadata) == (True, {"user_id": "second-user"})
+    assert (unnamed.cached, unnamed.metadata) == (True, None)
+    assert sql("SELECT id FROM askonce.entries WHERE metadata::text ~ 'first-user'") == []
 
 
 @every_sdk
@@ -182,3 +261,38 @@ async def test_thinking_replays_with_its_signature(caller, sql):
     assert hit.content[0].signature == "signed"
     assert [block.to_dict() for block in hit.content] == [b.to_dict() for b in fresh.content]
     assert sql("SELECT tokens FROM askonce.entries") == [(TOKENS,)]
+    reworded = await caller.create(REWORDED, **options)
+    assert (reworded.cached, [block.type for block in reworded.content]) == (True, ["text"])
+
+
+@pytest.mark.parametrize("kind", [Completions])
+async def test_reasoning_replays_before_the_answer_and_only_to_the_same_words(caller, provider):
+    def think_first(reply, events):
+        events[0]["choices"][0]["delta"] = {"role": "assistant", "reasoning_content": "Let me see."}
+
+    async def read(question):
+        chunks = each(await caller.create(question, stream=True))
+        deltas = [chunk.choices[0].delta async for chunk in chunks]
+        pieces = [(getattr(delta, "reasoning_content", None), delta.content) for delta in deltas]
+        return [piece for piece in pieces if any(piece)]
+
+    provider.edit = think_first
+    await read(QUESTION)
+    assert await read(QUESTION) == [("Let me see.", None), (None, "This is answer 1.")]
+    assert await read(REWORDED) == [(None, "This is answer 1.")]
+    assert (await caller.create(REWORDED)).choices[0].message.reasoning_content == ""
+
+
+@pytest.mark.parametrize("kind", [Completions])
+async def test_a_stream_that_says_stop_twice_is_stored(caller, provider):
+    provider.edit = lambda reply, events: events.append(events[-1])
+    await caller.stream(QUESTION)
+    assert await caller.stream(QUESTION) == ("This is answer 1.", True, 0)
+
+
+@pytest.mark.parametrize("kind", [Completions])
+async def test_a_reply_that_cites_the_web_is_not_stored(caller, provider, sql):
+    cited = {"annotations": [{"type": "url_citation", "url_citation": {}}]}
+    provider.edit = lambda reply, _: reply["choices"][0]["message"].update(cited)
+    await caller.ask(QUESTION)
+    assert sql("SELECT id FROM askonce.entries") == []

@@ -1,16 +1,17 @@
-"""The cache behind an Anthropic client."""
+"""`wrap`: the cache behind an Anthropic client, or one for Bedrock, Vertex or another cloud."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from askonce.errors import needs_extra
-from askonce.integrations.chat import Cache, Chat, ScopeSource
-from askonce.integrations.formats import messages
+from askonce.integrations.chat import Cache, ScopeSource
 from askonce.integrations.sdk import cached_copy
+from askonce.integrations.transport import HttpCache
 
 with needs_extra("anthropic", "Wrapping an Anthropic client"):
-    from anthropic import Anthropic, AsyncAnthropic
+    # The clouds' clients have no public base class in common with `Anthropic`.
+    from anthropic._base_client import BaseClient
 
-Client = TypeVar("Client", bound=Anthropic | AsyncAnthropic)
+Client = TypeVar("Client", bound="BaseClient[Any, Any]")
 
 
 def wrap(client: Client, cache: Cache, scope: ScopeSource = None) -> Client:
@@ -18,9 +19,10 @@ def wrap(client: Client, cache: Cache, scope: ScopeSource = None) -> Client:
 
     `scope` may be a function that gives each call's scope, or be left to `caching(scope=...)`.
     """
-    if not isinstance(client, Anthropic | AsyncAnthropic):
+    if not isinstance(client, BaseClient):
         raise ValueError(
-            f"expected an Anthropic or AsyncAnthropic client, not {type(client).__name__}"
+            f"expected an Anthropic client, such as Anthropic or AsyncAnthropicBedrock, "
+            f"not {type(client).__name__}"
         )
-    copy: Client = cached_copy(client, Chat(cache, scope), {"/v1/messages": messages})
+    copy: Client = cached_copy(client, HttpCache(cache, scope))
     return copy

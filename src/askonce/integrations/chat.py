@@ -1,72 +1,63 @@
 """From a chat request to a question, a scope and a context, and from its reply to an answer.
 
-Requests and replies are plain JSON here, in the shapes that the providers have in common.
+The HTTP layer (`transport.py`) and the LangChain cache both come through here, so the rules for
+what must match are written once. A *turn* is one call to a model that can be cached.
 """
 
-from collections.abc import Awaitable, Callable
+import math
+import re
+import time
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from askonce.integrations.options import Caching, current_options
+from askonce.integrations.question import split
+from askonce.integrations.shapes import UNCACHEABLE, Json, Reply, Request, require
 from askonce.keys import digest
 from askonce.results import Answer, Result
 from askonce.runtime.methods import steps_of
-from askonce.runtime.steps import Steps
+from askonce.runtime.steps import Steps, run, run_async
 from askonce.scope import Scope, checked_scope
 from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
 from askonce.semantic.get import get
 from askonce.semantic.put import ask, put
-from askonce.validation import MAX_QUESTION_BYTES, canonical_json, checked_name
+from askonce.validation import canonical_json
 
-Json: TypeAlias = dict[str, Any]
 Cache: TypeAlias = SemanticCache | AsyncSemanticCache
 ScopeSource: TypeAlias = Scope | Callable[[], Scope] | None
 
-# What reading a request or reply raises when it is not in a shape that can be cached.
-UNCACHEABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+# The fields in which a request names its end user.
+END_USER = ("user", "user_id", "user_profile_id", "safety_identifier", "prompt_cache_key")
+# The fields that hold more settings. Others, such as a tool's parameters, may have any key.
+_NESTED_SETTINGS = ("body", "metadata", "model", "kwargs", "model_kwargs", "extra_body", "headers")
+_SCREENS_THE_QUESTION = re.compile("moderation|guardrail", re.IGNORECASE)
+_MAX_AGE = re.compile(r'max-age="?(\d{1,10})')
 
-_END_USER = ("user", "user_id", "safety_identifier", "prompt_cache_key")
-_ROLES = ("system", "developer", "user", "assistant")
-_TEXT_PARTS = ("text", "input_text")
-_LONGEST_BARE_QUESTION = 300
-# Blank, so that it is never stored. Personal, so that callers who wait for it go ahead at once.
+# It is blank, so it is never stored, and personal, so callers who wait for it go ahead at once.
 NO_ANSWER = Answer("", sources=(), personal=True)
-
-
-class Request(NamedTuple):
-    """`settings` is all that bears on the reply besides the messages."""
-
-    messages: list[Json]
-    settings: Json
-
-
-class Reply(NamedTuple):
-    """A finished reply: its text for operators, and the `body` that a hit is rebuilt from."""
-
-    text: str
-    body: object
-    tokens: int
 
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """One cacheable call to a model."""
+    """One call to a model, ready to be looked up. It takes no hit older than `max_age_s`."""
 
     cache: Cache
     scope: Scope
     question: str
     context: str
     options: Caching
+    max_age_s: float
 
     def get(self, *, refresh: bool = False) -> Steps[Result]:
         return self._find(get, refresh=refresh)
 
-    def ask(self, generate: Callable[[str], Answer | Awaitable[Answer]]) -> Steps[Result]:
-        return self._find(ask, generate)
+    def ask(self, generate: Callable[[], Steps[Answer]]) -> Steps[Result]:
+        return (yield from self._find(ask, (yield _AsFunction(generate))))
 
-    def put(self, miss: Result, read: Callable[[], Reply]) -> Steps[bool]:
-        return steps_of(self.cache, put, miss, self.answer(read))
+    def put(self, miss: Result, answer: Answer) -> Steps[bool]:
+        return steps_of(self.cache, put, miss, answer)
 
     def answer(self, read: Callable[[], Reply]) -> Answer:
         """The reply that `read` gives, or else an answer that will not be stored."""
@@ -77,10 +68,21 @@ class Turn:
                 sources=self.options.sources,
                 personal=self.options.personal,
                 ttl_s=self.options.ttl_s,
-                metadata={"reply": reply.body},
+                metadata={"reply": reply.body, "created": time.time(), "wording": self._wording()},
                 tokens=reply.tokens,
             )
         return NO_ANSWER
+
+    def repeats(self, hit: Result) -> bool:
+        """Whether the hit was stored for this very request: the same words from the same caller.
+
+        If not, the hit must leave out whatever leads back to the first request. That is the model's
+        reasoning, which quotes the question, and the id under which the provider keeps the chat.
+        """
+        return hit.metadata["wording"] == self._wording() and not self.options.share_across_users
+
+    def _wording(self) -> str:
+        return digest(self.question).hex()
 
     def _find(
         self, operation: Callable[..., Steps[Result]], *args: object, refresh: bool = False
@@ -93,8 +95,10 @@ class Turn:
             *args,
             context=self.context,
             personal=self.options.personal,
-            refresh=refresh or self.options.refresh,
+            refresh=refresh or self.options.refresh or not self.max_age_s,
         )
+        if result.hit and age_s(result) > self.max_age_s:
+            return (yield from self._find(operation, *args, refresh=True))
         return result
 
 
@@ -126,75 +130,66 @@ class Chat:
             return None
         scope = self.scope()
         with suppress(*UNCACHEABLE):
-            messages, settings = read()
-            question, exact = _split(messages, options.question)
+            request = read()
+            names = set(_setting_names(request.settings))
+            require("web_search_options" not in names, "the provider will search the web")
+            max_age_s = _max_age_s(request.cache_control.lower())
+            question, rest = split(request.messages, options.question)
+            must_match: list[Any] = [rest]
             if options.share_across_users:
-                settings = _without_end_user(settings)
-            context = digest(canonical_json("the request", [settings, exact])).hex()
-            return Turn(self.cache, scope, question, context, options)
+                must_match.append(_without_end_user(request.settings))
+            else:
+                must_match += [request.settings, request.credentials]
+            # A provider that screens questions has to see each new wording.
+            if request.same_wording or any(map(_SCREENS_THE_QUESTION.search, names)):
+                must_match.append(question)
+            context = digest(canonical_json("the request", must_match)).hex()
+            return Turn(self.cache, scope, question, context, options, max_age_s)
         return None
 
 
-def require(condition: object, otherwise: str) -> None:
-    """Give up on caching this request or reply unless `condition` holds."""
-    if not condition:
-        raise ValueError(otherwise)
+def age_s(hit: Result) -> float:
+    """How long ago the provider gave the reply that a hit repeats."""
+    return max(time.time() - float(hit.metadata["created"]), 0)
 
 
-def unspent(usage: Json) -> Json:
-    """A reply's usage with every count at zero, so that code which reads it finds its fields."""
-    return {
-        key: unspent(value)
-        if isinstance(value, dict)
-        else 0
-        if type(value) in (int, float)
-        else value
-        for key, value in usage.items()
-    }
+@dataclass(slots=True)
+class _AsFunction:
+    """A step that turns steps into the `generate` function that the runner in use can call."""
+
+    steps: Callable[[], Steps[Answer]]
+
+    def block(self) -> Callable[[str], Answer]:
+        return lambda _: run(self.steps())
+
+    async def wait(self) -> Callable[[str], Awaitable[Answer]]:
+        async def generate(_: str) -> Answer:
+            return await run_async(self.steps())
+
+        return generate
 
 
-def _split(messages: list[Json], named: str | None) -> tuple[str, object]:
-    """The question, and everything else in the messages."""
-    *history, last = messages
-    require(last["role"] == "user", "the last message is not the user's")
-    require(not any(map(_involves_a_tool, messages)), "the turn follows a tool result")
-    parts = _parts(last)
-    texts = {at: part["text"] for at, part in enumerate(parts) if part["type"] in _TEXT_PARTS}
-    at = max(texts, key=lambda at: (bool(named and named in texts[at]), at))
-    text = texts[at]
-    if named and named in text:
-        before, question, after = text.rpartition(named)
-        rest = [before, after]
-    elif not named and len(text) <= _LONGEST_BARE_QUESTION and "\n" not in text.strip():
-        question, rest = text, ["", ""]
-    else:  # it may be mostly wrapping, which would make any two questions look alike
-        question, rest = text, [text]
-    parts[at] = {**parts[at], "text": rest}
-    checked_name("question", question, MAX_QUESTION_BYTES)
-    return question, [*history, {**last, "content": parts}]
+def _max_age_s(cache_control: str) -> float:
+    require("no-store" not in cache_control, "the caller wants no cache involved")
+    if "no-cache" in cache_control:
+        return 0
+    return min(map(int, _MAX_AGE.findall(cache_control)), default=math.inf)
 
 
-def _parts(message: Json) -> list[Json]:
-    content = message.get("content") or []
-    return [
-        {"type": "text", "text": part} if isinstance(part, str) else part
-        for part in ([content] if isinstance(content, str) else content)
-    ]
-
-
-def _involves_a_tool(message: Json) -> bool:
-    if "role" not in message:  # an item of the Responses API
-        return bool(message["type"] != "reasoning")
-    return message["role"] not in _ROLES or any(
-        part.get("type", "").endswith("tool_result") for part in _parts(message)
-    )
+def _setting_names(settings: Json) -> Iterator[str]:
+    for key, value in settings.items():
+        if key in _NESTED_SETTINGS and isinstance(value, dict):
+            yield from _setting_names(value)
+        elif value is not None:
+            yield key
 
 
 def _without_end_user(settings: Json) -> Json:
-    """Looks only where providers and LangChain put the name: a tool may have a `user` too."""
-    nests = ("body", "metadata", "model", "kwargs", "model_kwargs", "extra_body", "headers")
-    return {
-        key: _without_end_user(value) if key in nests and isinstance(value, dict) else value
-        for key, value in settings.items()
-        if key not in (*_END_USER, "anthropic-user-profile-id")
-    }
+    kept = {}
+    for key, value in settings.items():
+        if key in _NESTED_SETTINGS and isinstance(value, dict):
+            if inner := _without_end_user(value):
+                kept[key] = inner
+        elif key not in END_USER:
+            kept[key] = value
+    return kept

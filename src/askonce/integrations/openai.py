@@ -1,11 +1,11 @@
-"""The cache behind an OpenAI client."""
+"""`wrap`: the cache behind an OpenAI client, or one for Azure or another compatible server."""
 
 from typing import TypeVar
 
 from askonce.errors import needs_extra
-from askonce.integrations.chat import Cache, Chat, ScopeSource
-from askonce.integrations.formats import completions, responses
+from askonce.integrations.chat import Cache, ScopeSource
 from askonce.integrations.sdk import cached_copy
+from askonce.integrations.transport import HttpCache
 
 with needs_extra("openai", "Wrapping an OpenAI client"):
     from openai import AsyncOpenAI, OpenAI
@@ -20,7 +20,5 @@ def wrap(client: Client, cache: Cache, scope: ScopeSource = None) -> Client:
     """
     if not isinstance(client, OpenAI | AsyncOpenAI):
         raise ValueError(f"expected an OpenAI or AsyncOpenAI client, not {type(client).__name__}")
-    copy: Client = cached_copy(
-        client, Chat(cache, scope), {"/chat/completions": completions, "/responses": responses}
-    )
+    copy: Client = cached_copy(client, HttpCache(cache, scope))
     return copy

@@ -1,4 +1,4 @@
-"""What an application says about its calls, beyond the requests themselves."""
+"""`caching()`: what an application says about its calls, beyond the requests themselves."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from askonce.validation import checked_flag, checked_number, checked_sources
 
 @dataclass(slots=True)
 class Caching:
-    """A `caching` block. `result` is that of its latest call, or None if that passed the cache."""
+    """A `caching` block. `result` is its latest call's, or None if that skipped the cache."""
 
     scope: Scope | None = None
     question: str | None = None
@@ -53,7 +53,7 @@ def caching(
     personal: neither read nor write, and count a miss.
     skip: leave the cache out altogether.
     refresh: call the model, and replace the stored answer.
-    share_across_users: match requests that name different end users.
+    share_across_users: match requests that name different end users or carry other credentials.
 
     An inner block inherits what it does not set, and adds to the sources.
     """

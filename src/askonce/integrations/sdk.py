@@ -1,198 +1,106 @@
-"""Caching at `client.post`, which every call of the OpenAI and Anthropic SDKs goes through.
+"""What `wrap` does to a client of the OpenAI or Anthropic SDK, which are built alike.
 
-The wrapped client is the SDK's own object, so its helpers and other resources need nothing from us.
+It copies the client and puts `HttpCache` under the copy as its HTTP transport. The SDK then parses
+a hit like any other response, so its types, helpers and retries need nothing from us. This file
+adds the two things that the HTTP request does not show: whom a short-lived token stands for, and
+whether the application's own class accepts a reply to `parse`.
 """
 
 import inspect
-import json
-import sys
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
-from contextlib import aclosing
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
-from typing import Any, Protocol, get_args
+from typing import Any, NamedTuple
 
-from askonce.integrations.chat import NO_ANSWER, Chat, Json, Reply, Request, Turn, require
-from askonce.results import Answer, Result
+from askonce.integrations.credentials import aws_key_id, google_account, token_holder
+from askonce.integrations.exchange import HttpRequest, HttpResponse, Send
+from askonce.integrations.httpx_view import view_of
+from askonce.integrations.shapes import Json
+from askonce.integrations.transport import HttpCache
 from askonce.runtime.steps import Resolve, Steps, run, run_async
 
-# These say who is calling and from where, not what is asked. Any other header must match.
-_INCIDENTAL_HEADERS = (
-    "x-stainless-",
-    "user-agent",
-    "traceparent",
-    "tracestate",
-    "baggage",
-    "x-request-id",
-    "x-client-request-id",
-    "idempotency-key",
-)
+_TOKEN_PROVIDERS = ("_azure_ad_token_provider", "_api_key_provider", "workload_identity")
 
 
-class Endpoint(Protocol):
-    """The wire format of one API. What cannot be cached raises one of `UNCACHEABLE`."""
+class _SdkCall(NamedTuple):
+    """The arguments of the SDK's `request` method, which every call goes through."""
 
-    def request(self, body: Json) -> Request: ...
-
-    def reply(self, body: Json) -> Reply: ...
-
-    def hit(self, stored: Json, request: Json) -> Json:
-        """The body of the reply that a hit returns."""
-
-    def joined(self, events: list[Json]) -> Json:
-        """The reply that a complete stream amounts to."""
-
-    def events(self, reply: Json, request: Json) -> Iterator[Json]:
-        """A stream that amounts to the reply."""
+    reply_class: Any
+    options: Any
 
 
-def cached_copy(client: Any, chat: Chat, endpoints: Mapping[str, Endpoint], **options: Any) -> Any:
+_sdk_call: ContextVar[_SdkCall] = ContextVar("askonce.sdk_call")
+
+
+class _CacheFailure(BaseException):
+    """Carries an error of ours, such as a missing scope, up through the SDK.
+
+    The SDK would take an ordinary exception from its transport for a connection error, and retry.
+    """
+
+
+def cached_copy(client: Any, cache: HttpCache, **options: Any) -> Any:
     """A copy of the client that caches, as will its own copies."""
     copy = type(client).copy(client, **options)
-    send = copy.post
-    is_async = inspect.iscoroutinefunction(send)
-
-    def post(path: str, **arguments: Any) -> Any:
-        if path in endpoints:
-            call = _Call(copy, path, endpoints[path], partial(send, path), arguments, is_async)
-            if turn := chat.turn(call.request):
-                steps = call.streamed(turn) if arguments.get("stream") else call.whole(turn)
-                return run_async(steps) if is_async else run(steps)
-        return send(path, **arguments)
-
-    copy.post = post
-    copy.copy = copy.with_options = partial(cached_copy, copy, chat, endpoints)
+    copy._client = view_of(copy._client, partial(_handle, copy, cache))
+    request = copy.request
+    drive = run_async if inspect.iscoroutinefunction(request) else run
+    copy.request = lambda *args, **kwargs: drive(_request(request, *args, **kwargs))
+    copy.copy = copy.with_options = partial(cached_copy, copy, cache)
     return copy
 
 
-@dataclass
-class _Call:
-    client: Any
-    path: str
-    endpoint: Endpoint
-    send: Callable[..., Any]
-    arguments: Json
-    is_async: bool
-
-    def request(self) -> Request:
-        client, options = self.client, self.arguments["options"]
-        self.body = _plain({**self.arguments["body"], **options.get("extra_json", {})})
-        headers = _plain({**client.default_headers, **options.get("headers", {})})
-        require("X-Stainless-Raw-Response" not in headers, "the caller wants the HTTP response")
-        api_key = client.api_key, f"Bearer {client.api_key}"
-        messages, settings = self.endpoint.request(
-            {key: self.body[key] for key in self.body.keys() - {"stream", "stream_options"}}
-        )
-        return Request(
-            messages,
-            {
-                "url": [str(client.base_url), self.path],
-                "query": _plain({**client.default_query, **options.get("params", {})}),
-                "headers": {
-                    name.lower(): value
-                    for name, value in headers.items()
-                    if not name.lower().startswith(_INCIDENTAL_HEADERS) and value not in api_key
-                },
-                "parsed": "post_parser" in options,
-                "body": settings,
-            },
-        )
-
-    def whole(self, turn: Turn) -> Steps[Any]:
-        options = self.arguments["options"]
-        parse = options.get("post_parser", lambda reply: reply)
-        fresh: Any
-        answer = NO_ANSWER
-
-        def note(reply: Any) -> Any:  # before `parse` adds objects of the application's own
-            nonlocal answer
-            answer = turn.answer(lambda: self.endpoint.reply(_plain(reply)))
-            return parse(reply)
-
-        send = partial(self.send, **self.arguments | {"options": options | {"post_parser": note}})
-
-        def generate(_: str) -> Answer:
-            nonlocal fresh
-            fresh = send()
-            return answer
-
-        async def generate_async(_: str) -> Answer:
-            nonlocal fresh
-            fresh = await send()
-            return answer
-
-        result = yield from turn.ask(generate_async if self.is_async else generate)
-        if not result.hit:
-            return fresh
-        reply = parse(self.arguments["cast_to"].construct(**self._hit(result)))
-        reply._request_id = None
-        return reply
-
-    def streamed(self, turn: Turn) -> Steps[Any]:
-        result = yield from turn.get()
-        if result.hit:
-            return self._replay(self._hit(result))
-        stream = yield Resolve(self.send(**self.arguments))
-
-        def store(events: list[Json]) -> Steps[bool]:
-            return turn.put(result, lambda: self.endpoint.reply(self.endpoint.joined(events)))
-
-        record = _recorded_async if self.is_async else _recorded
-        stream._iterator = record(stream._iterator, store)
-        return stream
-
-    def _hit(self, result: Result) -> Json:
-        return {**self.endpoint.hit(result.metadata["reply"], self.body), "cached": True}
-
-    def _replay(self, reply: Json) -> Any:
-        """The SDK's own stream, reading from memory."""
-        text = "".join(
-            (f"event: {event['type']}\n" if "type" in event else "")
-            + f"data: {json.dumps({**event, 'cached': True})}\n\n"
-            for event in self.endpoint.events(reply, self.body)
-        )
-        url = self.client.base_url
-        http = sys.modules[type(url).__module__]  # the library that this SDK is built on
-        response = http.Response(
-            200,
-            headers={"content-type": "text/event-stream"},
-            content=text.encode(),
-            request=http.Request("POST", url),
-        )
-        stream = self.arguments["stream_cls"]
-        return stream(cast_to=get_args(stream)[0], response=response, client=self.client)
+def _request(request: Callable[..., Any], cast_to: Any, options: Any, **rest: Any) -> Steps[Any]:
+    token = _sdk_call.set(_SdkCall(cast_to, options))
+    try:
+        return (yield Resolve(request(cast_to, options, **rest)))
+    except _CacheFailure as failure:
+        error: Exception = failure.args[0]
+    finally:
+        _sdk_call.reset(token)
+    raise error
 
 
-def _recorded(events: Iterator[Any], store: Callable[[list[Json]], Steps[bool]]) -> Iterator[Any]:
-    seen = []
-    for event in events:
-        seen.append(_plain(event))
-        yield event
-    run(store(seen))
+def _handle(client: Any, cache: HttpCache, request: HttpRequest, send: Send) -> Steps[HttpResponse]:
+    if (call := _sdk_call.get(None)) is None:  # The HTTP client is being used without the SDK.
+        return (yield from send(request))
+    was_sent = False
+
+    def noting_send(request: HttpRequest) -> Steps[HttpResponse]:
+        nonlocal was_sent
+        was_sent = True
+        return send(request)
+
+    try:
+        request = request._replace(identity=_identity(client, call, request))
+        return (yield from cache.handle(request, noting_send, partial(_vet, call)))
+    except Exception as error:
+        if was_sent:  # The network's errors are the SDK's to translate and retry.
+            raise
+        raise _CacheFailure(error) from None
 
 
-async def _recorded_async(
-    events: AsyncGenerator[Any], store: Callable[[list[Json]], Steps[bool]]
-) -> AsyncGenerator[Any]:
-    seen = []
-    async with aclosing(events):
-        async for event in events:
-            seen.append(_plain(event))
-            yield event
-    await run_async(store(seen))
+def _identity(client: Any, call: _SdkCall, request: HttpRequest) -> str | None:
+    """Who is calling, if the client itself signed the request or fetched a token for it."""
+    given = [*(call.options.headers or ()), *client._custom_headers]
+    sent = [value for name, value in request.headers if name.lower() == "authorization"]
+    if len(sent) != 1 or any(name.lower() == "authorization" for name in given):
+        return None
+    if key_id := aws_key_id(sent[0]):
+        return f"{key_id}:{getattr(client, 'aws_secret_key', None)}"
+    token = sent[0].removeprefix("Bearer ")
+    credentials = getattr(client, "credentials", None)
+    if getattr(credentials, "token", None) == token:
+        return google_account(credentials)
+    if any(getattr(client, name, None) for name in _TOKEN_PROVIDERS):
+        return token_holder(token)
+    return None
 
 
-def _plain(value: Any) -> Any:
-    """A copy without the SDK's models and "not given" marks."""
-    if isinstance(value, str | int | float | None):
-        return value
-    if isinstance(value, dict):
-        return {
-            key: _plain(item)
-            for key, item in value.items()
-            if type(item).__name__ not in ("Omit", "NotGiven")
-        }
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    require(hasattr(value, "model_dump"), "reading an iterator or a file would use it up")
-    return value.model_dump(by_alias=True, exclude_unset=True, warnings=False)
+def _vet(call: _SdkCall, reply: Json) -> None:
+    """Parse a reply as the SDK is about to. The class may have rules that its schema lacks."""
+    if callable(parse := call.options.post_parser):
+        try:
+            parse(call.reply_class.construct(**reply))
+        except Exception as error:  # The SDK raises it again when it parses the reply itself.
+            raise ValueError("the application's class refuses the reply") from error

@@ -1,1 +1,1 @@
-"""The providers' wire formats. Each module is an `askonce.integrations.sdk.Endpoint`."""
+"""The providers' wire formats, one module each. `routes.py` says which one a URL speaks."""

@@ -1,8 +1,17 @@
-"""OpenAI's chat completions."""
+"""OpenAI's chat completions, as a `Format` of `routes.py`. Many other servers speak it too."""
 
 from collections.abc import Iterator
 
-from askonce.integrations.chat import Json, Reply, Request, require, unspent
+from askonce.integrations.formats.framing import DONE
+from askonce.integrations.shapes import (
+    REASONING_FIELDS,
+    Json,
+    Reply,
+    require,
+    require_format,
+    unspent,
+    without,
+)
 
 # A stream reports no usage unless it is asked to.
 _NO_USAGE: Json = {
@@ -15,38 +24,56 @@ _NO_USAGE: Json = {
 _NOT_AN_ANSWER = ("tool_calls", "function_call", "refusal", "audio")
 
 
-def request(body: Json) -> Request:
-    return Request(body.pop("messages"), body)
+def messages(request: Json) -> tuple[list[Json], Json]:
+    return request["messages"], without(request, "messages")
 
 
-def reply(body: Json) -> Reply:
+def reply(body: Json, request: Json) -> Reply:
+    require(not body.get("error") and not body.get("search_results"), "the reply is not an answer")
     for choice in body["choices"]:
+        message = choice["message"]
         require(choice["finish_reason"] == "stop", "the reply is unfinished")
-        require(not any(map(choice["message"].get, _NOT_AN_ANSWER)), "the reply is not text")
-        require(choice["message"]["content"].strip(), "the reply is blank")
+        require(not any(map(message.get, _NOT_AN_ANSWER)), "the reply is not text")
+        require(message["content"].strip(), "the reply is blank")
+        notes = message.get("annotations") or ()
+        require(all(note["type"] != "url_citation" for note in notes), "the model searched the web")
+        require_format(message["content"], request.get("response_format"))
     usage = body.get("usage") or _NO_USAGE
     text = "\n\n".join(choice["message"]["content"] for choice in body["choices"])
     return Reply(text, body | {"usage": unspent(usage)}, usage.get("total_tokens") or 0)
 
 
-def hit(stored: Json, request: Json) -> Json:
-    return stored
+def for_another_asker(stored: Json) -> Json:
+    # Some servers describe the prompt, as in Azure's prompt_filter_results.
+    kept = {key: value for key, value in stored.items() if not key.startswith("prompt_")}
+    return kept | {
+        "choices": [
+            choice | {"message": _with_empty_reasoning(choice["message"])}
+            for choice in stored["choices"]
+        ]
+    }
+
+
+def is_last(event: Json) -> bool:
+    return event is DONE
 
 
 def joined(events: list[Json]) -> Json:
     whole: Json = {}
     choices: dict[int, list[Json]] = {}
     for chunk in events:
+        if chunk is DONE:
+            break
         whole |= {key: value for key, value in chunk.items() if value}
         for choice in chunk.get("choices") or ():
             choices.setdefault(choice["index"], []).append(choice)
-    whole.pop("obfuscation", None)  # random padding, which only chunks have
+    whole.pop("obfuscation", None)  # This is random padding, which only chunks have.
     whole["choices"] = [
         {
             "index": index,
             "message": _summed([piece.get("delta") for piece in pieces]) | {"role": "assistant"},
             "logprobs": _summed([piece.get("logprobs") for piece in pieces]) or None,
-            "finish_reason": "".join(piece.get("finish_reason") or "" for piece in pieces),
+            "finish_reason": "".join({piece.get("finish_reason") or "" for piece in pieces}),
         }
         for index, pieces in sorted(choices.items())
     ]
@@ -57,13 +84,22 @@ def events(reply: Json, request: Json) -> Iterator[Json]:
     chunk = {**reply, "object": "chat.completion.chunk", "usage": None}
     for choice in reply["choices"]:
         piece: Json = {"index": choice["index"], "delta": {}, "finish_reason": None}
-        opening = {"role": "assistant", "content": ""}
-        rest = {key: value for key, value in choice["message"].items() if key != "role"}
+        message = choice["message"]
+        reasoning = {key: message[key] for key in REASONING_FIELDS if message.get(key)}
+        answer = without(message, "role", *REASONING_FIELDS)
+        # Readers take a delta to be either reasoning or answer, so the two never share one.
+        opening = {"role": "assistant"} | (reasoning or {"content": ""})
         yield chunk | {"choices": [piece | {"delta": opening}]}
-        yield chunk | {"choices": [piece | {"delta": rest, "logprobs": choice.get("logprobs")}]}
+        yield chunk | {"choices": [piece | {"delta": answer, "logprobs": choice.get("logprobs")}]}
         yield chunk | {"choices": [piece | {"finish_reason": "stop"}]}
     if (request.get("stream_options") or {}).get("include_usage"):
         yield chunk | {"choices": [], "usage": reply["usage"]}
+    yield DONE
+
+
+def _with_empty_reasoning(message: Json) -> Json:
+    """The fields stay, as an empty string or list, so that code which reads them still runs."""
+    return message | {key: type(message[key])() for key in REASONING_FIELDS if key in message}
 
 
 def _summed(deltas: list[Json | None]) -> Json:

@@ -1,33 +1,41 @@
-"""Anthropic's Messages API."""
+"""Anthropic's Messages API, as a `Format` of `routes.py`. Bedrock and Vertex speak it too."""
 
 from collections.abc import Iterator
 
-from askonce.integrations.chat import Json, Reply, Request, require, unspent
+from askonce.integrations.shapes import Json, Reply, require, require_format, unspent, without
 
 _SPENT = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 # The blocks that an answer may hold, and the fields of each that a stream sends in pieces.
 _STREAMED = {"text": ("text",), "thinking": ("thinking", "signature"), "redacted_thinking": ()}
 
 
-def request(body: Json) -> Request:
-    return Request(body.pop("messages"), body)
+def messages(request: Json) -> tuple[list[Json], Json]:
+    return request["messages"], without(request, "messages")
 
 
-def reply(body: Json) -> Reply:
+def reply(body: Json, request: Json) -> Reply:
     require(body["stop_reason"] in ("end_turn", "stop_sequence"), "the reply is unfinished")
     require(all(block["type"] in _STREAMED for block in body["content"]), "the reply uses a tool")
     usage = body["usage"]
     text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
+    wanted = (request.get("output_config") or {}).get("format") or request.get("output_format")
+    require_format(text, wanted)
     spent = sum(usage.get(kind) or 0 for kind in _SPENT)
     return Reply(text, body | {"usage": unspent(usage)}, spent)
 
 
-def hit(stored: Json, request: Json) -> Json:
-    return stored
+def for_another_asker(stored: Json) -> Json:
+    return stored | {"content": [block for block in stored["content"] if block["type"] == "text"]}
+
+
+def is_last(event: Json) -> bool:
+    return event.get("type") == "message_stop"
 
 
 def joined(events: list[Json]) -> Json:
-    require(events[-1]["type"] == "message_stop", "the stream is unfinished")
+    require(is_last(events[-1]), "the stream is unfinished")
+    require(all(event["type"] != "error" for event in events), "the stream reports an error")
+    events = [event for event in events if event["type"] != "ping"]
     message: Json = events[0]["message"]
     blocks: dict[int, tuple[Json, list[Json]]] = {}
     for event in events:

@@ -1,38 +1,50 @@
-"""OpenAI's Responses API."""
+"""OpenAI's Responses API, as a `Format` of `routes.py`."""
 
 from collections.abc import Iterator
 
-from askonce.integrations.chat import Json, Reply, Request, require, unspent
-
-# A response repeats these from its request. They are not stored, and a hit repeats its own.
-_ECHOED = ("instructions", "metadata", "user", "safety_identifier", "prompt_cache_key")
+from askonce.integrations.shapes import Json, Reply, require, require_format, unspent, without
+from askonce.keys import digest
 
 
-def request(body: Json) -> Request:
-    require(not body.get("conversation"), "the server must add this turn to a conversation")
-    require(not body.get("background"), "the reply comes later")
-    items = body.pop("input")
-    return Request([{"role": "user", "content": items}] if isinstance(items, str) else items, body)
+def messages(request: Json) -> tuple[list[Json], Json]:
+    require(not request.get("conversation"), "the server must add this turn to a conversation")
+    require(not request.get("background"), "the reply comes later")
+    return input_items(request), without(request, "input")
 
 
-def reply(body: Json) -> Reply:
+def input_items(request: Json) -> list[Json]:
+    items = request.get("input") or []
+    return [{"role": "user", "content": items}] if isinstance(items, str) else items
+
+
+def reply(body: Json, request: Json) -> Reply:
     require(body["status"] == "completed" and not body.get("error"), "the reply is unfinished")
     said = [item for item in body["output"] if item["type"] != "reasoning"]
     require(all(item["type"] == "message" for item in said), "the reply calls a tool")
     parts = [part for item in said for part in item["content"]]
     require(all(part["type"] == "output_text" for part in parts), "the reply is a refusal")
+    text = "".join(part["text"] for part in parts)
+    require_format(text, (request.get("text") or {}).get("format"))
     usage = body.get("usage") or {}
-    stored = {key: value for key, value in body.items() if key not in _ECHOED}
-    stored["usage"] = unspent(usage) or None
-    return Reply("".join(part["text"] for part in parts), stored, usage.get("total_tokens") or 0)
+    return Reply(text, body | {"usage": unspent(usage) or None}, usage.get("total_tokens") or 0)
 
 
-def hit(stored: Json, request: Json) -> Json:
-    return stored | {key: request[key] for key in _ECHOED if key in request}
+def for_another_asker(stored: Json) -> Json:
+    # The provider refuses a message whose id it knows if its reasoning does not come with it.
+    output = [
+        item | {"id": f"msg_{digest(str(item.get('id'))).hex()}"}
+        for item in stored["output"]
+        if item["type"] == "message"
+    ]
+    return stored | {"id": f"resp_{digest(stored['id']).hex()}", "output": output}
+
+
+def is_last(event: Json) -> bool:
+    return event.get("type") == "response.completed"
 
 
 def joined(events: list[Json]) -> Json:
-    require(events[-1]["type"] == "response.completed", "the stream is unfinished")
+    require(is_last(events[-1]), "the stream is unfinished")
     return dict(events[-1]["response"])
 
 

@@ -1,0 +1,152 @@
+"""LangChain's generations as the JSON that is stored, and back. `langchain.py` is the caller.
+
+A *structured* call is one from `with_structured_output`. It asks either for JSON text, or for a
+call of the one tool that it offers, whose arguments are then the answer.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, Generation
+from pydantic import TypeAdapter
+
+from askonce.integrations.chat import END_USER
+from askonce.integrations.langchain_model import ModelCall, schema_of
+from askonce.integrations.shapes import (
+    REASONING_FIELDS,
+    Json,
+    Reply,
+    require,
+    require_format,
+    unspent,
+    without,
+)
+
+# Each provider has its own words for why a reply ended.
+_ENDINGS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+_FINISHED = ("stop", "end_turn", "stop_sequence", "complete", "completed", "eos", "eos_token")
+_CALLED_A_TOOL = ("tool_calls", "tool_use")
+_REASONING_BLOCKS = ("reasoning", "reasoning_content", "thinking", "redacted_thinking")
+_TOOL_BLOCKS = ("tool_use", "tool_call", "function_call")
+_NOT_AN_ANSWER = ("function_call", "tool_outputs", "refusal", "audio")
+_USAGE = ("token_usage", "usage", "usage_metadata")
+_OF_ONE_CALL = (*END_USER, "cost", "headers", "metadata")
+
+
+def reply(generations: Sequence[Generation], call: ModelCall) -> Reply:
+    """What to store of a model's generations."""
+    texts = [_answer_text(each, call) for each in generations]
+    require(all(map(str.strip, texts)), "the reply is blank")
+    usage = getattr(getattr(generations[0], "message", None), "usage_metadata", None)
+    stored = [_stored(each) for each in generations]
+    return Reply("\n\n".join(texts), stored, usage["total_tokens"] if usage else 0)
+
+
+def restored(stored: Json, call: ModelCall, *, repeats: bool) -> Generation:
+    """A generation from a hit. `repeats` says that it was stored for this very request."""
+    if "message" not in stored:
+        return Generation(**stored)
+    info = stored["generation_info"]
+    message = AIMessage(**(stored["message"] if repeats else _for_another_asker(stored["message"])))
+    reply_class = call.setting("response_format")
+    if "parsed" in message.additional_kwargs:
+        parse = TypeAdapter(reply_class).validate_json if _is_class(reply_class) else json.loads
+        message.additional_kwargs["parsed"] = parse(str(message.text))
+    return ChatGeneration(message=message, generation_info=info if repeats else _without_id(info))
+
+
+def _answer_text(generation: Any, call: ModelCall) -> str:
+    """The answer, provided that the generation is one, in the format that was asked for."""
+    if not isinstance(generation, ChatGeneration):
+        return str(generation.text)
+    message: Any = generation.message
+    require(isinstance(message, AIMessage), "the reply is not the model's")
+    require(not any(map(message.additional_kwargs.get, _NOT_AN_ANSWER)), "the reply is not text")
+    require(not message.invalid_tool_calls, "the reply has a broken tool call")
+    blocks = {block["type"] for block in message.content if isinstance(block, dict)}
+    blocks -= {"text", *_REASONING_BLOCKS}
+    if not message.tool_calls:
+        is_text = not blocks and not message.additional_kwargs.get("tool_calls")
+        require(is_text, "the reply is not text")
+        require_format(generation.text, _wanted_format(call))
+        return str(generation.text)
+    require(blocks <= set(_TOOL_BLOCKS), "the reply is not text")
+    [tool_call] = message.tool_calls
+    arguments = json.dumps(tool_call["args"], ensure_ascii=False)
+    require_format(arguments, {"type": "json_schema", "schema": _forced_tool_schema(call)})
+    return arguments
+
+
+def _wanted_format(call: ModelCall) -> Any:
+    wanted = call.setting("response_format") or call.setting("output_format")
+    if _is_class(wanted):
+        return {"type": "json_schema", "schema": schema_of(wanted)}
+    return wanted or (call.setting("text") or call.setting("output_config") or {}).get("format")
+
+
+def _forced_tool_schema(call: ModelCall) -> Any:
+    """The schema of the tool that a structured call makes the model use."""
+    [tool], choice = call.setting("tools"), call.setting("tool_choice")
+    kind = choice.get("type") if isinstance(choice, dict) else choice
+    require(kind not in (None, False, "auto", "none"), "the model chose to call a tool")
+    tool = tool.get("function", tool)
+    return tool.get("parameters") or tool["input_schema"]
+
+
+def _is_class(value: object) -> bool:
+    return isinstance(value, type)
+
+
+def _stored(generation: Any) -> Json:
+    message = getattr(generation, "message", None)
+    finished = _FINISHED + _CALLED_A_TOOL if message and message.tool_calls else _FINISHED
+    info = generation.generation_info and _lasting(generation.generation_info, finished)
+    if message is None:
+        return {"text": generation.text, "generation_info": info}
+    extras = without(message.additional_kwargs, "parsed")
+    if message.additional_kwargs.get("parsed") is not None:
+        extras["parsed"] = True  # `restored` parses the text again, into the caller's class.
+    return {
+        "message": {
+            "content": message.content,
+            "name": message.name,
+            "tool_calls": message.tool_calls,
+            "usage_metadata": unspent(message.usage_metadata or {}) or None,
+            "additional_kwargs": extras,
+            "response_metadata": _lasting(message.response_metadata, finished) | {"cached": True},
+        },
+        "generation_info": info,
+    }
+
+
+def _lasting(details: Json, finished: Sequence[str]) -> Json:
+    """The details of a finished reply, without those that held only for the call that got it."""
+    endings = [details[key] for key in _ENDINGS if isinstance(details.get(key), str)]
+    require(all(ending.lower() in finished for ending in endings), "the reply is unfinished")
+    usage = unspent({key: details[key] for key in _USAGE if key in details})
+    return without(details, *_OF_ONE_CALL) | usage
+
+
+def _for_another_asker(message: Json) -> Json:
+    """The message without the model's reasoning, or the ids that the provider keeps it under.
+
+    With no response id, `use_previous_response_id` sends this asker's own messages.
+    """
+    content = message["content"]
+    if isinstance(content, list):
+        content = [
+            without(block, "id") if isinstance(block, dict) and block["type"] == "text" else block
+            for block in content
+            if isinstance(block, str) or block["type"] not in _REASONING_BLOCKS
+        ]
+    return message | {
+        "content": content,
+        "additional_kwargs": without(message["additional_kwargs"], *REASONING_FIELDS),
+        "response_metadata": _without_id(message["response_metadata"]),
+    }
+
+
+def _without_id(details: Json | None) -> Json | None:
+    return details and without(details, "id", "prompt_filter_results")
