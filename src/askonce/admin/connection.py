@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from sqlalchemy import ColumnElement, Connection, Executable, and_, func, select, text, true
+import sqlalchemy
+from sqlalchemy import ColumnElement, Connection, Executable, NullPool, func, select, text
 
 from askonce.backend.backend import Backend
-from askonce.db.connection import check_revision
+from askonce.db.connection import check_revision, connect
 from askonce.db.database import ready_url
 from askonce.db.errors import translated_errors
-from askonce.db.migrate import engine_for
 from askonce.runtime.steps import run
 from askonce.validation import checked_name
 
@@ -38,8 +38,8 @@ class Selection:
 
     def of(self, table: Any) -> ColumnElement[bool]:
         """The condition that picks this selection's rows of a model, or of a view's columns."""
-        of_tenant = true() if self.tenant is None else table.tenant == self.tenant
-        return and_(table.namespace == self.namespace, of_tenant)
+        in_namespace: ColumnElement[bool] = table.namespace == self.namespace
+        return in_namespace & (table.tenant == self.tenant) if self.tenant else in_namespace
 
 
 def records(connection: Connection, query: Executable) -> list[Record]:
@@ -49,7 +49,10 @@ def records(connection: Connection, query: Executable) -> list[Record]:
 @contextmanager
 def opened(url: str) -> Iterator[Connection]:
     """A connection in autocommit, whatever state the database's schema is in."""
-    with translated_errors(), engine_for(url).connect() as connection:
+    engine = sqlalchemy.create_engine(
+        "postgresql+psycopg://", creator=lambda: connect(url), poolclass=NullPool
+    )
+    with translated_errors(), engine.connect() as connection:
         yield connection.execution_options(isolation_level="AUTOCOMMIT")
 
 

@@ -14,7 +14,7 @@ from typing import Any, TextIO, TypeAlias
 from uuid import UUID
 
 import numpy as np
-from sqlalchemy import Connection, Text, any_, cast, func, select
+from sqlalchemy import ARRAY, REAL, Connection, Text, any_, cast, func, select
 
 from askonce.admin.connection import Selection
 from askonce.db.models import Entry, Source
@@ -40,7 +40,7 @@ _COLUMNS = (
     func.to_json(Entry.stored_at).label("stored_at"),
     func.to_json(func.now()).label("exported_at"),
     func.to_json(Entry.expires_at).label("expires_at"),
-    Entry.embedding.label("vector"),
+    func.array_send(cast(Entry.embedding, ARRAY(REAL))).label("vector"),
 )
 FIELDS = (MARKER, *(column.name for column in _COLUMNS))
 _MAY_BE_NULL = ("context_hash", "metadata", "vector")
@@ -75,8 +75,7 @@ def export_entries(
         entry: dict[str, Any] = {MARKER: _VERSION, **row}
         hashes = entry.pop("hashes") or {}
         entry["sources"] = {id: hashes.get(id) for id in row["sources"]}
-        if row["vector"] is not None:
-            entry["vector"] = base64.b64encode(np.asarray(row["vector"], "<f4").data).decode()
+        entry["vector"] = row["vector"] and _vector_text(row["vector"])
         line = json.dumps(entry) + "\n"
         if len(line) <= MAX_LINE_CHARS:
             file.write(line)
@@ -84,6 +83,13 @@ def export_entries(
         if progress:
             progress(done, total)
     return +outcomes
+
+
+def _vector_text(array: bytes) -> str:
+    """Base64 of little-endian floats. Reading the vector as text would double an export's time."""
+    # A binary array in Postgres is a header of 20 bytes, and then a length before each number.
+    floats = np.frombuffer(array, ">f4", offset=20)[1::2]
+    return base64.b64encode(floats.astype("<f4").tobytes()).decode()
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The embedder protocol and the embedders that askonce ships."""
+"""Embedders, which turn questions into vectors: the protocol, and those that askonce ships."""
 
 from askonce.embedding.bundled import BundledEmbedder
 from askonce.embedding.choice import as_embedder

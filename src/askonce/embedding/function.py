@@ -1,4 +1,4 @@
-"""Any function as an embedder."""
+"""Any function as an embedder. The OpenAI and LangChain embedders are built on it."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -6,7 +6,8 @@ from typing import Any
 
 from askonce.embedding.protocol import Vectors
 
-# Many models silently stop reading at 256 tokens, and digits or Chinese take a token a character.
+# Many models silently stop reading at 256 tokens, and would give two long questions that begin
+# alike the same vector. Digits and Chinese take a token for each character.
 DEFAULT_MAX_CHARS = 250
 
 

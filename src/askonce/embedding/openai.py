@@ -1,4 +1,4 @@
-"""Any OpenAI-compatible embeddings endpoint as an embedder."""
+"""Any OpenAI-compatible embeddings endpoint as an embedder, for users to pass as `embedder=`."""
 
 import os
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _OPENAI_URL = "https://api.openai.com/v1"
 # Self-hosted servers often refuse larger batches.
 _TEXTS_PER_REQUEST = 32
-# The cache stops waiting sooner. This only frees the thread that it left behind.
+# The cache gives up on a slow request much sooner. This timeout frees the thread that sent it.
 _TIMEOUT_S = 30.0
 
 
@@ -43,7 +43,7 @@ class OpenAIEmbedder(CallableEmbedder):
         self._base_url = base_url
         self._api_key = api_key
         self._options: dict[str, Any] = {} if dimensions is None else {"dimensions": dimensions}
-        # By process, so that a forked child never writes to its parent's connections.
+        # Keyed by process id, so that a forked child never writes to its parent's connections.
         self._clients: dict[int, OpenAI] = {}
 
     def load(self) -> None:

@@ -1,4 +1,4 @@
-"""What the cache asks of an embedder."""
+"""What the caches ask of an embedder. Any object with these members can be `embedder=`."""
 
 from collections.abc import Awaitable, Sequence
 from typing import Protocol, TypeAlias, runtime_checkable
@@ -10,13 +10,13 @@ Vectors: TypeAlias = Sequence[ArrayLike | None]
 
 @runtime_checkable
 class Embedder(Protocol):
-    """LocalSingleFlight questions into vectors."""
+    """Turns questions into vectors."""
 
     name: str
-    """With the dimensions, the identity of its vectors. Different models never share a name."""
+    """Only vectors with the same name and length are compared, so each model needs its own."""
 
     languages: frozenset[str] | None
-    """The lower-case primary language subtags it covers. None means unknown: assume any."""
+    """The languages that it covers, as codes such as "en". None means any."""
 
     in_process: bool
     """True only if `embed` cannot hang, so that the cache may call it with no deadline."""

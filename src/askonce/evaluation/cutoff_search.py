@@ -1,9 +1,9 @@
-"""Choosing a setting on the very pairs that vouch for it.
+"""Tests settings from strict to loose, so that `calibration.py` can choose one with confidence.
 
-A ladder is a run of settings, each of which serves no more than the last. Testing its rungs from
-the strictest on, and stopping at the first that fails, takes the risk of a single test. Several
-ladders divide the risk between them. They are placed by looking at the paraphrases alone, so the
-pairs of different questions, on which the bound rests, have no say in what is tested.
+A *ladder* is a series of settings, its *rungs*, in which each serves a subset of what the one
+before serves. Testing from the strictest rung and stopping at the first failure carries the risk of
+only one test (fixed-sequence testing). Several ladders split the risk. Their thresholds are chosen
+from the paraphrases alone, since the bound on wrong hits rests on the other pairs.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from askonce.semantic.search.nearest import TOLERANCE
 
 _CUTOFFS = np.arange(10_001) / 10_000
 _THRESHOLDS = np.arange(-10_000, 10_001) / 10_000
-# The share of the paraphrases that a ladder's threshold gives up, and its share of the risk.
+# For each ladder: the share of paraphrases that fall below its threshold, and its share of risk.
 _PLACES = ((0.01, 1 / 2), (0.15, 1 / 6), (0.4, 1 / 6), (0.7, 1 / 6))
 
 
@@ -33,6 +33,8 @@ class Rung(NamedTuple):
 
 @dataclass(frozen=True)
 class Ladder:
+    """Each array has one item for each rung, from the loosest to the strictest."""
+
     thresholds: NDArray[np.float64]
     cutoffs: NDArray[np.float64]
     right: NDArray[np.int64]
@@ -40,7 +42,7 @@ class Ladder:
     risk: float
 
     def best(self, most_wrong: int) -> Rung | None:
-        """The strictest rung of those that serve most within a limit, if it serves anything."""
+        """The strictest rung that has the most right hits, within `most_wrong` wrong ones."""
         right = np.where(self.wrong <= most_wrong, self.right, 0)
         if not right.any():
             return None
@@ -80,7 +82,7 @@ def cutoff_ladders(pairs: Sequence[Scored], floor: float, risk: float) -> list[L
 def _reaching(
     values: Sequence[tuple[float, bool]], bars: NDArray[np.float64]
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """How many paraphrases, and how many other pairs, reach each bar."""
+    """For each bar, how many paraphrases and how many other pairs have a value at or over it."""
     right = np.sort([value for value, same in values if same])
     wrong = np.sort([value for value, same in values if not same])
     return len(right) - right.searchsorted(bars), len(wrong) - wrong.searchsorted(bars)

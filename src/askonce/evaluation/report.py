@@ -1,4 +1,7 @@
-"""A calibration as one HTML page."""
+"""The HTML page that `askonce calibrate` writes.
+
+A *right* hit serves a paraphrase, and a *wrong* hit serves a different question.
+"""
 
 from collections.abc import Sequence
 
@@ -13,7 +16,7 @@ _POINTS = 300
 
 
 def html_report(calibration: Calibration) -> str:
-    """A self-contained page: right against wrong beside cosine alone, and the worst mistakes."""
+    """A page that plots right against wrong hits, also for cosine alone, and lists mistakes."""
     chosen, scored = calibration.chosen, calibration.scored
     surest_first = sorted(scored, key=lambda each: (each.score, each.similarity), reverse=True)
     wrong = [each for each in surest_first if not each.pair.same and each.score >= 0]
@@ -65,7 +68,7 @@ def _axis(label: str, highest: float) -> Axis:
 def _curve(
     calibration: Calibration, ladders: Sequence[Ladder], widest: float
 ) -> list[tuple[float, float]]:
-    """The most that any rung serves rightly, for each number served wrongly."""
+    """For each share of wrong hits, the best share of right hits that any setting reaches."""
     same, different = calibration.same, calibration.different
     if not same or not different:
         return []

@@ -1,4 +1,4 @@
-"""Self-contained HTML pages with charts: no scripts, and nothing fetched from a network."""
+"""HTML pages for `askonce report` and `askonce calibrate`. They need no script or network."""
 
 from askonce.html.charts import Axis, bar_chart, line_chart
 from askonce.html.rendering import render

@@ -1,4 +1,4 @@
-"""Charts as inline SVG. The page's stylesheet colours them."""
+"""Line and bar charts as inline SVG, for the reports. The page's stylesheet colours them."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +10,7 @@ from askonce.html.rendering import render
 
 Point = tuple[float, float]
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 68, 488, 12, 232  # of the plot, in a picture of 520 by 280
+_LEFT, _RIGHT, _TOP, _BOTTOM = 68, 488, 12, 232  # The plot's edges, in a 520 by 280 picture.
 _MOST_STEPS = 6
 
 
@@ -47,19 +47,17 @@ def line_chart(
     )
 
 
-def bar_chart(
-    bars: Mapping[str, float], *, format: Callable[[float], str] = "{:,.0f}".format
-) -> Markup:
+def bar_chart(bars: Mapping[str, float]) -> Markup:
     """A horizontal bar for each label, in the order given. No value may be negative."""
     if not bars:
         return Markup(render("no_data.html"))
     longest = max(bars.values()) or 1
-    return Markup(render("bar_chart.html", bars=bars, longest=longest, format=format))
+    return Markup(render("bar_chart.html", bars=bars, longest=longest))
 
 
 @dataclass(frozen=True)
 class _Scale:
-    """LocalSingleFlight values into places in the picture."""
+    """Turns a value on one axis into a coordinate in the picture."""
 
     ticks: Sequence[float]
     start: float

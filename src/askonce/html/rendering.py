@@ -1,4 +1,4 @@
-"""Filling in templates. Every value is escaped, so users' text stays text."""
+"""Fills in the reports' templates. Every value is escaped, so users' text stays text."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -14,9 +14,8 @@ _ENVIRONMENT.filters["percent"] = lambda share: "–" if share is None else f"{s
 
 
 def render(template: str, /, **values: object) -> str:
-    """Fill in a file of the templates folder, named with its `.html`, or a template's own text.
+    """Fill in a file of the templates folder.
 
     A page extends "page.html" and fills its blocks `title` and `content`.
     """
-    load = _ENVIRONMENT.get_template if template.endswith(".html") else _ENVIRONMENT.from_string
-    return load(template).render(values)
+    return _ENVIRONMENT.get_template(template).render(values)

@@ -1,9 +1,9 @@
-"""Whom the server runs as: the caller, or `nobody` for root, whom Postgres refuses.
+"""Which user `LocalServer` runs Postgres as: the caller, unless the caller is root.
 
-Root's folders are closed to `nobody` and must stay so. The server therefore keeps one of root's
-capabilities, to pass file permissions, which other processes of `nobody` lack. That gives nothing
-away, since only root can connect. Unlike a user namespace, it needs no more than the capabilities
-that containers have by default.
+Postgres refuses to run as root, so it then runs as `nobody`. Root's folders must stay closed to
+other processes of `nobody`, so the server alone keeps root's capability to bypass file permissions.
+That gives nothing away, since only root can connect to it. Containers allow this by default, while
+they often forbid user namespaces.
 """
 
 import os
@@ -35,5 +35,5 @@ def launcher() -> list[str]:
         "--clear-groups",
         "--inh-caps=+dac_override",
         "--ambient-caps=+dac_override",
-        "--securebits=+no_setuid_fixup",  # or access(2) would ignore the capability
+        "--securebits=+no_setuid_fixup",  # Without this, access(2) ignores the capability.
     ]

@@ -1,7 +1,7 @@
 """Installs Postgres and pgvector from conda-forge: `python download.py MAJOR FOLDER PREFIX`.
 
-A program of its own, so that rattler's event loop and threads stay out of an application that
-may have a loop running, or may fork. The reason for a failure is its standard output.
+`programs.py` runs it as a process of its own. That keeps the event loop and threads of rattler, the
+conda client, out of an application that may have a loop or may fork. A failure prints its reason.
 """
 
 import asyncio

@@ -1,4 +1,4 @@
-"""Folders that only their owner can enter, and folders that appear whole or not at all."""
+"""The local Postgres's folders: closed to other users, and made whole or not at all."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""The Postgres programs: conda-forge's build, installed once for all of a user's servers."""
+"""Installs the Postgres programs that `LocalServer` runs, once for all of a user's servers."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Creating, starting and stopping a local Postgres."""
+"""`LocalServer`, which creates, starts and stops the local Postgres. The tests use it too."""
 
 import hashlib
 import os
@@ -16,14 +16,14 @@ from urllib.parse import quote
 
 import platformdirs
 
-from askonce.db.local import account, postmaster
+from askonce.db.local import account
 from askonce.db.local.folders import built_aside, make_private
 from askonce.db.local.programs import install
-from askonce.errors import SetupError
+from askonce.errors import SetupError, needs_extra
 
 _TIMEOUT_S = 120
-_SOCKET_FOLDER_BYTES = 85  # macOS allows a socket 103, and its name takes up to 15
-_PASSWORD_FILE = "askonce.password"  # in the data folder, so that a base backup carries it along
+_SOCKET_FOLDER_BYTES = 85  # macOS allows a socket's path 103 bytes, and its name takes up to 15.
+_PASSWORD_FILE = "askonce.password"  # It is in the data folder, so a base backup includes it.
 
 
 class LocalServer:
@@ -65,7 +65,16 @@ class LocalServer:
     @property
     def pid(self) -> int | None:
         """The server's process id, or None when it is stopped."""
-        return postmaster.pid(self.data_folder)
+        with needs_extra("local", "The local Postgres"):
+            import psutil
+        try:
+            claimed = int((self.data_folder / "postmaster.pid").read_bytes().splitlines()[0])
+            command = psutil.Process(claimed).cmdline()
+        except (FileNotFoundError, IndexError, ValueError, psutil.Error):
+            return None
+        # After a crash, the pid file may name a dead process or one that has reused the id.
+        is_ours = str(self.data_folder) in command and Path(command[0]).name == "postgres"
+        return claimed if is_ours else None
 
     def running(self) -> bool:
         return self.pid is not None
@@ -75,7 +84,7 @@ class LocalServer:
         with self._lock():
             if not (self.data_folder / "PG_VERSION").exists():
                 self._create()
-            self._wait(self._advance, "start")
+            self._wait(self._launch_unless_alive, "start")
 
     def stop(self, *, immediate: bool = False) -> None:
         """Stop the server if it runs. `immediate` skips the checkpoint, as a crash would."""
@@ -83,7 +92,7 @@ class LocalServer:
             return
         with self._lock():
             if pid := self.pid:
-                # Not pg_ctl, which waits in vain for a server that was killed a moment ago.
+                # `pg_ctl stop` would wait in vain for a server that was killed a moment ago.
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGQUIT if immediate else signal.SIGINT)
                 self._wait(lambda: not self.running(), "stop")
@@ -134,7 +143,7 @@ class LocalServer:
                 f"--pgdata={draft}",
                 "--username=postgres",
                 f"--pwfile={password}",
-                "--auth-local=trust",  # only the owner can enter the socket's folder
+                "--auth-local=trust",  # Only the owner can enter the socket's folder.
                 "--auth-host=scram-sha-256",
                 "--encoding=UTF8",
                 "--no-locale",
@@ -142,11 +151,11 @@ class LocalServer:
             )
             password.rename(draft / _PASSWORD_FILE)
 
-    def _advance(self) -> bool:
+    def _launch_unless_alive(self) -> bool:
         """Launch the server unless one is alive, and say whether it is ready."""
         from psycopg.pq import PGconn, Ping
 
-        # An answer counts even with no process in sight: containers may share the folder.
+        # The server may run in another container that shares the folder, so ask its socket too.
         answer = PGconn.ping(f"{self._socket_url}&connect_timeout=2".encode())
         if answer in (Ping.OK, Ping.REJECT) or self.running():
             return answer == Ping.OK
@@ -164,7 +173,7 @@ class LocalServer:
             if self._spawn("pg_ctl", "start", "--silent", timeout, options, output=log).returncode:
                 said = self.log_file.read_text(errors="replace").strip()
                 if "is still in use" in said:
-                    return False  # the children of a killed server have yet to notice and exit
+                    return False  # A killed server's children have not exited yet. Try again.
                 raise SetupError(f"The local Postgres did not start:\n{said[-2000:]}")
         return True
 
@@ -173,7 +182,7 @@ class LocalServer:
             "listen_addresses": "127.0.0.1" if self._tcp else "",
             "port": str(self._port),
             "unix_socket_directories": str(self._socket_folder),
-            "dynamic_shared_memory_type": "mmap",  # in the data folder, which is private
+            "dynamic_shared_memory_type": "mmap",  # This puts it in the private data folder.
             **self._settings,
         }
         return ["-D", str(self.data_folder), *(f"--{k}={v}" for k, v in settings.items())]
@@ -202,9 +211,9 @@ class LocalServer:
 
 
 def _socket_folder(folder: Path) -> Path:
-    """The server's own folder, unless it is too long for a socket or would read as a list."""
+    """The server's own folder, unless its path is too long for a socket or holds a comma."""
     path = os.fsencode(folder)
     if len(path) <= _SOCKET_FOLDER_BYTES and b"," not in path:
         return folder
-    # Not $TMPDIR: every process must arrive at the same folder, and a short one.
+    # $TMPDIR may be long and differ between processes, which must all find the same folder.
     return Path("/tmp") / f"askonce-{os.geteuid()}-{hashlib.sha256(path).hexdigest()[:16]}"
