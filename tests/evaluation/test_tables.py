@@ -181,10 +181,10 @@ def test_an_accent_after_many_plain_rows_is_read(read, encoding, question):
 
 def test_a_workbooks_cells_read_as_they_show(read):
     header = ["question", "answer", "prompt_version"]
-    rows = read(workbook(a=[[], header, ["Two\nlines\t?", True, 3], [404, 0.1 + 0.2, "007"]]))
+    rows = read(workbook(a=[[], header, ["Two\nlines\t?", True, 3], [404, 0.1 + 0.2, "#N/A"]]))
     assert [(row.line, *row.values.values()) for row in rows] == [
         (3, "Two\nlines\t?", "True", "3"),
-        (4, "404", "0.3", "007"),
+        (4, "404", "0.3", "#N/A"),
     ]
 
 

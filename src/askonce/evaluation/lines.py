@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TextIO, TypeAlias
 
 import chardet
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 Line: TypeAlias = tuple[int, str]  # A line's number, counted from 1, and its text.
 
@@ -85,7 +85,7 @@ def _sheet_with_header(path: Path, data: bytes, is_header: Callable[[str], bool]
     for sheet in workbook.sheets_metadata:
         if sheet.visible == SheetVisibleEnum.Visible:
             cells = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
-            rows = cells.to_python(skip_empty_area=False)
+            rows = cells.to_python(skip_empty_area=False, preserve_errors=True)
             sheets[sheet.name] = list(enumerate(("\t".join(map(_quoted, row)) for row in rows), 1))
     tables = [
         name
@@ -100,5 +100,7 @@ def _sheet_with_header(path: Path, data: bytes, is_header: Callable[[str], bool]
 
 def _quoted(cell: object) -> str:
     """A cell as a CSV value. A workbook holds 7 as 7.0, and shows numbers to 15 digits."""
+    if isinstance(cell, CellError):
+        cell = cell.value  # Such as #REF!, which must not pass for an empty cell.
     text = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
     return '"' + text.replace('"', '""') + '"'
