@@ -54,6 +54,40 @@ def test_it_counts_hits_and_wrong_hits_by_scope_and_leaves_nothing(url, log, lef
     assert leftovers() == []
 
 
+def chat(*texts, system="Be brief.", **fields):
+    roles = ["user", "assistant"] * len(texts)
+    turns = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=False)]
+    return {"model": "small", "messages": [{"role": "system", "content": system}, *turns], **fields}
+
+
+def test_requests_match_only_with_the_same_model_and_earlier_messages(url, tmp_path):
+    shoes, boots = "how do returns work for shoes", "how do returns work for boots"
+    after_a_tool = {"messages": [*chat(shoes)["messages"], {"role": "tool", "content": "7"}]}
+    requests = [
+        chat(shoes, "30 days", id=1),
+        {"custom_id": "a", "body": chat([{"type": "text", "text": shoes}], stream=True)},
+        {"request": chat(boots), "answer": "14 days"},
+        chat(shoes, system="Be rude."),
+        chat(shoes, model="large"),
+        chat("hello", "hi", shoes),
+        chat(shoes, tenant="globex"),
+        *[{"model": "small", "input": shoes}, after_a_tool] * 2,
+    ]
+    (tmp_path / "log").write_text("\n".join(map(json.dumps, requests)))
+    seen = replay(read_log(tmp_path / "log"), url=url, **WORDS)
+    assert (seen.questions, seen.hits, seen.reasons["not_cacheable"]) == (11, 3, 2)
+    assert [(hit.question, hit.served_answer) for hit in seen.examples] == [(boots, "30 days")]
+
+
+@pytest.mark.parametrize("messages", ["why", [], [{"content": "why"}], chat(7)["messages"], None])
+def test_a_malformed_request_is_refused_with_its_line(tmp_path, messages):
+    (tmp_path / "log").write_text(
+        f"{json.dumps(chat('why'))}\n{json.dumps({'messages': messages})}"
+    )
+    with pytest.raises(ValueError, match="line 2: messages must be a list"):
+        read_log(tmp_path / "log")
+
+
 def test_without_answers_the_wrong_rate_is_unknown(url):
     seen = replay(QUESTIONS * 2, url=url, **WORDS)
     assert (seen.hits, seen.judged_hits, seen.wrong_rate) == (5, 0, None)

@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 def command(file: str, language: str | None, free_text: bool, as_json: bool, **given: Any) -> None:
     """Measure the cache on a log of questions.
 
-    FILE is a table with the column question, and any of answer, tenant, language
-    and prompt_version. A hit is wrong when it serves another answer than its row's. The run uses
-    a scratch namespace, and removes it.
+    FILE is a table with the column question, and any of answer, tenant, language and
+    prompt_version. Or it is JSON Lines of OpenAI-style chat requests. A hit is wrong when it serves
+    another answer than its row's. The run uses a scratch namespace, and removes it.
     """
     from askonce.evaluation import read_log, replay
     from askonce.matching import nearly_exact

@@ -2,7 +2,8 @@
 
 from askonce.evaluation.calibration import Calibration, calibrate
 from askonce.evaluation.pairs import read_pairs
-from askonce.evaluation.replay import LoggedQuestion, Replay, read_log, replay
+from askonce.evaluation.question_log import LoggedQuestion, read_log
+from askonce.evaluation.replay import Replay, replay
 from askonce.evaluation.report import html_report
 from askonce.results import LabelledPair
 from askonce.semantic.matcher import Setting

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,19 +15,17 @@ from askonce.db.database import Database
 from askonce.db.models import Purge
 from askonce.db.statement import Statement, equal_to_params
 from askonce.errors import UnavailableError
-from askonce.evaluation.tables import read_rows
+from askonce.evaluation.question_log import UNKNOWN, LoggedQuestion
 from askonce.keys import digest
 from askonce.matching import MatchCheck, nearly_exact
 from askonce.results import Answer, Reason, Result
 from askonce.runtime.steps import run
-from askonce.scope import Scope, checked_scope, make_scope
+from askonce.scope import make_scope
 from askonce.semantic.cache import SemanticCache
 from askonce.semantic.insert import is_personal
 from askonce.semantic.matcher import Judge, Setting
-from askonce.validation import MAX_ANSWER_BYTES, MAX_QUESTION_BYTES, checked_name
 
 _TENANT = "replay"  # every logged scope is folded into it, so that one call erases them all
-_UNKNOWN = "(not in the log)"
 _TIMEOUT_S = 30
 _EXAMPLES = 10
 _FAILURES = {
@@ -37,21 +34,6 @@ _FAILURES = {
     Reason.CHECK_UNAVAILABLE: "the match check or the verifier",
 }
 _FORGET_PURGES = Statement(delete(Purge).where(equal_to_params(Purge.namespace)))
-
-
-@dataclass(frozen=True, slots=True)
-class LoggedQuestion:
-    """A question as it was asked, with the right answer if that is known."""
-
-    question: str
-    answer: str | None = None
-    scope: Scope = (_UNKNOWN, "en", _UNKNOWN)
-
-    def __post_init__(self) -> None:
-        checked_name("question", self.question, MAX_QUESTION_BYTES)
-        checked_scope(self.scope)
-        if self.answer is not None:
-            checked_name("answer", self.answer, MAX_ANSWER_BYTES)
 
 
 @dataclass(frozen=True)
@@ -94,22 +76,9 @@ class Replay:
 class _Turn(NamedTuple):
     hit: bool
     reason: str
-    seconds: float
+    seconds: float | None  # None if there was no lookup.
     judged: bool
     mistake: WrongHit | None
-
-
-def read_log(path: str | Path, language: str = "en") -> list[LoggedQuestion]:
-    """Read the column question and any of answer, tenant (or scope), language, prompt_version."""
-    log = []
-    columns = ["answer", "tenant", "scope", "language", "prompt_version"]
-    for row in read_rows(path, ["question"], columns):
-        tenant = "/".join(filter(None, [row.get("tenant"), row.get("scope")])) or _UNKNOWN
-        scope = tenant, row.get("language") or language, row.get("prompt_version") or _UNKNOWN
-        question = row.string("question")
-        with row.naming_errors():
-            log.append(LoggedQuestion(question, row.get("answer"), scope))
-    return log
 
 
 def replay(
@@ -188,16 +157,18 @@ def _scratch_cache(
 def _take_turn(
     cache: SemanticCache, logged: LoggedQuestion, comparator: Callable[[str, str], bool]
 ) -> _Turn:
+    if not logged.cacheable:
+        return _Turn(False, "not_cacheable", seconds=None, judged=False, mistake=None)
     scope = make_scope(_TENANT, logged.scope[1], digest(*logged.scope).hex())
     started = time.perf_counter()
-    result = cache.get(scope, logged.question)
+    result = cache.get(scope, logged.question, context=logged.context)
     seconds = time.perf_counter() - started
     if result.reason in _FAILURES:
         raise UnavailableError(f"{_FAILURES[result.reason]} failed")
     if not result.hit:
         _store(cache, result, logged)
     served, mistake = result.answer, None
-    if served is None or served == _UNKNOWN or logged.answer is None:
+    if served is None or served == UNKNOWN or logged.answer is None:
         return _Turn(result.hit, result.reason.value, seconds, judged=False, mistake=None)
     if not comparator(served, logged.answer):
         mistake = WrongHit(logged.question, logged.answer, str(result.matched_question), served)
@@ -205,7 +176,7 @@ def _take_turn(
 
 
 def _store(cache: SemanticCache, miss: Result, logged: LoggedQuestion) -> None:
-    answer = Answer(logged.answer or _UNKNOWN, sources=[], personal=False)
+    answer = Answer(logged.answer or UNKNOWN, sources=[], personal=False)
     if not cache.put(miss, answer) and not is_personal(logged.question, answer):
         raise UnavailableError("the database did not store its answer")
 
@@ -222,8 +193,8 @@ def _summary(turns: Sequence[_Turn], scopes: int) -> Replay:
         wrong_hits=len(mistakes),
         wrong_rate=len(mistakes) / judged if judged else None,
         reasons=dict(Counter(turn.reason for turn in turns).most_common()),
-        hit_ms=_latency([turn.seconds for turn in turns if turn.hit]),
-        miss_ms=_latency([turn.seconds for turn in turns if not turn.hit]),
+        hit_ms=_latency([turn.seconds for turn in turns if turn.hit and turn.seconds]),
+        miss_ms=_latency([turn.seconds for turn in turns if not turn.hit and turn.seconds]),
         examples=mistakes[:_EXAMPLES],
     )
 
