@@ -18,12 +18,13 @@ def test_faqs_warm_the_cache_and_replace_older_answers(load, cache, sql):
     load("question,answer\ncan I return it,No")
     counts = load(
         "Question,Answer,Sources,Personal\n"
+        "can I  return it,Maybe,,\n"
         "can I return it,Yes,returns; faq,\n"
         'is it free,No,"[""a, b""]",no\n'
         "where is my parcel,Leeds,,yes\n",
         ttl_s=60,
     )
-    assert counts == {"imported": 2, "personal": 1}
+    assert counts == {"imported": 2, "personal": 1, "repeated": 1}
     assert cache.get(ACME, "can I return it please").answer == "Yes"
     assert sql("SELECT sources, ttl_s FROM askonce.entries ORDER BY id") == [
         (["returns", "faq"], 60),

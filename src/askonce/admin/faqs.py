@@ -10,6 +10,7 @@ from askonce.admin.bulk_write import checked_batches, importing_engine
 from askonce.admin.connection import open_backend
 from askonce.admin.export import MARKER, Progress
 from askonce.evaluation.tables import Row, read_rows
+from askonce.keys import plain_form
 from askonce.results import Answer, Reason
 from askonce.runtime.steps import run
 from askonce.scope import Scope
@@ -45,6 +46,7 @@ def import_faqs(
         for batch in batches:
             run(warm(engine, scope, batch, context=context))
             rows += len(batch)
+            outcomes["repeated"] += len(batch) - len({plain_form(asked) for asked, _ in batch})
     # `warm` drops personal rows without counting them, so they are the ones that are left.
     outcomes[Reason.PERSONAL.value] += rows - outcomes.total()
     return +outcomes

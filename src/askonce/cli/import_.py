@@ -16,6 +16,7 @@ _SKIPPED = {
     "purged": "purged since, or maybe so. --ignore-purges imports them anyway",
     "purged_since_miss": "purged during the import",
     "purge_in_progress": "a purge was under way",
+    "repeated": "a later row has the same question",
     "source_outdated": "a source has changed or is gone",
 }
 
