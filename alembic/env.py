@@ -3,8 +3,9 @@
 from sqlalchemy import Connection
 
 from alembic import context
-from askonce.db.migrate import engine_for, refuse_newer
+from askonce.db.migrate import engine_for
 from askonce.db.models import Model, is_ours
+from askonce.db.revision import is_ahead
 
 # The lock makes a second upgrade wait for the first. An administrator may have created the
 # schema for a role that cannot, and IF NOT EXISTS would still ask for that right.
@@ -15,6 +16,8 @@ PREPARE = """DO $$ BEGIN
     END IF;
     -- A role named askonce would have our schema as its default, and put pgvector in it.
     SET LOCAL search_path = public;
+    -- While an upgrade waits to change a table, every lookup waits behind it. So it gives up soon.
+    SET LOCAL lock_timeout = '900ms';
 EXCEPTION WHEN insufficient_privilege THEN
     RAISE 'this role may not create the askonce schema' USING HINT = format(
         'Have an administrator run: CREATE SCHEMA askonce AUTHORIZATION %I;', current_user);
@@ -31,11 +34,12 @@ def migrate(connection: Connection | None) -> None:
         include_schemas=True,
         include_name=is_ours,
     )
+    migration = context.get_context()
     with context.begin_transaction():
+        context.execute("SET LOCAL statement_timeout = 0")
         context.execute(PREPARE)
-        if connection is not None:
-            refuse_newer(context.get_context().get_current_revision())
-        context.run_migrations()
+        if connection is None or not is_ahead(connection, migration.get_current_revision()):
+            context.run_migrations()
 
 
 if context.is_offline_mode():

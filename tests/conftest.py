@@ -38,6 +38,12 @@ def _no_ambient_database(monkeypatch):
     monkeypatch.delenv("ASKONCE_DATABASE_URL", raising=False)
 
 
+@pytest.fixture
+def share_everything(monkeypatch):
+    """For tests that fill a cache with numbers, which the sharing check takes for identifiers."""
+    monkeypatch.setattr("askonce.sharing.SharingCheck.refusal", lambda *_, **__: None)
+
+
 @pytest.fixture(scope="session")
 def free_port():
     def find():

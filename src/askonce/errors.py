@@ -16,6 +16,10 @@ class UnavailableError(AskonceError):
     """The database or a model failed or ran out of time. Only purges and reports raise it."""
 
 
+class OverloadedError(UnavailableError):
+    """More calls came at once than could finish in time. Nothing is down."""
+
+
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
     """Turn a failed import of an optional package into an error that names the extra."""

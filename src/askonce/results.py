@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from askonce.errors import OverloadedError
 from askonce.scope import Scope
 from askonce.validation import (
     MAX_ANSWER_BYTES,
     MAX_QUESTION_BYTES,
     MAX_SOURCES,
     canonical_json,
+    check_depth,
     checked_flag,
     checked_name,
     checked_number,
@@ -63,6 +65,7 @@ def _checked_metadata(metadata: object) -> dict[str, Any]:
     if not isinstance(metadata, Mapping):
         raise ValueError(f"metadata must be a dict, not {type(metadata).__name__}")
     copy = dict(metadata)
+    check_depth("metadata", copy)
     if _ESCAPED_NUL.search(canonical_json("metadata", copy)):
         raise ValueError("metadata holds a NUL character, which Postgres cannot store")
     return copy
@@ -79,6 +82,7 @@ class Reason(StrEnum):
     DIFFERENT_QUESTION = "different_question"
     REPORTED_WRONG = "reported_wrong"
     LANGUAGE_NOT_COVERED = "language_not_covered"
+    OTHER_CONTEXT = "other_context"
     TOO_LONG = "too_long"
     PERSONAL = "personal"
     ECHOES_ASKER = "echoes_asker"
@@ -89,6 +93,21 @@ class Reason(StrEnum):
     DATABASE_UNAVAILABLE = "database_unavailable"
     EMBEDDER_UNAVAILABLE = "embedder_unavailable"
     CHECK_UNAVAILABLE = "check_unavailable"
+    OVERLOADED = "overloaded"
+
+    @classmethod
+    def of_failure(cls, error: Exception, otherwise: "Reason") -> "Reason":
+        """OVERLOADED if that is what the error says, and else the part that failed."""
+        return cls.OVERLOADED if isinstance(error, OverloadedError) else otherwise
+
+
+FAILURES = (
+    Reason.DATABASE_UNAVAILABLE,
+    Reason.EMBEDDER_UNAVAILABLE,
+    Reason.CHECK_UNAVAILABLE,
+    Reason.OVERLOADED,
+)
+"""The reasons that say nothing about the question, only that something failed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ MAX_SOURCE_BYTES = 2_000
 MAX_QUESTION_BYTES = 1_000_000
 MAX_ANSWER_BYTES = 4_000_000
 MAX_JSON_BYTES = 16_000_000
+MAX_JSON_DEPTH = 100  # Python reads JSON by recursion, and must be able to read it back
 MAX_SOURCES = 1_000
 MAX_DIMENSIONS = 16_000  # pgvector's own limit
 
@@ -68,6 +69,22 @@ def checked_sources(sources: object) -> dict[str, str | None]:
         )
         for id, hash in sources.items()
     }
+
+
+def check_depth(what: str, value: object) -> None:
+    """Raise if lists and dicts are nested too deeply in a value that will be stored as JSON."""
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        # Keyed by identity, so that a value which contains itself does not multiply.
+        nested = {id(item): item for item in level if isinstance(item, Mapping | list | tuple)}
+        if not nested:
+            return
+        level = [
+            inner
+            for item in nested.values()
+            for inner in (item.values() if isinstance(item, Mapping) else item)
+        ]
+    raise ValueError(f"{what} is nested more than the limit of {MAX_JSON_DEPTH} levels deep")
 
 
 def canonical_json(what: str, value: object) -> str:

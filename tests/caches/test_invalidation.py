@@ -6,8 +6,8 @@ import psycopg
 import pytest
 
 from askonce import SemanticCache
+from askonce.backend.purges import L0_LEASE_S
 from askonce.caches import Caches, ChunkRef, MemoryAnswerCache, MemoryRetrievalCache, Settings
-from askonce.caches.stores.purge_feed import LEASE_S
 from askonce.db.migrate import engine_for
 from tests.caches.entries import (
     ACME,
@@ -220,11 +220,11 @@ def test_a_purge_that_is_logged_before_its_rows_are_gone_still_reaches_l0(reader
         SELECT pg_advisory_lock(askonce.unfinished_key(pg_current_xact_id())),
             askonce.log_purge('default', 'acme', 'policy', 'p1', 1)
     """)
-    time.sleep(LEASE_S)
+    time.sleep(L0_LEASE_S)
     assert served(reader) == ALL
     sql("SET askonce.own_deletes = true; DELETE FROM askonce.answers")
     sql("SELECT pg_advisory_unlock_all()")
-    time.sleep(LEASE_S)
+    time.sleep(L0_LEASE_S)
     assert served(reader) == LEFT_BY["policy"]
 
 

@@ -215,4 +215,5 @@ def test_plans_made_on_empty_tables_use_the_whole_key(sql):
             [condition] = index_conditions(statement)
             for column in ("tenant", "namespace", *kind.version_columns, kind.hash_column):
                 assert column in condition
-    assert ["purged_by" in line for line in index_conditions(purge_feed.NEW_PURGES)] == [True, True]
+    conditions = index_conditions(purge_feed.NEW_PURGES)
+    assert ["purged_by" in line or "replaced_by" in line for line in conditions] == [True] * 4

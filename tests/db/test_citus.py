@@ -7,7 +7,6 @@ import psycopg
 import pytest
 
 from askonce import SemanticCache, SetupError, upgrade
-from askonce.db import cache_models  # noqa: F401  (adds its tables to Model)
 from askonce.db.citus import SHARDED, distribute
 from askonce.db.database import Database
 from askonce.db.models import Model

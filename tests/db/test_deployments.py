@@ -116,6 +116,15 @@ def test_a_lagging_standby_is_never_read(primary_and_standby, pgbouncer, caplog)
         assert "standby" in caplog.text
 
 
+def test_a_standby_behind_pgbouncer_is_used_once_it_is_promoted(primary_and_standby, pgbouncer):
+    primary, standby = primary_and_standby
+    with SemanticCache(url=pgbouncer(standby.url), **WORDS) as cache:
+        assert cache.get(ACME, "kept").reason == Reason.DATABASE_UNAVAILABLE
+        kill(primary)
+        standby.run("pg_ctl", "promote")
+        eventually(lambda: cache.get(ACME, "kept").hit)
+
+
 def test_a_url_with_two_hosts_follows_a_promotion(primary_and_standby):
     primary, standby = primary_and_standby
     ports = ",".join(conninfo_to_dict(server.url)["port"] for server in (standby, primary))

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import uuid
+from hashlib import sha256
 from pathlib import Path
 
 import psycopg
@@ -15,9 +16,9 @@ from sqlalchemy import Column, Integer, MetaData, Table, inspect
 
 from askonce import SemanticCache, SetupError, upgrade
 from askonce.cli import main
-from askonce.db.connection import REVISION
 from askonce.db.migrate import engine_for
 from askonce.db.models import Model, is_ours
+from askonce.db.revision import REVISION
 from tests.support import ACME, WORDS, answer, eventually, execute
 
 pytestmark = pytest.mark.one_node
@@ -179,3 +180,28 @@ def test_an_encoding_that_cannot_hold_every_question_is_refused(empty):
     execute(empty, f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'LATIN1'")
     with pytest.raises(SetupError, match="UTF8"):
         upgrade(make_conninfo(empty, dbname=name))
+
+
+DEFINITIONS = """
+    SELECT oid::regprocedure::text, pg_get_functiondef(oid), obj_description(oid)
+    FROM pg_proc WHERE pronamespace = 'askonce'::regnamespace
+    UNION SELECT relname, pg_get_viewdef(oid), obj_description(oid)
+    FROM pg_class WHERE relnamespace = 'askonce'::regnamespace AND relkind = 'v'
+    UNION SELECT tgname, pg_get_triggerdef(oid), NULL FROM pg_trigger WHERE NOT tgisinternal"""
+
+
+def test_the_migrations_arrive_at_the_current_functions_views_and_triggers(url, sql):
+    migrated = set(sql(DEFINITIONS))
+    for kind, name in sql(OUR_OBJECTS):
+        if kind in ("function", "view"):
+            sql(f"DROP {kind} IF EXISTS {name} CASCADE")
+    assert sql(DEFINITIONS) == []
+    for file in sorted((CHECKOUT / "src/askonce/db/sql").glob("*.sql")):
+        sql(file.read_text())
+    assert set(sql(DEFINITIONS)) == migrated
+
+
+def test_the_released_migration_is_never_edited():
+    files = [CHECKOUT / "migrations/0001_create_schema.py", *CHECKOUT.glob("migrations/0001/*")]
+    content = b"".join(file.read_bytes() for file in sorted(files))
+    assert sha256(content).hexdigest()[:16] == "5d124d2766003e17"

@@ -143,6 +143,16 @@ def test_a_crash_loses_no_purge_and_no_durable_write(url, own_server, durable):
         assert flushed or not durable
 
 
+def test_a_crash_loses_no_refresh(open_cache, own_server):
+    cache = open_cache(**WORDS)
+    cache.warm(ACME, {"a b c d e": answer("old")})
+    cache.invalidate_source("other")  # which waits until all before it is on disk
+    assert cache.put(cache.get(ACME, "a b c d e f", refresh=True), answer("new"))
+    kill(own_server)
+    own_server.start()
+    assert cache.get(ACME, "a b c d e").answer == "new"
+
+
 def test_a_miss_from_before_a_crash_is_refused_after_a_later_purge(url, own_server):
     """The crash frees transaction ids, so the purge may get one that the miss took as finished."""
     with SemanticCache(url=url, **WORDS) as cache:
@@ -164,7 +174,9 @@ def test_a_hanging_embedder_is_soon_left_alone_and_tried_again_later(open_cache,
         return bag_of_words(text)
 
     cache = open_cache(**{**QUICK, "embedder": CallableEmbedder("words", embed)})
-    open_cache(**WORDS).warm(ACME, {"a b c d e": answer("cached")})
+    working.set()
+    cache.warm(ACME, {"a b c d e": answer("cached")})
+    working.clear()
     for _ in range(20):
         result = cache.ask(ACME, "a b c d e f", fresh)
         assert (result.answer, result.reason) == ("fresh", Reason.EMBEDDER_UNAVAILABLE)

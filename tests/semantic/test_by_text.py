@@ -110,6 +110,7 @@ def test_refresh_replaces_the_answer_and_its_paraphrases(cache, sql):
     assert sql("SELECT answer FROM askonce.entries") == [("new",)]
 
 
+@pytest.mark.usefixtures("share_everything")
 def test_batches_embed_together_and_keep_their_order(cache, embedder):
     faq = {f"question {n}": answer(str(n), [f"page {n}"]) for n in range(1_100)}
     assert cache.warm(ACME, {**faq, "mine": answer(personal=True)}) == 1_100

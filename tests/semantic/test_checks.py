@@ -142,10 +142,12 @@ def test_a_passed_paraphrase_hits_on_another_instance_without_being_embedded(ope
     remember(open_cache(**WORDS, verifier=agreeable))
     embedded = []
     embedder = CallableEmbedder("words", lambda text: embedded.append(text) or bag_of_words(text))
-    hit = open_cache(**WORDS | {"embedder": embedder}, verifier=agreeable).get(ACME, NEAR)
+    other = open_cache(**WORDS | {"embedder": embedder}, verifier=agreeable)
+    other.get(ACME, "first")  # which shows how wide its vectors are
+    hit = other.get(ACME, NEAR)
     assert (hit.reason, hit.answer) == (Reason.KNOWN_PARAPHRASE, f"about {STORED}")
     assert (hit.matched_question, hit.similarity) == (STORED, pytest.approx(5 / 6))
-    assert embedded == []
+    assert embedded == ["first"]
 
 
 def test_a_verdict_holds_only_for_the_same_place_checks_and_setting(open_cache):

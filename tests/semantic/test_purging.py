@@ -253,7 +253,6 @@ def test_sync_purges_only_what_changed(cache, sql):
 def test_a_lagging_index_cannot_refill_the_old_answer(cache):
     cache.sync_sources({"page": "1", "gone": "1"}, tenant="acme")
     cache.sync_sources({"page": "2"}, tenant="acme")
-    cache.invalidate_source("page")
     cache.sweep()
     for cited, stored in [({"page": "1"}, False), ({"gone": "1"}, False), ({"page": "2"}, True)]:
         assert cache.store(ACME, "q", [1], "a", cited) is stored

@@ -14,6 +14,9 @@ def unit(vectors):
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
+pytestmark = pytest.mark.usefixtures("share_everything")
+
+
 def fill(cache, vectors, scope=ACME, name="", **options):
     answers = [
         (f"{name}{n}", answer(f"{name}{n}", [name or f"half {n % 2}"], **options))

@@ -11,7 +11,7 @@ from askonce.admin.export import Progress
 from askonce.backend.backend import Backend
 from askonce.errors import UnavailableError
 from askonce.evaluation.tables import Row
-from askonce.results import Reason
+from askonce.results import FAILURES
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.matcher import Matcher
@@ -22,21 +22,20 @@ _ROWS_AT_ONCE = 500
 _CHARS_AT_ONCE = 4_000_000
 
 
-def importing_engine(
-    backend: Backend, outcomes: Counter[str], embedder: object = None, ttl_s: float = 0
-) -> Engine:
-    """A semantic cache that evicts nothing. It counts its writes in `outcomes`, not as traffic."""
+def importing_engine(backend: Backend, outcomes: Counter[str], embedder: object = None) -> Engine:
+    """A semantic cache that evicts nothing. It counts its writes in `outcomes`, not as traffic.
+
+    Every imported answer brings its own TTL.
+    """
 
     def count(_scope: Scope, outcome: str, reason: str = "", calls: int = 1, *_: object) -> None:
-        if reason in (Reason.DATABASE_UNAVAILABLE, Reason.EMBEDDER_UNAVAILABLE):
+        if reason in FAILURES:
             stopped = f"The import stopped after {outcomes['imported']:,} entries"
-            raise UnavailableError(f"{stopped}: the database or the embedder failed. Run it again.")
+            raise UnavailableError(f"{stopped}: the database or a model failed. Run it again.")
         outcomes["imported" if outcome == "stored" else str(reason)] += calls
 
     matcher = Matcher(1, embedder, check=False, verifier=None, timeout_s=TIMEOUT_S)
-    return Engine(
-        backend, matcher, ttl_s=ttl_s, max_size_mb=math.inf, durable_writes=True, count=count
-    )
+    return Engine(backend, matcher, ttl_s=0, max_size_mb=math.inf, durable_writes=True, count=count)
 
 
 def checked_batches(

@@ -13,9 +13,10 @@ import sqlalchemy
 from sqlalchemy import ColumnElement, Connection, Executable, NullPool, func, select, text
 
 from askonce.backend.backend import Backend
-from askonce.db.connection import check_revision, connect
+from askonce.db.connection import connect
 from askonce.db.database import ready_url
 from askonce.db.errors import translated_errors
+from askonce.db.revision import CURRENT, check_revision, is_ahead
 from askonce.runtime.steps import run
 from askonce.validation import checked_name
 
@@ -60,7 +61,9 @@ def checked_url(url: str | None) -> str:
     """The URL to use. Raises unless its database is up and has the schema of this release."""
     with opened(url := ready_url(url)) as connection:
         migrated = connection.scalar(select(func.to_regclass("askonce.alembic_version")))
-        check_revision(migrated and connection.scalar(text("TABLE askonce.alembic_version")))
+        found = connection.scalar(CURRENT.query) if migrated else None
+        if not is_ahead(connection, found):
+            check_revision(found)
     return url
 
 

@@ -15,6 +15,7 @@ from askonce.admin.connection import opened
 from askonce.admin.grants import grants_sql, missing_rights
 from askonce.db import connection as cache_connection
 from askonce.db.models import Entry
+from askonce.db.revision import REVISION
 from askonce.db.url import VARIABLE, given_url, local_server
 from askonce.errors import SetupError, UnavailableError
 
@@ -115,7 +116,7 @@ def _schema(url: str) -> Check:
         cache_connection.Connection(url, timeout_s=10).close()
     except SetupError as error:
         return Check("schema", "failed", *_cause_and_fix(error))
-    return Check("schema", "ok", f"at revision {cache_connection.REVISION}")
+    return Check("schema", "ok", f"usable by this release, which knows revision {REVISION}")
 
 
 def _grants(connection: Connection, role: str, read_only: bool) -> Check:

@@ -46,8 +46,9 @@ FIELDS = (MARKER, *(column.name for column in _COLUMNS))
 _MAY_BE_NULL = ("context_hash", "metadata", "vector")
 
 # A sync purges whatever cites a changed source, so a live entry was built from the hashes that
-# the sources have now.
+# the sources have now, unless a purge has outdated them.
 _HASHES = select(func.json_object_agg(Source.source_id, Source.content_hash)).where(
+    ~Source.hash_outdated,
     Source.tenant == Entry.tenant,
     Source.namespace == Entry.namespace,
     Source.source_id == any_(Entry.sources),
@@ -61,13 +62,14 @@ def export_entries(
 
     Returns how many were "exported", and how many were left out for each reason.
     """
+    selected = selection.of(Entry) & (Entry.kind == "semantic")
     is_live = Entry.expires_at > func.now()
     counts = select(func.count().filter(is_live), func.count().filter(Entry.expires_at.is_(None)))
-    total, own_clock = connection.execute(counts.where(selection.of(Entry))).one()
+    total, own_clock = connection.execute(counts.where(selected)).one()
     outcomes = Counter(own_clock=own_clock)
     query = (
         select(*_COLUMNS, _HASHES.scalar_subquery().label("hashes"))
-        .where(selection.of(Entry), is_live)
+        .where(selected, is_live)
         .order_by(Entry.tenant, Entry.scope_key, Entry.id)
         .execution_options(yield_per=_ROWS_AT_ONCE)
     )

@@ -10,12 +10,11 @@ from askonce.admin.bulk_write import checked_batches, importing_engine
 from askonce.admin.connection import open_backend
 from askonce.admin.export import MARKER, Progress
 from askonce.evaluation.tables import Row, read_rows
-from askonce.keys import plain_form
-from askonce.results import Answer, Reason
+from askonce.results import Answer
 from askonce.runtime.steps import run
 from askonce.scope import Scope
 from askonce.semantic.put import warm
-from askonce.validation import MAX_QUESTION_BYTES, checked_name
+from askonce.validation import MAX_QUESTION_BYTES, checked_name, checked_number
 
 _SCOPE_COLUMNS = ("tenant", "language", "prompt_version")
 _OPTIONAL = ("sources", "source", "personal", MARKER, *_SCOPE_COLUMNS)
@@ -36,23 +35,22 @@ def import_faqs(
 
     Returns how many rows were "imported", and how many were skipped for each reason.
     """
+    checked_number("ttl_s", ttl_s, 0)
     read = partial(read_rows, path, ["question", "answer"], _OPTIONAL)
     outcomes: Counter[str] = Counter()
     with open_backend(url, namespace) as backend:
-        batches = checked_batches(path, read, partial(_parse, scope), progress)
-        engine = importing_engine(backend, outcomes, embedder, ttl_s)
+        batches = checked_batches(path, read, partial(_parse, scope, ttl_s), progress)
+        engine = importing_engine(backend, outcomes, embedder)
         run(engine.matcher.load([scope[1]]))
         rows = 0
         for batch in batches:
             run(warm(engine, scope, batch, context=context))
             rows += len(batch)
-            outcomes["repeated"] += len(batch) - len({plain_form(asked) for asked, _ in batch})
-    # `warm` drops personal rows without counting them, so they are the ones that are left.
-    outcomes[Reason.PERSONAL.value] += rows - outcomes.total()
+    outcomes["repeated"] += rows - outcomes.total()  # `warm` keeps the last, and counts no other
     return +outcomes
 
 
-def _parse(scope: Scope, row: Row) -> tuple[str, Answer]:
+def _parse(scope: Scope, ttl_s: float, row: Row) -> tuple[str, Answer]:
     if row.get(MARKER):
         raise row.error("this is an export, whose entries keep their own scopes. Leave --scope out")
     for column, part in zip(_SCOPE_COLUMNS, scope, strict=True):
@@ -62,7 +60,7 @@ def _parse(scope: Scope, row: Row) -> tuple[str, Answer]:
     question, text = row.string("question"), row["answer"]
     with row.naming_errors():
         sources = [id for column in ("sources", "source") for id in _ids(row.get(column) or "")]
-        answer = Answer(text, sources=sources, personal=personal)
+        answer = Answer(text, sources=sources, personal=personal, ttl_s=ttl_s)
         return checked_name("question", question, MAX_QUESTION_BYTES), answer
 
 

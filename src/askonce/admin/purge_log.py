@@ -40,11 +40,12 @@ class PurgeLog:
     def covers(self, entry: Exported) -> bool:
         tenant, language, prompt_version = entry.partition.scope
         partition = entry.partition._replace(namespace=self._namespace)
-        sources = entry.answer.sources
+        sources, keys = entry.answer.sources, (partition.question_key, partition.unspaced_key)
         # The log joins source ids with ", ", so an id that holds one is known by its first part.
         names = [
             ("erase tenant", sha256(tenant.encode()).hexdigest()),
-            ("entry", str(UUID(bytes=partition.question_key(entry.question)))),
+            # Entries that were purged before spacing counted are in the log without theirs.
+            *(("entry", str(UUID(bytes=key(entry.question)))) for key in keys),
             *(("scope", f"{a} / {b}") for a in (language, "*") for b in (prompt_version, "*")),
             *([("source", id.partition(", ")[0]) for id in sources] or [("uncited", "")]),
         ]
@@ -61,8 +62,8 @@ class PurgeLog:
 
 def _covered(kind: str, target: str) -> list[tuple[str, str]]:
     """Turn a row of the log into the kinds and names that `PurgeLog.covers` looks up."""
-    if kind == "entry":
-        return [(kind, target.partition(" / ")[2])]
+    if kind in ("entry", "refresh"):
+        return [("entry", target.partition(" / ")[2])]
     if kind == "delete":  # The log names the scope of a plain DELETE, but not its rows.
         return [("scope", target)]
     if kind != "source":

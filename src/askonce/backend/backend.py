@@ -14,7 +14,6 @@ from askonce.backend.counters import Counters
 from askonce.backend.eviction import Budget, sweep
 from askonce.backend.single_flight import CLAIM, RENEW_EVERY_S, SingleFlight
 from askonce.db.database import Database
-from askonce.db.models import CACHES
 from askonce.errors import AskonceError
 from askonce.keys import digest
 from askonce.runtime.background import BackgroundTasks
@@ -56,7 +55,7 @@ class Backend:
     ) -> Budget:
         """Keep a cache's rows within `max_mb`, and write its buffered hits regularly."""
         max_bytes = checked_number("the size budget in MB", max_mb, 0.001) * 2**20
-        budget = Budget(self.database, CACHES[name], self.namespace, max_bytes, flush_usage)
+        budget = Budget(self.database, name, self.namespace, max_bytes, flush_usage)
         self._budgets.append(budget)
         self.background.every(1, budget.enforce_if_due)
         if flush_usage:

@@ -13,6 +13,7 @@ from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import array, insert
 
 from askonce.db.database import Database
+from askonce.db.errors import ReplyLostError
 from askonce.db.models import Counter
 from askonce.db.statement import (
     FLOATS,
@@ -58,7 +59,9 @@ def _add_statement() -> Statement:
     rows = select(namespace, hour, *key, *sums).where(refusal.is_(None)).order_by(*key)
     add = insert(Counter).from_select(["namespace", "hour", *(c.name for c in key + sums)], rows)
     added = {c.name: Counter.__table__.c[c.name] + add.excluded[c.name] for c in sums}
-    return Statement(add.on_conflict_do_update(constraint="counters_pkey", set_=added))
+    return Statement(
+        add.on_conflict_do_update(constraint="counters_pkey", set_=added), repeatable=False
+    )
 
 
 _ADD = _add_statement()
@@ -110,8 +113,10 @@ class Counters:
         for start in range(0, len(pending), _BATCH):
             try:
                 yield from self._add(pending[start : start + _BATCH])
-            except UnavailableError:
-                self._put_back(pending[start:])
+            except UnavailableError as error:
+                # A batch whose reply was lost has most likely been added, and must not be twice.
+                unwritten = start + _BATCH if isinstance(error, ReplyLostError) else start
+                self._put_back(pending[unwritten:])
                 raise
 
     def _add(self, batch: list[tuple[_Key, list[float]]]) -> Steps[None]:

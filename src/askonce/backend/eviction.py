@@ -31,6 +31,8 @@ from askonce.db.statement import TEXTS, Statement, as_columns, equal_to_params, 
 from askonce.runtime.steps import Steps
 
 BATCH = 1_000
+SIMILARITY_TIER = "similarity"
+"""Names the budget of the three caches' rows in `entries`. Other budgets go by their cache."""
 
 _FILL_AFTER_EVICTION = 0.9  # evicting a little extra means that it is needed less often
 _MEASURE_EVERY_S = 300
@@ -81,7 +83,7 @@ def _older_than(time_column: Any, **age: float) -> ColumnElement[bool]:
 
 
 def _delete_batch(model: Any, condition: ColumnElement[bool]) -> Statement:
-    """Like `Removal`, for the tables that are not kept by tenant."""
+    """Like `Removal`, for the small tables that are never sharded."""
     batch = select(_CTID).select_from(model).where(condition).limit(_LIMIT)
     unlocked = batch.with_for_update(skip_locked=True).correlate(None).scalar_subquery()
     removed = delete(model).where(any_(func.array(unlocked)) == _CTID).returning(_CTID).cte()
@@ -99,7 +101,12 @@ _BOOKKEEPING = [
     Statement.calling("sweep_sources", batch=BigInteger),
     _delete_batch(models.Lease, models.Lease.expires_at < func.now()),
     _delete_batch(models.Purge, _older_than(models.Purge.purged_at, days=90)),
+    _delete_batch(models.Refresh, _older_than(models.Refresh.announced_at, minutes=75)),
+    _delete_batch(models.Replacement, _older_than(models.Replacement.replaced_at, minutes=75)),
 ]
+_LOG_REPLACED = Statement.calling(
+    "log_replaced", namespace=Text, tenant=Text, cache=Text, hashes=TEXTS
+)
 
 
 def sweep(database: Database) -> Steps[int]:
@@ -133,13 +140,15 @@ class Budget:
     def __init__(
         self,
         database: Database,
-        model: Any,
+        cache: str,
         namespace: str,
         max_bytes: float,
         flush_usage: Callable[[], Steps[None]] | None,
     ) -> None:
         self.written = 0  # the bytes that this process has written since it last measured
         self._database = database
+        self._cache = cache
+        model: Any = models.CACHES.get(cache, models.Entry)
         self._table = model.__table__.fullname
         self._namespace = namespace
         self._max_bytes = max_bytes
@@ -148,6 +157,9 @@ class Budget:
         self._measured_at = 0.0
 
         rows = select(model.tenant).where(equal_to_params(model.namespace))
+        if model is models.Entry:
+            is_semantic = model.kind == "semantic"
+            rows = rows.where(~is_semantic if cache == SIMILARITY_TIER else is_semantic)
         total = cast(func.sum(model.size), BigInteger)
         self._sizes = Statement(rows.add_columns(total).group_by(model.tenant))
         size_so_far = func.sum(model.size).over(order_by=[model.used_at.desc(), _CTID.desc()])
@@ -186,4 +198,13 @@ class Budget:
                 self._beyond_share, tenant=tenant, namespace=namespace, share=share
             )
             evicted += yield from _discard(database, self._table, rows)
+            if self._cache not in ("semantic", SIMILARITY_TIER):
+                # A later put finds no row to replace, and so would leave the copies in L0 alone.
+                yield from database.query_patiently(
+                    _LOG_REPLACED,
+                    namespace=namespace,
+                    tenant=tenant,
+                    cache=self._cache,
+                    hashes=None,
+                )
         return evicted

@@ -8,6 +8,7 @@ L0 is the three caches' copy of values inside each process. A process trusts tha
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Text
 
@@ -26,13 +27,15 @@ class Purge:
     reaches_l0: bool
 
 
-def _function(name: str, /, *, reaches_l0: bool = False, **parameter_types: object) -> Purge:
+def _function(name: str, /, *, reaches_l0: bool = False, **parameter_types: Any) -> Purge:
     return Purge(Statement.calling(name, namespace=Text, **parameter_types), reaches_l0)
 
 
 SOURCES = _function("purge_sources", ids=TEXTS, tenant=Text, dry_run=Boolean)
 SYNC = _function("sync_sources", tenant=Text, ids=TEXTS, hashes=TEXTS, dry_run=Boolean)
 SCOPE = _function("purge_scope", tenant=Text, language=Text, prompt_version=Text, dry_run=Boolean)
+WHOLE_TENANT = Purge(SCOPE.statement, reaches_l0=True)
+"""`purge_scope` with no language or prompt version, which also takes retrievals and answers."""
 ENTRY = _function("purge_entry", tenant=Text, id=BigInteger, dry_run=Boolean)
 ERASE_TENANT = _function("erase_tenant", tenant=Text, dry_run=Boolean, reaches_l0=True)
 BUMP_CORPUS = _function("bump_corpus", tenant=Text, name=Text, reaches_l0=True)

@@ -18,6 +18,9 @@ class Snapshot(NamedTuple):
     database_time: float  # in seconds since 1970
 
 
+UNKNOWN_SNAPSHOT = Snapshot("1:1:", 0)
+"""For a miss during an outage. It is so old that it refuses any write."""
+
 SNAPSHOT_COLUMNS = (cast(func.pg_current_snapshot(), Text), func.date_part("epoch", func.now()))
 """Select these to get a snapshot's fields."""
 

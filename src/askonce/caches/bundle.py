@@ -25,7 +25,7 @@ from askonce.caches.values import Context, tenant_of
 from askonce.db.statement import Statement
 from askonce.errors import UnavailableError
 from askonce.runtime.methods import awaitable
-from askonce.runtime.steps import Steps, run
+from askonce.runtime.steps import Steps, done, run
 from askonce.validation import checked_flag, checked_name, checked_number
 
 _VERSION = Statement.calling("corpus_version", namespace=Text, tenant=Text, corpus_id=Text)
@@ -69,7 +69,7 @@ def erase_tenant(caches: "Caches", ctx: Context, *, connection: object = None) -
 
 def load_models(caches: "Caches") -> Steps[None]:
     """Download and open L2's models now, so that the first queries do not wait for them."""
-    return caches._similar.load_models()
+    return caches._similar.load_models() if caches._similar else done(None)
 
 
 def flush(caches: "Caches") -> Steps[None]:
@@ -120,7 +120,7 @@ class Caches:
         self._l0_memory_mb = checked_number("l0_memory_mb", l0_memory_mb, 0, 1e9)
         backend = Backend(url, namespace, timeout_s=timeout_s, max_connections=max_connections)
         try:
-            self._similar = SimilarPlans(backend, similarity)
+            self._similar = SimilarPlans(backend, similarity) if tiered else None
         except ValueError:
             run(backend.close())
             raise

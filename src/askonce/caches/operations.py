@@ -5,12 +5,15 @@ the outcome, and turn a store that is unavailable into a miss or a skipped write
 """
 
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeAlias
 
 from askonce.backend.backend import Backend
 from askonce.backend.counters import Outcome
+from askonce.backend.recent_misses import RecentMisses
 from askonce.backend.single_flight import in_this_process
+from askonce.backend.snapshot import UNKNOWN_SNAPSHOT
 from askonce.caches.keys import ANSWER, UNKNOWN_VERSION, CacheSpec, Dependency, KeyPrefix, V
 from askonce.caches.settings import CacheSettings
 from askonce.caches.stores.memory import MemoryStore
@@ -21,7 +24,6 @@ from askonce.errors import UnavailableError
 from askonce.keys import digest
 from askonce.results import Reason
 from askonce.runtime.steps import Call, Resolve, Steps, run_async
-from askonce.sharing import personal_identifier
 from askonce.validation import checked_flag, checked_name, checked_number
 
 Computation: TypeAlias = Callable[[], V | Awaitable[V]]
@@ -48,6 +50,7 @@ class Operations(Generic[V]):
     backend: Backend | None = None  # None for a cache that needs no database, which counts nothing
     similar: SimilarPlans | None = None
     partners: list[Store] = field(default_factory=list)  # other stores that a corpus purge reaches
+    recent_misses: RecentMisses = field(default_factory=RecentMisses)
     owner: object = None  # the backend closes when this is garbage collected, so we keep it alive
 
     @classmethod
@@ -59,6 +62,7 @@ class Operations(Generic[V]):
         found = yield from self._find(prefix, self._checked(hash, query), query)
         if isinstance(found, Reason):
             self._count(prefix, "miss", found)
+            yield from self._note_misses(prefix, [hash], found)
             return None
         return found
 
@@ -70,12 +74,15 @@ class Operations(Generic[V]):
             found = yield from self._read(prefix, wanted)
         except UnavailableError:
             self._count(prefix, "miss", Reason.DATABASE_UNAVAILABLE, len(wanted))
+            yield from self._note_misses(prefix, wanted, Reason.DATABASE_UNAVAILABLE)
             return [None] * len(wanted)
         tiers = [stored.tier if stored else None for stored in found]
         for tier in sorted(filter(None, set(tiers))):
             self._count(prefix, "hit", tier, tiers.count(tier))
         if None in tiers:  # last, so that the span of a batch with any miss says so
             self._count(prefix, "miss", Reason.NO_MATCH, tiers.count(None))
+            missed = [hash for hash, stored in zip(wanted, found, strict=True) if not stored]
+            yield from self._note_misses(prefix, missed, Reason.NO_MATCH)
         return [self.spec.unpack(stored.data) if stored else None for stored in found]
 
     def put(self, prefix: KeyPrefix, hash: str, value: V, options: PutOptions) -> Steps[None]:
@@ -88,25 +95,31 @@ class Operations(Generic[V]):
         options: PutOptions,
         snapshot: object = None,
     ) -> Steps[None]:
-        """Check every value, and only then store them."""
+        """Check every value, and only then store them.
+
+        A value is refused if it was purged since `snapshot`, or else since a `get` of it missed.
+        """
         if not isinstance(values, Mapping):
             raise ValueError(f"values must map hashes to values, not be a {type(values).__name__}")
         ttl_s = self._checked_ttl(options)
-        groups: dict[frozenset[Dependency], dict[str, bytes]] = {}
+        packed = {
+            self._checked(hash, options.query): self.spec.pack(v) for hash, v in values.items()
+        }
+        if any(len(data) > MAX_VALUE_BYTES for data in packed.values()):
+            raise ValueError(f"value is over the limit of {MAX_VALUE_BYTES:,} bytes")
+        groups: dict[WriteConditions, dict[str, bytes]] = {}
         for hash, value in values.items():
-            if len(data := self.spec.pack(value)) > MAX_VALUE_BYTES:
-                raise ValueError(f"value is over the limit of {MAX_VALUE_BYTES:,} bytes")
-            groups.setdefault(options.needs(value), {})[self._checked(hash, options.query)] = data
+            since = self.recent_misses.take((prefix, hash)) if snapshot is None else snapshot
+            conditions = WriteConditions(ttl_s, options.needs(value), since)
+            groups.setdefault(conditions, {})[hash] = packed[hash]
         if options.personal:
             self._count(prefix, "skipped", Reason.PERSONAL, len(values))
             return
         left = len(values)
         try:
-            for dependencies, packed in groups.items():
-                for batch in _batches(packed):
-                    yield from self._write(
-                        prefix, batch, WriteConditions(ttl_s, dependencies, snapshot), options
-                    )
+            for conditions, group in groups.items():
+                for batch in _batches(group):
+                    yield from self._write(prefix, batch, conditions, options)
                     left -= len(batch)
         except UnavailableError:
             self._count(prefix, "skipped", Reason.DATABASE_UNAVAILABLE, left)
@@ -152,6 +165,15 @@ class Operations(Generic[V]):
             removed += yield from store.purge(tenant, dependency, connection)
         return removed
 
+    def _note_misses(self, prefix: KeyPrefix, hashes: list[str], reason: Reason) -> Steps[None]:
+        """Remember when these missed, so that a purge refuses the `put` that follows."""
+        snapshot = UNKNOWN_SNAPSHOT
+        if reason != Reason.DATABASE_UNAVAILABLE:
+            with suppress(UnavailableError):
+                snapshot = yield from self.store.take_snapshot()
+        for hash in hashes:
+            self.recent_misses.note((prefix, hash), snapshot)
+
     def _find(self, prefix: KeyPrefix, hash: str, query: Query | None) -> Steps[V | Reason]:
         """Look in each tier. Returns the value and counts the hit, or returns why it missed."""
         tier = None
@@ -187,7 +209,12 @@ class Operations(Generic[V]):
         self._count(prefix, "skipped" if refusal else "stored", refusal or "", len(batch))
         if self.similar and options.query and options.personal is not None and not refusal:
             [(hash, data)] = batch.items()
-            if self.spec is not ANSWER or not personal_identifier(data.decode(errors="replace")):
+            answer = data if self.spec is ANSWER else None
+            if (
+                yield from self.similar.may_share(
+                    options.query, answer, options.ttl_seconds or None
+                )
+            ):
                 pointer = Pointer.to(hash, data)
                 yield from self.similar.add(self.spec, prefix, options.query, pointer, conditions)
 

@@ -14,7 +14,13 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from askonce.validation import MAX_QUESTION_BYTES, checked_name, checked_number, checked_text
+from askonce.validation import (
+    MAX_QUESTION_BYTES,
+    check_depth,
+    checked_name,
+    checked_number,
+    checked_text,
+)
 
 MAX_VALUE_BYTES = 16_000_000
 
@@ -86,6 +92,7 @@ class ChunkRef:
         checked_number("score", self.score, -math.inf)
         if not isinstance(self.metadata, Mapping):
             raise ValueError(f"metadata must be a dict, not {type(self.metadata).__name__}")
+        check_depth("a chunk's metadata", self.metadata)
 
 
 @dataclass(frozen=True, slots=True)

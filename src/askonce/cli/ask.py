@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-from askonce import Answer, Reason, Scope, UnavailableError
+from askonce import Answer, Scope, UnavailableError
 from askonce.cli import options, terminal
 from askonce.cli.opening import open_cache
-
-_OUTAGES = (Reason.DATABASE_UNAVAILABLE, Reason.EMBEDDER_UNAVAILABLE, Reason.CHECK_UNAVAILABLE)
+from askonce.results import FAILURES
 
 lookup_options = options.together(
     options.scope,
@@ -48,7 +47,7 @@ def command(
     fill = None if answer is None else Answer(answer, sources=sources, personal=False)
     with open_cache(**options.matching_keywords(**given)) as cache:
         result = cache.get(scope, question, context=context, refresh=refresh)
-        if result.reason in _OUTAGES:
+        if result.reason in FAILURES:
             raise UnavailableError(f"The lookup failed: {result.reason}")
         stored = fill is not None and not result.hit and cache.put(result, fill)
     if as_json:
@@ -56,7 +55,7 @@ def command(
         entry_id = result.entry_id and str(result.entry_id)
         terminal.print_json({**shown, "entry_id": entry_id, "stored": stored})
     else:
-        refused = "no: it is blank or personal, or a source is outdated"
+        refused = "no: it is blank or must not be shared, or a source is outdated"
         terminal.print_fields(
             {
                 "Hit" if result.hit else "Miss": result.reason,

@@ -17,7 +17,7 @@ def command() -> None:
 def upgrade(url: str | None, sql: bool, since: str | None) -> None:
     """Create the askonce schema, or bring it up to date."""
     from askonce.db import migrate
-    from askonce.db.connection import REVISION
+    from askonce.db.revision import REVISION
 
     if sql:
         click.echo(migrate.upgrade_sql(since))

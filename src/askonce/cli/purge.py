@@ -72,7 +72,7 @@ def prompt_version(version: str, tenant: str | None, **given: Any) -> None:
 @click.argument("name")
 @_common
 def tenant(name: str, **given: Any) -> None:
-    """Remove a tenant's entries, and keep its settings and counts."""
+    """Remove a tenant's entries, retrievals and answers. Its settings and counts stay."""
     _semantic(f"the tenant {name!r}", "invalidate_tenant", name, **given)
 
 
@@ -87,8 +87,8 @@ def erase_tenant(name: str, **given: Any) -> None:
 @command.command("all")
 @_common
 def all_(**given: Any) -> None:
-    """Remove every entry of the namespace's semantic cache."""
-    _semantic("the whole semantic cache", "invalidate_all", **given)
+    """Remove every entry, retrieval and answer of the namespace."""
+    _semantic("every entry, retrieval and answer", "invalidate_all", **given)
 
 
 @command.command()

@@ -10,18 +10,17 @@ from typing import Any
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import PyFormat, Transformer
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_attempts, conninfo_to_dict
 from psycopg.errors import error_from_result
 from psycopg.pq import ConnStatus, ExecStatus, Format, TransactionStatus
-from psycopg.pq.abc import PGresult
+from psycopg.pq.abc import PGconn, PGresult
 from sqlalchemy import text
 
+from askonce.db import revision
 from askonce.db.adapters import ADAPTERS
 from askonce.db.statement import Statement
 from askonce.errors import SetupError
 from askonce.runtime.steps import Socket, Steps, run
-
-REVISION = "0001"  # the newest migration
 
 Row = tuple[Any, ...]
 
@@ -34,12 +33,11 @@ _IDLE = int(TransactionStatus.IDLE)
 
 _DESCRIBE = Statement(
     text("""
-    SELECT pg_backend_pid(), pg_is_in_recovery(), current_setting('transaction_isolation'),
+    SELECT pg_backend_pid(), current_setting('transaction_isolation'),
         (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'),
         to_regclass('askonce.alembic_version') IS NOT NULL
 """)
 )
-_REVISION = Statement(text("SELECT version_num::text FROM askonce.alembic_version"))
 
 # Each statement is planned once, perhaps while the tables are still empty. Turning scans off keeps
 # that plan on its index when they grow. Citus needs a fresh plan to pick a shard each time, and a
@@ -58,12 +56,44 @@ _TUNE = Statement(
 )
 
 
+# A patient statement is free of the role's time limit. It waits for a lock for less than the second
+# after which Postgres looks for deadlocks, so that it gives way before an application must.
+_BEGIN = b"""BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0;
+    SET LOCAL lock_timeout = '900ms'; SET LOCAL idle_in_transaction_session_timeout = '60s'"""
+
+
 def connect(url: str, timeout_s: float = 10) -> psycopg.Connection[Row]:
-    """An ordinary autocommit connection, and never to a standby: it may hold purged answers."""
+    """An ordinary autocommit connection to the primary. A standby may hold purged answers.
+
+    Each of the URL's hosts is asked whether it is a standby. libpq would go by what the server said
+    at login, which PgBouncer goes on repeating after a promotion.
+    """
     defaults = {**_DEFAULTS, "connect_timeout": str(max(2, round(timeout_s)))}
-    required = {"target_session_attrs": "primary", "client_encoding": "UTF8"}
-    settings: dict[str, Any] = {**defaults, **conninfo_to_dict(url), **required}
-    return psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+    required = {"target_session_attrs": "any", "client_encoding": "UTF8"}
+    settings: Any
+    for settings in conninfo_attempts({**defaults, **conninfo_to_dict(url), **required}):
+        try:
+            connection = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+            if not _is_standby(connection, time.monotonic() + max(timeout_s, 2)):
+                return connection
+            failure = psycopg.OperationalError("the server is a standby")
+        except psycopg.OperationalError as error:
+            failure = error
+    raise failure
+
+
+def _is_standby(connection: psycopg.Connection[Row], deadline: float) -> bool:
+    """Closes the connection unless it is to the primary."""
+    libpq, standby = connection.pgconn, True
+    try:
+        libpq.send_query(b"SELECT pg_is_in_recovery()")
+        standby = run(_Replies(libpq).read(deadline)).get_value(0, 0) == b"t"
+    except TimeoutError:
+        raise psycopg.OperationalError("the server does not answer") from None
+    finally:
+        if standby:
+            connection.close()
+    return standby
 
 
 class Connection:
@@ -72,8 +102,7 @@ class Connection:
     def __init__(self, url: str, timeout_s: float) -> None:
         self._owner = connect(url, timeout_s)
         self._libpq = self._owner.pgconn
-        self._readable = Socket(self._libpq.socket)
-        self._writable = Socket(self._libpq.socket, writing=True)
+        self._replies = _Replies(self._libpq)
         self._adapters: dict[bytes, _Adapter] = {}
         self._prepared: set[bytes] = set()
         self._pgvector_schema = ""
@@ -91,6 +120,11 @@ class Connection:
     def broken(self) -> bool:
         return self._libpq.status == ConnStatus.BAD
 
+    def check_still_open(self) -> None:
+        """Raise, before anything is sent, if the server has hung up since the last statement."""
+        while self._replies.readable.is_ready():
+            self._libpq.consume_input()
+
     def close(self) -> None:
         self._owner.close()
 
@@ -107,41 +141,39 @@ class Connection:
         else:
             if name not in self._prepared:
                 libpq.send_prepare(name, self._sql(statement))
-                yield from self._result(deadline)
+                yield from self._replies.read(deadline)
                 self._prepared.add(name)
             libpq.send_query_prepared(name, parameters, adapter.formats, 1)
-        return adapter.decode((yield from self._result(deadline)))
+        return adapter.decode((yield from self._replies.read(deadline)))
+
+    def transact(
+        self, statement: Statement, values: Mapping[str, Any], deadline: float, patience_s: float
+    ) -> Steps[list[Row]]:
+        """Like `query`, except that only the start of the transaction must meet the deadline."""
+        self._libpq.send_query(_BEGIN)
+        yield from self._replies.read(deadline)
+        deadline += patience_s
+        rows = yield from self.query(statement, values, deadline)
+        self._libpq.send_query(b"COMMIT")
+        yield from self._replies.read(deadline)
+        return rows
+
+    def _value(self, statement: Statement, deadline: float) -> Steps[Any]:
+        rows = yield from self.query(statement, {}, deadline)
+        return rows[0][0] if rows else None
 
     def _sql(self, statement: Statement) -> bytes:
         return statement.sql(self._pgvector_schema, self._libpq.server_version)
 
-    def _result(self, deadline: float) -> Steps[PGresult]:
-        libpq = self._libpq
-        self._readable.deadline = self._writable.deadline = deadline
-        while libpq.flush():
-            yield self._writable
-            libpq.consume_input()
-        result = None
-        while True:
-            while libpq.is_busy():
-                yield self._readable
-                libpq.consume_input()
-            if (latest := libpq.get_result()) is None:
-                break
-            result = latest
-        assert result is not None
-        if result.status == _FATAL_ERROR:
-            raise error_from_result(result)
-        return result
-
     def _check(self, deadline: float) -> Steps[None]:
-        [(pid, standby, isolation, self._pgvector_schema, migrated)] = yield from self.query(
+        [(pid, isolation, self._pgvector_schema, migrated)] = yield from self.query(
             _DESCRIBE, {}, deadline
         )
-        if standby:  # libpq cannot tell behind a pooler
-            raise psycopg.OperationalError("the server is a standby")
-        revisions = (yield from self.query(_REVISION, {}, deadline)) if migrated else []
-        check_revision(revisions[0][0] if revisions else None)
+        found = (yield from self._value(revision.CURRENT, deadline)) if migrated else None
+        oldest_usable_by = None
+        if found is not None and found > revision.REVISION:
+            oldest_usable_by = yield from self._value(revision.OLDEST_USABLE_BY, deadline)
+        revision.check_revision(found, oldest_usable_by)
         # A pooler such as PgBouncer makes up the process id that it reports, which is how we notice
         # it. Behind one, each statement may reach another session, so we prepare and set nothing.
         if pid == self._libpq.backend_pid:
@@ -152,6 +184,35 @@ class Connection:
                 "Behind a pooler, askonce's role must default to READ COMMITTED. Run: "
                 "ALTER ROLE <role> SET default_transaction_isolation = 'read committed'"
             )
+
+
+class _Replies:
+    """Waits for a connection's replies without blocking."""
+
+    def __init__(self, libpq: PGconn) -> None:
+        self._libpq = libpq
+        self.readable = Socket(libpq.socket)
+        self._writable = Socket(libpq.socket, writing=True)
+
+    def read(self, deadline: float) -> Steps[PGresult]:
+        """Send what is queued, and return the last result. Raises its error, or TimeoutError."""
+        libpq = self._libpq
+        self.readable.deadline = self._writable.deadline = deadline
+        while libpq.flush():
+            yield self._writable
+            libpq.consume_input()
+        result = None
+        while True:
+            while libpq.is_busy():
+                yield self.readable
+                libpq.consume_input()
+            if (latest := libpq.get_result()) is None:
+                break
+            result = latest
+        assert result is not None
+        if result.status == _FATAL_ERROR:
+            raise error_from_result(result)
+        return result
 
 
 class _Adapter:
@@ -177,18 +238,3 @@ class _Adapter:
         rows: list[Row] = self._transformer.load_rows(0, count, tuple)
         result.clear()
         return rows
-
-
-class SchemaBehindError(SetupError):
-    """The schema is missing, or older than this release needs."""
-
-
-def check_revision(found: str | None) -> None:
-    if found is None or found < REVISION:
-        state = "has no askonce schema" if found is None else f"is at askonce revision {found}"
-        raise SchemaBehindError(f"The database {state}. Run: askonce db upgrade")
-    if found > REVISION:
-        raise SetupError(
-            f"A newer askonce ran `askonce db upgrade` on this database: its schema is at revision "
-            f"{found}, and this release knows {REVISION}. Install that release here too."
-        )

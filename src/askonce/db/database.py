@@ -1,6 +1,7 @@
 """`Database`: how the caches run their statements, under a deadline and a circuit breaker.
 
-Requests use `query`. Purges and upkeep use `query_patiently`, which may take minutes.
+Requests use `query`, which gives up after `timeout_s`. Purges and upkeep use `query_patiently`,
+which may take minutes.
 """
 
 import time
@@ -12,26 +13,30 @@ import psycopg
 from psycopg import errors
 from sqlalchemy import select
 
-from askonce.db.connection import Connection, Row, SchemaBehindError
-from askonce.db.errors import BusyError, translate
+from askonce.db.connection import Connection, Row
+from askonce.db.errors import UNAVAILABLE, BusyError, ReplyLostError, translate
 from askonce.db.pool import Pool
+from askonce.db.revision import SchemaBehindError
 from askonce.db.statement import Statement
 from askonce.db.url import given_url, start_local
-from askonce.errors import AskonceError, SetupError, UnavailableError
-from askonce.runtime.breaker import Breaker
+from askonce.errors import AskonceError, OverloadedError, SetupError, UnavailableError
+from askonce.runtime.breaker import Breaker, log
+from askonce.runtime.slots import Slots
 from askonce.runtime.steps import Steps, run
 from askonce.validation import checked_number
 
 _PING = Statement(select(1))
 _PATIENCE_S = 600
 _TRIES = 4
+_LOG_AGAIN_AFTER_S = 60
 
 
 class Database:
     """The connections of one cache. Opening it checks the schema and changes nothing.
 
-    A wrong set-up raises SetupError, and any other failure UnavailableError. A database that is
-    merely down does not stop it from opening.
+    A wrong set-up raises SetupError when it is opened, and in a patient query. A request only ever
+    gets UnavailableError once the cache has worked. A database that is down does not stop it from
+    opening.
     """
 
     def __init__(self, url: str | None, *, timeout_s: float, max_connections: int) -> None:
@@ -40,7 +45,9 @@ class Database:
         self.url = ready_url(url)
         self._breaker = Breaker("database")
         self._pool = Pool(lambda url=self.url: Connection(url, timeout_s), size)  # type: ignore[misc]
-        self._has_worked = False
+        self._patient_slots = Slots(max(size // 2, 1))  # the other half is kept for requests
+        self._answered_at: float | None = None
+        self._logged_at: dict[str, float] = {}
         self._closed = False
         with suppress(UnavailableError):
             run(self.query(_PING))
@@ -49,41 +56,67 @@ class Database:
         """Run a statement on the request path: within the deadline, and not during an outage."""
         if self._breaker.failures:
             self._breaker.admit()
-        return self._query(statement, values, self.timeout_s)
+        return self._query(statement, values, self.timeout_s, patient=False)
 
     def query_patiently(self, statement: Statement, /, **values: Any) -> Steps[list[Row]]:
-        """Run a statement that may take long, if the server first shows that it is alive."""
-        yield from self._query(_PING, {}, max(self.timeout_s, 2))
-        return (yield from self._query(statement, values, _PATIENCE_S))
+        """Run a statement that may take long, if the server first shows that it is alive.
+
+        While a lock that it needs is taken, it steps aside every second and tries again. So purges
+        that wait for one transaction do not keep the others from their turn.
+        """
+        deadline = time.monotonic() + _PATIENCE_S
+        while True:
+            try:
+                yield from self._patient_slots.acquire(deadline)
+            except TimeoutError:
+                raise BusyError("other purges held every connection for too long") from None
+            try:
+                timeout_s = max(self.timeout_s, 2)
+                return (yield from self._query(statement, values, timeout_s, patient=True))
+            except (BusyError, OverloadedError):
+                if time.monotonic() > deadline:
+                    raise
+            finally:
+                self._patient_slots.release()
 
     def close(self) -> None:
         self._closed = True
         self._pool.close()
 
     def _query(
-        self, statement: Statement, values: Mapping[str, Any], timeout_s: float
+        self, statement: Statement, values: Mapping[str, Any], timeout_s: float, patient: bool
     ) -> Steps[list[Row]]:
         if self._closed:
             raise UnavailableError("the cache is closed")  # a call in flight ends as a miss
         pool, started, tries = self._pool, time.monotonic(), 0
+        deadline = started + timeout_s
         while True:
             tries += 1
-            connection = None
+            connection, sent = None, False
             try:
-                connection = pool.take_idle() or (yield from pool.take(started + timeout_s))
-                rows = yield from connection.query(statement, values, started + timeout_s)
+                connection = pool.take_idle() or (yield from pool.take(deadline))
+                if not statement.repeatable:
+                    connection.check_still_open()
+                sent = True
+                if patient:
+                    rows = yield from connection.transact(statement, values, deadline, _PATIENCE_S)
+                else:
+                    rows = yield from connection.query(statement, values, deadline)
             except (psycopg.Error, TimeoutError, SetupError) as error:
                 lost = connection is not None and connection.broken()
+                unanswered = sent and (lost or isinstance(error, TimeoutError))
                 if connection and isinstance(error, errors.ReadOnlySqlTransaction):
                     connection.close()  # a failover made this server a standby
                     pool.drop_idle()
-                elif lost or (connection and isinstance(error, TimeoutError)):
+                elif lost or (unanswered and not self._answered_since(started)):
                     pool.drop_idle()
-                # Running any of our statements twice is harmless.
-                if tries == _TRIES or not (lost or isinstance(error, errors.DeadlockDetected)):
-                    raise self._failure(error, started) from None
+                may_have_run = unanswered and not statement.repeatable
+                if tries < _TRIES and not may_have_run and _worth_retrying(error, lost, deadline):
+                    continue
+                failure = self._failure(error, started, patient)
+                raise (ReplyLostError(str(failure)) if may_have_run else failure) from None
             else:
-                self._has_worked = True
+                self._answered_at = time.monotonic()
                 if self._breaker.failures:
                     self._breaker.succeeded()
                 return rows
@@ -91,19 +124,42 @@ class Database:
                 if connection is not None:
                     pool.give_back(connection)
 
-    def _failure(self, error: Exception, started: float) -> AskonceError:
-        """Decide what a failed statement raises, and tell the breaker if it is an outage."""
+    def _answered_since(self, moment: float) -> bool:
+        return self._answered_at is not None and self._answered_at > moment
+
+    def _failure(self, error: Exception, started: float, patient: bool) -> AskonceError:
+        """Decide what a failed statement raises. Only an outage is reported to the breaker."""
         if isinstance(error, TimeoutError):
+            # If others got answers in the second half of this wait, the database is still there.
+            if not patient and self._answered_since(started + self.timeout_s / 2):
+                return OverloadedError("too many calls are waiting for the database")
             return self._breaker.failed(f"no answer in {time.monotonic() - started:.1f} s", started)
-        # Once the cache has worked, a changed password or schema must not take its host down.
         ours = translate(error) if isinstance(error, psycopg.Error) else error
         if isinstance(ours, BusyError):
             return ours
-        if isinstance(ours, SetupError) and (
-            not self._has_worked or isinstance(error, errors.InsufficientPrivilege)
-        ):
-            return ours
-        return self._breaker.failed(str(ours), started)
+        if isinstance(ours, SetupError):
+            if patient or self._answered_at is None:
+                return ours
+            # The server turned this one statement down, say for a revoked grant. Others may work.
+            if isinstance(error, psycopg.Error) and error.sqlstate:
+                self._log_now_and_then(str(ours))
+                return UnavailableError(str(ours))
+        return self._breaker.failed(str(ours).removeprefix(UNAVAILABLE), started)
+
+    def _log_now_and_then(self, message: str) -> None:
+        now = time.monotonic()
+        recent = {m: at for m, at in self._logged_at.items() if at > now - _LOG_AGAIN_AFTER_S}
+        if message not in recent:
+            self._logged_at = recent | {message: now}
+            log.error(
+                "The database refused a statement, so the call missed or skipped: %s", message
+            )
+
+
+def _worth_retrying(error: Exception, connection_lost: bool, deadline: float) -> bool:
+    """A write gives up on a lock after half a second, which may only mean that others write too."""
+    met_a_lock = isinstance(error, errors.DeadlockDetected | errors.LockNotAvailable)
+    return connection_lost or (met_a_lock and deadline - time.monotonic() > 1.2)
 
 
 def ready_url(url: str | None) -> str:

@@ -14,6 +14,8 @@ from sqlalchemy.exc import DBAPIError
 
 from askonce.errors import AskonceError, SetupError, UnavailableError
 
+UNAVAILABLE = "The database is unavailable: "
+
 # libpq gives a failed login no error code, so it can only be told by its words.
 _WRONG_URL = re.compile(
     r"authentication failed|no password supplied|does not exist|pg_hba\.conf|no such database"
@@ -28,7 +30,11 @@ _TRANSIENT = (
 
 
 class BusyError(UnavailableError):
-    """The database works, but a lock or a connection that the statement needs is taken."""
+    """The database works, but another transaction holds a lock that the statement needs."""
+
+
+class ReplyLostError(UnavailableError):
+    """A statement that must not run twice was sent, and we cannot tell whether it ran."""
 
 
 class WrongUrlError(SetupError):
@@ -43,7 +49,7 @@ def translate(error: psycopg.Error) -> AskonceError:
     if error.sqlstate is None and _WRONG_URL.search(message):
         return WrongUrlError(f"The database URL is wrong: {message}")
     if isinstance(error, _TRANSIENT):
-        return UnavailableError(f"The database is unavailable: {message}")
+        return UnavailableError(UNAVAILABLE + message)
     if isinstance(error, errors.InsufficientPrivilege):
         return SetupError(f"{message}. `askonce doctor` prints the grants that it needs.")
     return SetupError(f"{message}. {error.diag.message_hint or ''}".strip())

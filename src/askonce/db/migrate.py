@@ -1,20 +1,26 @@
-"""Creating and upgrading the schema, through Alembic."""
+"""Creating and upgrading the schema through Alembic, for `askonce.upgrade` and `askonce db`.
+
+The revisions are in the `migrations` folder, and `alembic/env.py` runs them.
+"""
 
 import io
 import threading
+import time
 from pathlib import Path
 
 from alembic.config import Config
 from sqlalchemy import Engine, NullPool, create_engine
 
 from alembic import command
-from askonce.db.connection import REVISION, check_revision, connect
-from askonce.db.errors import translated_errors
+from askonce.db.connection import connect
+from askonce.db.errors import BusyError, translated_errors
 from askonce.db.url import given_url, start_local
 
 _HERE = Path(__file__).parent
 # A wheel carries both folders inside this package; a checkout has them at its top.
 _ROOT = _HERE if (_HERE / "migrations").is_dir() else _HERE.parents[2]
+
+_PATIENCE_S = 600
 
 _alembic = threading.Lock()  # Alembic keeps the running migration in module globals
 
@@ -23,8 +29,15 @@ def upgrade(url: str | None = None) -> None:
     """Bring the `askonce` schema up to date. Several processes may call this at once."""
     config = _config()
     config.attributes["url"] = url
-    with translated_errors(), _alembic:
-        command.upgrade(config, "head")
+    deadline = time.monotonic() + _PATIENCE_S
+    while True:
+        try:
+            with translated_errors(), _alembic:
+                return command.upgrade(config, "head")
+        except BusyError:  # it gave way to a transaction that uses a table, and changed nothing
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(1)
 
 
 def upgrade_sql(since: str | None = None) -> str:
@@ -43,13 +56,8 @@ def engine_for(url: str | None) -> Engine:
         "postgresql+psycopg://",
         creator=lambda: connect(target),
         poolclass=NullPool,
-        isolation_level="READ COMMITTED",  # so that one who waited sees what the other did
+        isolation_level="READ COMMITTED",  # an upgrade that waited must see what the other did
     )
-
-
-def refuse_newer(found: str | None) -> None:
-    if found is not None and found > REVISION:
-        check_revision(found)
 
 
 def _config() -> Config:

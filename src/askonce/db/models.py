@@ -48,6 +48,9 @@ class TransactionId(UserDefinedType[str]):
 
 
 PGDialect.ischema_names.setdefault("xid8", TransactionId)  # lets Alembic read the column back
+ThisTransaction = Annotated[
+    str, mapped_column(TransactionId, server_default=func.pg_current_xact_id())
+]
 
 
 class Model(DeclarativeBase):
@@ -70,7 +73,14 @@ def _search_only(name: str, first: str, *more: str) -> Index:
     return Index(name, first, *more, postgresql_where=text(f"{first} IS NOT NULL"))
 
 
-def _dies_with_entry() -> ForeignKeyConstraint:
+def _by_member(name: str, array: str, **options: Any) -> Index:
+    """An index that finds the rows whose array holds a given value."""
+    return Index(
+        name, array, postgresql_using="gin", postgresql_with={"fastupdate": "off"}, **options
+    )
+
+
+def _deleted_with_entry() -> ForeignKeyConstraint:
     return ForeignKeyConstraint(
         ["tenant", "scope_key", "entry_id"],
         ["entries.tenant", "entries.scope_key", "entries.id"],
@@ -85,6 +95,8 @@ class Entry(Model):
     __table_args__ = (
         _search_only("entries_by_question", "question_key", "id"),
         _search_only("entries_by_expiry", "expires_at"),
+        _search_only("entries_by_context_free_key", "context_free_key"),
+        _by_member("entries_by_dependency", "sources", postgresql_where=text("kind <> 'semantic'")),
     )
 
     tenant: Mapped[KeyName]
@@ -116,24 +128,41 @@ class Entry(Model):
     nearest_id: Mapped[int | None]  # the near miss that was turned down before it was generated
     nearest_similarity: Mapped[float | None]
     nearest_reason: Mapped[str | None]
+    # "retrieval" and "answer" rows belong to those caches' similarity tier. They have no answer:
+    # their metadata points at a value, and their sources name what that value depends on.
+    kind: Mapped[str] = mapped_column(server_default="semantic")
+    context_free_key: Mapped[
+        UUID | None
+    ]  # what question_key would be with no context, if it has one
 
 
 class Source(Model):
     """A document that answers cite. Deleting the row purges them."""
 
     __tablename__ = "sources"
+    __table_args__ = (
+        _search_only("sources_by_creation", "created_by"),
+        Index(
+            "sources_with_a_hash",
+            *("source_id", "namespace"),
+            postgresql_where=text("content_hash IS NOT NULL"),
+        ),
+    )
 
     tenant: Mapped[KeyName]
     namespace: Mapped[KeyName]
     source_id: Mapped[KeyName]
     content_hash: Mapped[str | None]  # as of the last sync
     removed_at: Mapped[datetime | None]  # when a sync left it out
+    hash_outdated: Mapped[bool] = mapped_column(server_default="false")  # purged since that sync
+    old_hashes: Mapped[list[str]] = mapped_column(ARRAY(Text), server_default="{}")  # the last few
+    created_by: Mapped[ThisTransaction]
 
 
 class EntrySource(Model):
     __tablename__ = "entry_sources"
     __table_args__ = (
-        _dies_with_entry(),
+        _deleted_with_entry(),
         ForeignKeyConstraint(
             ["tenant", "namespace", "source_id"],
             ["sources.tenant", "sources.namespace", "sources.source_id"],
@@ -155,7 +184,7 @@ class Paraphrase(Model):
 
     __tablename__ = "paraphrases"
     __table_args__ = (
-        _dies_with_entry(),
+        _deleted_with_entry(),
         _search_only("paraphrases_by_verdict", "verdict_key", "entry_id"),
     )
 
@@ -172,7 +201,7 @@ class Sample(Model):
     """A would-be hit that was generated afresh, to compare."""
 
     __tablename__ = "samples"
-    __table_args__ = (_dies_with_entry(),)
+    __table_args__ = (_deleted_with_entry(),)
 
     tenant: Mapped[KeyName]
     scope_key: Mapped[KeyHash]
@@ -191,12 +220,12 @@ class WrongPair(Model):
     __tablename__ = "wrong_pairs"
 
     tenant: Mapped[KeyName]
-    pair_key: Mapped[KeyHash]
+    pair_key: Mapped[KeyHash]  # ignores letter case, so different pairs can share it
     namespace: Mapped[Name]
     language: Mapped[str]
     question: Mapped[str]
     matched_question: Mapped[str]
-    reported_at: Mapped[Now]
+    reported_at: Mapped[Now] = mapped_column(primary_key=True)
 
 
 class Setting(Model):
@@ -243,7 +272,7 @@ class Mark(Model):
     __tablename__ = "marks"
 
     key: Mapped[KeyNumber]
-    marked_by: Mapped[str] = mapped_column(TransactionId, server_default=func.pg_current_xact_id())
+    marked_by: Mapped[ThisTransaction]
     marked_at: Mapped[ThisInstant]
     seen_at: Mapped[datetime | None]  # by a sweep, so its purge had committed by then
 
@@ -268,7 +297,46 @@ class Purge(Model):
     application: Mapped[str] = mapped_column(
         server_default=text("current_setting('application_name'::text)")
     )
-    purged_by: Mapped[str] = mapped_column(TransactionId, server_default=func.pg_current_xact_id())
+    purged_by: Mapped[ThisTransaction]
+
+
+class Refresh(Model):
+    """A recent `refresh=True`, which refuses the older answers that are still on their way."""
+
+    __tablename__ = "refreshes"
+
+    tenant: Mapped[KeyName]
+    scope_key: Mapped[KeyHash]
+    announced_at: Mapped[ThisInstant] = mapped_column(primary_key=True)
+    namespace: Mapped[Name]
+    question_key: Mapped[UUID]
+    question: Mapped[str]
+    sketch: Mapped[str | None] = mapped_column(BIT(SKETCH_BITS))
+    missed_at: Mapped[datetime]  # when its `get` ran
+
+
+class Replacement(Model):
+    """Values of the three caches that were just replaced. Processes drop their copies of them."""
+
+    __tablename__ = "replacements"
+    __table_args__ = (Index("replacements_by_transaction", "replaced_by"),)
+
+    id: Mapped[int] = mapped_column(Identity(always=True), primary_key=True)
+    namespace: Mapped[Name]
+    tenant: Mapped[Name]
+    cache: Mapped[str]
+    hashes: Mapped[list[str] | None] = mapped_column(ARRAY(Text))  # NULL stands for all of them
+    replaced_at: Mapped[ThisInstant]
+    replaced_by: Mapped[ThisTransaction]
+
+
+class Revision(Model):
+    """Which releases can use the schema at a revision, by the newest revision that they know."""
+
+    __tablename__ = "revisions"
+
+    revision: Mapped[KeyText]
+    oldest_usable_by: Mapped[str]
 
 
 class Lease(Model):
@@ -282,26 +350,12 @@ class Lease(Model):
     expires_at: Mapped[datetime]
 
 
-def _by_expiry(table: str) -> Index:
-    return Index(
-        f"{table}_by_expiry", "expires_at", postgresql_where=text("expires_at IS NOT NULL")
-    )
-
-
-def _by_corpus(table: str) -> Index:
-    return Index(
-        f"{table}_by_corpus",
-        "corpus_ids",
-        postgresql_using="gin",
-        postgresql_with={"fastupdate": "off"},
-    )
-
-
 class _Cached:
     tenant: Mapped[KeyName] = mapped_column(sort_order=-1)
     namespace: Mapped[KeyName] = mapped_column(sort_order=-1)
     expires_at: Mapped[datetime | None]  # NULL means never
     stored_at: Mapped[datetime]
+    replaced_at: Mapped[datetime | None]  # when a put last changed its value
     used_at: Mapped[datetime]
     size: Mapped[int]  # bytes that count against the budget
     value: Mapped[bytes]  # as askonce.caches.values writes it
@@ -309,7 +363,7 @@ class _Cached:
 
 class CachedEmbedding(_Cached, Model):
     __tablename__ = "embeddings"
-    __table_args__ = (_by_expiry("embeddings"),)
+    __table_args__ = (_search_only("embeddings_by_expiry", "expires_at"),)
 
     model_id: Mapped[KeyName]
     model_version: Mapped[KeyName]
@@ -318,7 +372,10 @@ class CachedEmbedding(_Cached, Model):
 
 class CachedRetrieval(_Cached, Model):
     __tablename__ = "retrievals"
-    __table_args__ = (_by_expiry("retrievals"), _by_corpus("retrievals"))
+    __table_args__ = (
+        _search_only("retrievals_by_expiry", "expires_at"),
+        _by_member("retrievals_by_corpus", "corpus_ids"),
+    )
 
     corpus_version: Mapped[KeyNumber]
     plan_hash: Mapped[KeyName]
@@ -327,7 +384,10 @@ class CachedRetrieval(_Cached, Model):
 
 class CachedAnswer(_Cached, Model):
     __tablename__ = "answers"
-    __table_args__ = (_by_expiry("answers"), _by_corpus("answers"))
+    __table_args__ = (
+        _search_only("answers_by_expiry", "expires_at"),
+        _by_member("answers_by_corpus", "corpus_ids"),
+    )
 
     policy_version: Mapped[KeyName]
     corpus_version: Mapped[KeyNumber]

@@ -84,16 +84,25 @@ def _type_name(type_: TypeEngine[Any]) -> str:
 
 
 class Statement:
-    def __init__(self, query: ClauseElement, *, before_17: ClauseElement | None = None) -> None:
-        """`before_17` means the same as `query`, written for the planners of Postgres 15 and 16."""
+    def __init__(
+        self, query: Any, *, before_17: ClauseElement | None = None, repeatable: bool = True
+    ) -> None:
+        """`before_17` means the same as `query`, written for the planners of Postgres 15 and 16.
+
+        A statement is `repeatable` if running it twice is harmless. Only then is it sent again
+        after its reply was lost.
+        """
+        self.repeatable = repeatable
         self.query = query
         self._before_17 = before_17
 
     @classmethod
-    def calling(cls, function: str, /, **parameter_types: Any) -> "Statement":
+    def calling(
+        cls, function: str, /, *, repeatable: bool = True, **parameter_types: Any
+    ) -> "Statement":
         """Call one of the functions in `db/sql` with these parameters, in this order."""
         parameters = (param(name, type_) for name, type_ in parameter_types.items())
-        return cls(select(getattr(func.askonce, function)(*parameters)))
+        return cls(select(getattr(func.askonce, function)(*parameters)), repeatable=repeatable)
 
     @cached_property
     def _compiled(self) -> "_Compiler":

@@ -19,11 +19,13 @@ from askonce.evaluation.question_log import UNKNOWN, LoggedQuestion
 from askonce.keys import digest
 from askonce.matching import MatchCheck, nearly_exact
 from askonce.results import Answer, Reason, Result
+from askonce.runtime.methods import steps_of
 from askonce.runtime.steps import run
 from askonce.scope import make_scope
 from askonce.semantic.cache import SemanticCache
-from askonce.semantic.insert import is_personal
 from askonce.semantic.matcher import Judge, Setting
+from askonce.semantic.put import put_or_refuse
+from askonce.semantic.sharing import NOT_SHAREABLE
 
 _TENANT = "replay"  # every logged scope is folded into it, so that one call erases them all
 _TIMEOUT_S = 30
@@ -32,6 +34,7 @@ _FAILURES = {
     Reason.DATABASE_UNAVAILABLE: "the database",
     Reason.EMBEDDER_UNAVAILABLE: "the embedder",
     Reason.CHECK_UNAVAILABLE: "the match check or the verifier",
+    Reason.OVERLOADED: "an overloaded model or database",
 }
 _FORGET_PURGES = Statement(delete(Purge).where(equal_to_params(Purge.namespace)))
 
@@ -177,7 +180,8 @@ def _take_turn(
 
 def _store(cache: SemanticCache, miss: Result, logged: LoggedQuestion) -> None:
     answer = Answer(logged.answer or UNKNOWN, sources=[], personal=False)
-    if not cache.put(miss, answer) and not is_personal(logged.question, answer):
+    refusal = run(steps_of(cache, put_or_refuse, miss, answer))
+    if refusal is not None and refusal not in NOT_SHAREABLE:
         raise UnavailableError("the database did not store its answer")
 
 

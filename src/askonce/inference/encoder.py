@@ -17,7 +17,7 @@ _VOCABULARY_ROWS_AT_ONCE = 8192
 
 
 class Encoder:
-    """LocalSingleFlight a checkpoint into a graph that takes `ids` and `type_ids`."""
+    """Turns a checkpoint into a graph that takes `ids` and `type_ids`."""
 
     def __init__(self, checkpoint: Checkpoint, config: Mapping[str, Any]) -> None:
         self._checkpoint = checkpoint

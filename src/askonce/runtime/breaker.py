@@ -9,7 +9,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from askonce.errors import SetupError, UnavailableError
+from askonce.errors import OverloadedError, SetupError, UnavailableError
+from askonce.runtime.model_queue import MODEL_QUEUE
 from askonce.runtime.steps import AwaitableError, Call, Compute, Steps
 
 T = TypeVar("T")
@@ -67,8 +68,11 @@ class Breaker:
         self.admit()
         started = time.monotonic()
         try:
-            reply = accept((yield request))
-        except (SetupError, AwaitableError):
+            if isinstance(request, Compute):
+                reply = accept((yield from MODEL_QUEUE.run(request)))
+            else:
+                reply = accept((yield request))
+        except (SetupError, AwaitableError, OverloadedError):
             raise
         except Exception as error:
             # Only the type is logged: a client's message may quote an API key or a question.

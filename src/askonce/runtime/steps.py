@@ -14,7 +14,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-from askonce.runtime.threads import compute, in_thread
+from askonce.runtime.threads import in_thread
 
 T = TypeVar("T")
 
@@ -77,6 +77,9 @@ class Socket:
         if not self._poll.poll(max(self.deadline - time.monotonic(), 0) * 1000):
             raise TimeoutError
 
+    def is_ready(self) -> bool:
+        return bool(self._poll.poll(0))
+
     async def wait(self) -> None:
         loop = asyncio.get_running_loop()
         woken = loop.create_future()
@@ -130,15 +133,21 @@ class Sleep:
 
 @dataclass(slots=True)
 class Compute:
-    """Run a function of ours that cannot hang, off the event loop if there is one."""
+    """Run a function of ours that cannot hang, off the event loop if there is one.
+
+    `model_queue.py` lets it wait for a core for `timeout_s`. Without a timeout it is loading a
+    model. An `urgent` one finishes a call that is already under way, and goes first.
+    """
 
     function: Callable[[], Any]
+    timeout_s: float | None = None
+    urgent: bool = False
 
     def block(self) -> Any:
         return self.function()
 
     async def wait(self) -> Any:
-        return await asyncio.wrap_future(compute(self.function))
+        return await WaitFor(in_thread(self.function), None).wait()
 
 
 @dataclass(slots=True)

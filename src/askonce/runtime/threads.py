@@ -8,9 +8,8 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
-from queue import Empty, SimpleQueue
+from concurrent.futures import Future
+from queue import Empty, Queue
 from typing import Protocol, TypeVar
 
 T = TypeVar("T")
@@ -41,7 +40,8 @@ os.register_at_fork(after_in_child=_after_fork)
 
 class _Workers:
     def reset(self) -> None:
-        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        # Not SimpleQueue: if it is imported before gevent patches Python, it blocks every greenlet.
+        self._jobs: Queue[Callable[[], None]] = Queue()
         self._idle = threading.Semaphore(0)
 
     def start(self, job: Callable[[], None]) -> None:
@@ -77,13 +77,3 @@ def in_thread(function: Callable[[], T]) -> Future[T]:
 
     _workers.start(job)
     return future
-
-
-def compute(function: Callable[[], T]) -> Future[T]:
-    """Queue work that only needs a core. The application's own executor may be full of waits."""
-    return _cores(os.getpid()).submit(function)
-
-
-@cache
-def _cores(_process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor((os.cpu_count() or 1) + 1, "askonce-compute")

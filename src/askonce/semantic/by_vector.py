@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from askonce.backend.snapshot import UNKNOWN_SNAPSHOT, take_snapshot
 from askonce.db.models import Entry
 from askonce.errors import UnavailableError
 from askonce.results import Answer, Reason
@@ -15,9 +16,11 @@ from askonce.runtime.steps import Steps
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.insert import Draft, storable_vector, write
+from askonce.semantic.partition import Partition
 from askonce.semantic.search.nearest import nearest_statement
+from askonce.semantic.sharing import is_personal
 from askonce.validation import MAX_QUESTION_BYTES, checked_text
-from askonce.vectors import unit_vector
+from askonce.vectors import Vector, unit_vector
 
 NEAREST_ANSWER = nearest_statement(Entry.answer, limit=2)  # the second shows whether there is a tie
 
@@ -38,15 +41,19 @@ def store(
     """Add an entry, and say whether it was stored.
 
     It is not if it is personal, cites a source with an outdated hash, meets a purge that is still
-    open, or cannot reach the database.
+    open, or cannot reach the database. Nor is it if a `lookup` of this vector on this object missed
+    lately, and something that the answer depends on was purged since.
     """
     partition = engine.partition(scope, context, vectors_given=True)
-    draft = Draft(
-        checked_text("question", question, MAX_QUESTION_BYTES),
-        Answer(answer, sources=sources, personal=personal, ttl_s=ttl_s, metadata=metadata),
-        storable_vector(vector),
-    )
-    return (yield from write(engine, partition, [draft], snapshot=None)) == 1
+    question = checked_text("question", question, MAX_QUESTION_BYTES)
+    stored = Answer(answer, sources=sources, personal=personal, ttl_s=ttl_s, metadata=metadata)
+    unit = storable_vector(vector)
+    snapshot = engine.recent_misses.take(_miss_key(partition, unit))
+    if is_personal(question, stored):
+        engine.count(scope, "skipped", Reason.PERSONAL)
+        return False
+    draft = Draft(question, stored, unit, replaces=False)
+    return (yield from write(engine, partition, [draft], snapshot)) == 1
 
 
 def lookup(
@@ -61,18 +68,23 @@ def lookup(
         raise ValueError("lookup needs threshold=: it has no text to check a match against")
     reason = Reason.NO_MATCH
     if (unit := unit_vector(vector)) is not None:
-        tenant, scope_key = scope[0], partition.scope_key(len(unit))
         try:
-            rows = yield from engine.search.nearest(
-                NEAREST_ANSWER, tenant, scope_key, unit, threshold, 1, engine.now()
+            rows, snapshot = yield from engine.search.nearest(
+                NEAREST_ANSWER, partition, unit, threshold, 1, engine.now()
             )
-        except UnavailableError:
-            reason = Reason.DATABASE_UNAVAILABLE
-        else:
             if rows:
                 _, id, answer = rows[0]
                 engine.count(scope, "hit", Reason.SIMILAR)
-                engine.hit_log.usage.note((tenant, scope_key, id))
+                engine.hit_log.usage.note((scope[0], partition.scope_key(len(unit)), id))
                 return str(answer)
+            snapshot = snapshot or (yield from take_snapshot(engine.database))
+        except UnavailableError as error:
+            reason = Reason.of_failure(error, Reason.DATABASE_UNAVAILABLE)
+            snapshot = UNKNOWN_SNAPSHOT
+        engine.recent_misses.note(_miss_key(partition, unit), snapshot)
     engine.count(scope, "miss", reason)
     return None
+
+
+def _miss_key(partition: Partition, vector: Vector) -> int:
+    return hash((partition, vector.tobytes()))

@@ -13,7 +13,7 @@ from askonce.runtime.steps import run
 from askonce.semantic import by_vector, feedback, invalidate, maintenance
 from askonce.semantic.engine import Clock, Engine
 from askonce.semantic.get import explain, get, get_many
-from askonce.semantic.matcher import Judge, Matcher
+from askonce.semantic.matcher import Judge, Matcher, warn_of_a_distance
 from askonce.semantic.put import ask, put, warm
 
 
@@ -55,8 +55,9 @@ class _Constructor:
         timeout_s: how long a request waits for the database, the embedder or the verifier.
         max_size_mb: the namespace's size in the database, kept by evicting the least used.
         hint_memory_mb: this process's memory for sketches, at under 100 bytes an entry.
-        durable_writes: whether a write waits for the disk. Purges always do.
+        durable_writes: whether a new entry waits for the disk. Purges and replacements always do.
         """
+        warn_of_a_distance(threshold)
         matcher = Matcher(threshold, embedder, check, verifier, timeout_s)
         backend = Backend(url, namespace, timeout_s=timeout_s, max_connections=max_connections)
         try:

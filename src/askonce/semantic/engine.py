@@ -13,8 +13,10 @@ from sqlalchemy import Double
 
 from askonce.backend.backend import Backend
 from askonce.backend.eviction import Removal
+from askonce.backend.recent_misses import RecentMisses
 from askonce.db.models import Entry
 from askonce.db.statement import equal_to_params, param
+from askonce.matching import SIMILARITY_FLOOR
 from askonce.runtime.breaker import Breaker
 from askonce.runtime.steps import Steps
 from askonce.scope import checked_scope
@@ -22,7 +24,9 @@ from askonce.semantic.hit_log import HitLog
 from askonce.semantic.matcher import Judge, Matcher
 from askonce.semantic.partition import Partition, hash_context
 from askonce.semantic.search.nearest import Search
+from askonce.semantic.search.sketches import radius
 from askonce.semantic.settings import Settings
+from askonce.semantic.sharing import Sharing
 from askonce.validation import checked_flag, checked_number
 
 CACHE = "semantic"  # its name in the counters
@@ -58,6 +62,7 @@ class Engine:
         hint_memory_mb: float = 256,
         durable_writes: bool = False,
         count: Count | None = None,
+        budget_name: str = CACHE,
     ) -> None:
         if clock is not None and not callable(getattr(clock, "now", None)):
             raise ValueError("clock must have a now() method that returns seconds")
@@ -76,8 +81,14 @@ class Engine:
         self.search = Search(
             backend, checked_number("hint_memory_mb", hint_memory_mb, 0, 1e6) * 2**20
         )
+        self.recent_misses = RecentMisses()
+        self.sharing = Sharing(model=matcher.checks_with_model, timeout_s=self.database.timeout_s)
+        # A refresh holds up the older answers whose sketches are within this many bits of its own.
+        self.refresh_radius = radius(
+            SIMILARITY_FLOOR if matcher.threshold is None else matcher.threshold
+        )
         self.hit_log = HitLog(backend)
-        self.budget = backend.add_cache(CACHE, max_size_mb, self.hit_log.flush)
+        self.budget = backend.add_cache(budget_name, max_size_mb, self.hit_log.flush)
         self._clock = clock
         # Two objects' clocks may disagree, so each sweeps only the entries that it stored itself.
         self.clock_id = None if clock is None else os.urandom(16)

@@ -22,14 +22,12 @@ from sqlalchemy.dialects.postgresql import insert
 
 from askonce.db.models import Counter, Entry, Sample, WrongPair
 from askonce.db.statement import Statement, equal_to_params, param, params_for, seconds
-from askonce.keys import plain_form
-from askonce.matching import nearly_exact
 from askonce.results import LabelledPair, Result, WrongHitEstimate
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope, checked_scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.invalidate import invalidate_entry
-from askonce.semantic.lookup import pair_key
+from askonce.semantic.lookup import is_repeat, is_reported, pair_key
 from askonce.semantic.matcher import Setting
 from askonce.semantic.partition import Partition
 from askonce.validation import checked_name, checked_number
@@ -97,9 +95,12 @@ def report_wrong(engine: Engine, result: Result) -> Steps[None]:
     if not isinstance(result, Result) or result.matched_question is None or not result.entry_id:
         raise ValueError("report_wrong takes a result that matched a stored question")
     (tenant, language, _), namespace = result.scope, engine.backend.namespace
-    if _is_repeat(result.question, result.matched_question):
+    if is_repeat(result.question, result.matched_question):
         yield from invalidate_entry(engine, result.entry_id, tenant=tenant)
-    if plain_form(result.question) == plain_form(result.matched_question):
+    partition = Partition(namespace, result.scope, None, engine.matcher.name)
+    if partition.question_key(result.question) == partition.question_key(result.matched_question):
+        return
+    if (yield from is_reported(engine, tenant, result.question, result.matched_question)):
         return
     yield from engine.database.query_patiently(
         _REPORT,
@@ -136,7 +137,7 @@ def labelled_pairs(engine: Engine, where: str | Scope | None = None) -> Steps[li
     a wrong answer to one says nothing about matching.
     """
     rows = yield from engine.database.query_patiently(_PAIRS, **_filter(engine, where))
-    return [LabelledPair(*row) for row in rows if not _is_repeat(*row[:2])]
+    return [LabelledPair(*row) for row in rows if not is_repeat(*row[:2])]
 
 
 def wrong_hit_estimate(
@@ -150,10 +151,6 @@ def wrong_hit_estimate(
     yield from engine.backend.counters.flush()
     [row] = yield from engine.database.query_patiently(_SAMPLED, **values)
     return WrongHitEstimate(*row)
-
-
-def _is_repeat(question: str, other: str) -> bool:
-    return nearly_exact(plain_form(question), plain_form(other))
 
 
 def _tenant_or_scope(where: str | Scope) -> Scope:

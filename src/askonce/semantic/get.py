@@ -7,25 +7,52 @@ questions that need it. `ask` in `put.py` uses it too.
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from numpy.typing import ArrayLike
+from sqlalchemy import Uuid, func, select
 
-from askonce.backend.snapshot import take_snapshot
-from askonce.errors import UnavailableError
+from askonce.backend.snapshot import SNAPSHOT_COLUMNS, Snapshot
+from askonce.db.models import Entry
+from askonce.db.statement import HASHES, Statement, param, unnested
+from askonce.errors import OverloadedError, UnavailableError
 from askonce.results import Candidate, Reason, Result
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.lookup import EntryRow, Lookup, Miss
-from askonce.semantic.search.nearest import TOLERANCE
+from askonce.semantic.search.nearest import TOLERANCE, is_live
 from askonce.sharing import personal_identifier
 from askonce.validation import MAX_QUESTION_BYTES, checked_flag, checked_name
 from askonce.vectors import unit_vector
 
 # The answer to a miss with one of these reasons is never stored.
-NOT_STORABLE = (Reason.PERSONAL, Reason.DATABASE_UNAVAILABLE, Reason.EMBEDDER_UNAVAILABLE)
+NOT_STORABLE = (
+    Reason.PERSONAL,
+    Reason.DATABASE_UNAVAILABLE,
+    Reason.EMBEDDER_UNAVAILABLE,
+    Reason.OVERLOADED,
+)
+_ELSEWHERE = "this question is cached under another context"
 _EXPLAIN_BELOW_THRESHOLD = 0.25
 _SEEN_BEFORE = {Reason.EXACT: "the same text", Reason.KNOWN_PARAPHRASE: "it passed before"}
+
+
+def _finish_statement() -> Statement:
+    """Take a snapshot, and list the context-free keys that are cached under another context."""
+    wanted = unnested(key=HASHES)
+
+    def cached(key: Any) -> Any:
+        in_tenant = Entry.tenant == param("tenant").collate("default")  # see `lookup.py`
+        other_context = Entry.context_hash.is_distinct_from(param("context_hash", Uuid))
+        found = select(1).where(key == wanted.c.key, in_tenant, other_context, is_live())
+        return found.offset(0).exists()
+
+    keys = select(wanted.c.key).where(cached(Entry.context_free_key) | cached(Entry.question_key))
+    return Statement(select(func.array(keys.scalar_subquery()), *SNAPSHOT_COLUMNS))
+
+
+_FINISH = _finish_statement()
 
 
 def get(
@@ -43,9 +70,8 @@ def get(
     `context` is any JSON value that must also be equal. A `personal` call neither reads nor
     writes. `vector` stands in for the embedder. `refresh` misses, for `put` to replace the answer.
     """
-    [lookup] = yield from find(
-        engine, scope, [question], context, personal, None if vector is None else [vector], refresh
-    )
+    [lookup] = lookups_for(engine, scope, [question], context, None if vector is None else [vector])
+    yield from find([lookup], personal=personal, refresh=refresh, vectors_given=vector is not None)
     assert lookup.result is not None
     if lookup.result.hit:
         return lookup.result
@@ -63,67 +89,96 @@ def get_many(
     """`get` each question, with one embedding call for those that need it."""
     if isinstance(questions, str):
         raise ValueError("questions must be a list of strings, not a bare string")
-    lookups = yield from find(engine, scope, list(questions), context, False, vectors, False)
+    lookups = lookups_for(engine, scope, list(questions), context, vectors)
+    yield from find(lookups, vectors_given=vectors is not None)
     return (
         yield from finish_misses(engine, [lookup.result for lookup in lookups if lookup.result])
     )
 
 
 def find(
-    engine: Engine,
-    scope: Scope,
-    questions: Sequence[str],
-    context: object,
-    personal: bool,
-    vectors: Sequence[ArrayLike] | None,
-    refresh: bool,
-) -> Steps[list[Lookup]]:
-    """Bring each question to a result. Hits are counted here, and misses by `finish_misses`."""
-    lookups = _lookups(engine, scope, questions, context, vectors)
+    lookups: list[Lookup],
+    *,
+    personal: bool = False,
+    refresh: bool = False,
+    vectors_given: bool = False,
+) -> Steps[None]:
+    """Give each lookup its result. Hits are counted here, and misses by `finish_misses`."""
     personal = checked_flag("personal", personal)
     for lookup in lookups:
         if personal or personal_identifier(lookup.question):
-            lookup.result = Result(scope, lookup.question, hit=False, reason=Reason.PERSONAL)
-    failure = Reason.DATABASE_UNAVAILABLE
+            lookup.result = Result(lookup.partition.scope, lookup.question, False, Reason.PERSONAL)
+    if not (remaining := [lookup for lookup in lookups if not lookup.result]):
+        return
+    # Two embedders can share a name and differ in width, so a repeat must wait until that is known.
+    embed_first = not vectors_given and not remaining[0].engine.matcher.knows_its_width
     try:
-        for lookup in lookups:
-            if not lookup.result and not refresh:
+        if embed_first:
+            yield from _embed(remaining)
+        if not refresh:
+            for lookup in remaining:
                 lookup.result = yield from lookup.by_text()
-        remaining = [lookup for lookup in lookups if not lookup.result]
-        if remaining and vectors is None:
-            failure = Reason.EMBEDDER_UNAVAILABLE
-            texts = [each.question for each in remaining]
-            embedded = yield from engine.matcher.embed(remaining[0].partition, texts)
-            for lookup, vector in zip(remaining, embedded, strict=True):
-                lookup.vector = vector
-            failure = Reason.DATABASE_UNAVAILABLE
+            remaining = [lookup for lookup in remaining if not lookup.result]
+        if remaining and not vectors_given and not embed_first:
+            yield from _embed(remaining)
         for lookup in remaining:
             lookup.result = (
                 lookup.miss(Reason.REFRESH) if refresh else (yield from lookup.by_vector())
             )
-    except UnavailableError:
+    except UnavailableError as error:
+        embedder_failed = isinstance(error, _EmbedderUnavailableError)
+        failed = Reason.EMBEDDER_UNAVAILABLE if embedder_failed else Reason.DATABASE_UNAVAILABLE
         for lookup in lookups:
-            lookup.result = lookup.result or lookup.miss(failure)
-    return lookups
+            lookup.result = lookup.result or lookup.miss(Reason.of_failure(error, failed))
+
+
+class _EmbedderUnavailableError(UnavailableError):
+    pass
+
+
+def _embed(lookups: list[Lookup]) -> Steps[None]:
+    matcher, partition = lookups[0].engine.matcher, lookups[0].partition
+    try:
+        vectors = yield from matcher.embed(partition, [lookup.question for lookup in lookups])
+    except OverloadedError:
+        raise
+    except UnavailableError as error:
+        raise _EmbedderUnavailableError(str(error)) from error
+    for lookup, vector in zip(lookups, vectors, strict=True):
+        lookup.vector = vector
 
 
 def finish_misses(engine: Engine, results: list[Result]) -> Steps[list[Result]]:
     """Count the misses, and give each a snapshot. A later purge then refuses its answer."""
-    storable = [
-        result for result in results if not result.hit and result.reason not in NOT_STORABLE
-    ]
-    if storable:
+    misses = {
+        at: result._miss
+        for at, result in enumerate(results)
+        if isinstance(result._miss, Miss) and result.reason not in NOT_STORABLE
+    }
+    if misses:
+        keys = {
+            at: miss.partition.context_free_key(results[at].question) for at, miss in misses.items()
+        }
         try:
-            snapshot = yield from take_snapshot(engine.database)
-        except UnavailableError:
-            results = [
-                result if result.hit else replace(result, reason=Reason.DATABASE_UNAVAILABLE)
-                for result in results
-            ]
+            [(cached_elsewhere, *snapshot)] = yield from engine.database.query(
+                _FINISH,
+                tenant=results[0].scope[0],
+                context_hash=next(iter(misses.values())).partition.context_hash,
+                key=list(keys.values()),
+                now=engine.now(),
+            )
+        except UnavailableError as error:
+            for at in misses:
+                failure = Reason.of_failure(error, Reason.DATABASE_UNAVAILABLE)
+                results[at] = replace(results[at], reason=failure)
         else:
-            for result in storable:
-                assert isinstance(result._miss, Miss)
-                result._miss.snapshot, result._miss.taken_at = snapshot, time.time()
+            elsewhere = set(cached_elsewhere)
+            for at, miss in misses.items():
+                miss.snapshot, miss.taken_at = Snapshot(*snapshot), time.time()
+                if results[at].reason == Reason.NO_MATCH and keys[at] in elsewhere:
+                    results[at] = replace(
+                        results[at], reason=Reason.OTHER_CONTEXT, detail=_ELSEWHERE
+                    )
     for result in results:
         if not result.hit:
             engine.count(result.scope, "miss", result.reason)
@@ -143,7 +198,7 @@ def explain(
     `get` serves the first that passes. This counts and stores nothing. It raises UnavailableError
     where `get` would miss for a failure, and ValueError for a question with a personal identifier.
     """
-    [lookup] = _lookups(engine, scope, [question], context, None if vector is None else [vector])
+    [lookup] = lookups_for(engine, scope, [question], context, None if vector is None else [vector])
     if found := personal_identifier(question):
         raise ValueError(f"this question is personal, and so never looked up: it holds {found}")
     setting = yield from engine.settings.of(lookup.partition)
@@ -154,10 +209,10 @@ def explain(
             entry.id, entry.question, entry.answer, entry.similarity, score, passed, reason
         )
 
+    if vector is None:
+        yield from _embed([lookup])
     if seen := (yield from lookup.seen_before()):
         add(seen[0], None, True, _SEEN_BEFORE[seen[1]])
-    if vector is None:
-        [lookup.vector] = yield from engine.matcher.embed(lookup.partition, [question])
     if lookup.vector is not None:
         nearest = yield from lookup.candidates(setting.threshold - _EXPLAIN_BELOW_THRESHOLD)
         near_enough = [each for each in nearest if each.similarity >= setting.threshold - TOLERANCE]
@@ -172,13 +227,14 @@ def explain(
     return list(candidates.values())
 
 
-def _lookups(
+def lookups_for(
     engine: Engine,
     scope: Scope,
     questions: Sequence[str],
     context: object,
     vectors: Sequence[ArrayLike] | None,
 ) -> list[Lookup]:
+    """Check the arguments, and start a lookup for each question."""
     partition = engine.partition(scope, context, vectors_given=vectors is not None)
     lookups = [
         Lookup(engine, partition, checked_name("question", question, MAX_QUESTION_BYTES))

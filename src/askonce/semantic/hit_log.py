@@ -40,12 +40,15 @@ def attach_statement(model: Any, *fields: str, **computed: Any) -> Statement:
     entry = select(*key, *values, *computed.values()).where(equal_to_params(*key))
     unlocked = entry.with_for_update(read=True, key_share=True, skip_locked=True)
     names = ["tenant", "scope_key", "entry_id", *fields, *computed]
-    return Statement(insert(model).from_select(names, unlocked).on_conflict_do_nothing())
+    return Statement(
+        insert(model).from_select(names, unlocked).on_conflict_do_nothing(), repeatable=False
+    )
 
 
 _REMEMBER = attach_statement(Paraphrase, "verdict_key", "pair_key", "question", "similarity")
 _TOUCH = Statement.calling(
     "touch_entries",
+    repeatable=False,
     tenants=TEXTS,
     scope_keys=HASHES,
     ids=INTEGERS,

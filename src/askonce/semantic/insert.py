@@ -8,19 +8,18 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from numpy.typing import ArrayLike
-from sqlalchemy import ARRAY, Boolean, Double, Uuid, func, select
+from sqlalchemy import ARRAY, BigInteger, Boolean, Double, Uuid, func, select
 
 from askonce.backend.snapshot import SNAPSHOT_PARAMS, Snapshot, snapshot_values
 from askonce.db.errors import BusyError
 from askonce.db.models import Entry
 from askonce.db.statement import HASHES, TEXTS, Statement, param, params_for, record_type
 from askonce.errors import UnavailableError
-from askonce.results import Answer, Reason
+from askonce.results import FAILURES, Answer, Reason
 from askonce.runtime.steps import Steps
-from askonce.semantic.engine import Engine
+from askonce.semantic.engine import CACHE, Engine
 from askonce.semantic.partition import Partition
 from askonce.semantic.search.sketches import sketch
-from askonce.sharing import personal_identifier
 from askonce.validation import canonical_json
 from askonce.vectors import Vector, unit_vector
 
@@ -28,13 +27,14 @@ _NEW_ENTRY = record_type(
     "askonce.new_entry",
     *(Entry.question_key, Entry.question, Entry.embedding, Entry.sketch, Entry.answer),
     *(Entry.sources, Entry.metadata_, Entry.ttl_s, Entry.tokens, Entry.seconds),
-    *(Entry.nearest_id, Entry.nearest_similarity, Entry.nearest_reason),
+    *(Entry.nearest_id, Entry.nearest_similarity, Entry.nearest_reason, Entry.context_free_key),
 )
 _STORE = Statement(
     select(
         func.askonce.store(
             *params_for(Entry.namespace, Entry.tenant, Entry.language, Entry.prompt_version),
             *params_for(Entry.context_hash, Entry.embedder, Entry.dimensions, Entry.scope_key),
+            *params_for(Entry.kind),
             param("entries", ARRAY(_NEW_ENTRY)),
             param("cited", TEXTS),
             param("hashes", TEXTS),
@@ -43,14 +43,19 @@ _STORE = Statement(
             param("clock_id", Uuid),
             param("now", Double),
             param("replaced", HASHES),
+            param("is_refresh", Boolean),
+            param("radius", BigInteger),
+            param("checked_until", Double),
             param("durable", Boolean),
         )
-    )
+    ),
+    repeatable=False,
 )
 _ENTRIES_PER_BATCH = 500
-_SOURCES_PER_BATCH = 500  # each takes two locks
+_SOURCES_PER_BATCH = 500  # a larger batch holds up purges for longer
 _BYTES_PER_BATCH = 2_000_000
-_OVERHEAD_BYTES = 1_000
+_ROW_BYTES = 1_000
+_SOURCE_BYTES = 300
 
 
 class Draft(NamedTuple):
@@ -59,7 +64,7 @@ class Draft(NamedTuple):
     vector: Vector | None  # None if it can only be matched exactly
     seconds: float = 0.0
     near_miss: tuple[int | None, float | None, str | None] = (None, None, None)
-    replaces: bool = True  # older answers to its question, if it is written with a snapshot
+    replaces: bool = True  # whether the older answers to its question go
 
     @property
     def dimensions(self) -> int:
@@ -67,7 +72,14 @@ class Draft(NamedTuple):
 
     @property
     def size(self) -> int:
-        return _OVERHEAD_BYTES + len(self.question) + len(self.answer.text) + 4 * self.dimensions
+        """About how many bytes it will count against the budget."""
+        texts = self.question + self.answer.text + (self.metadata_json or "")
+        sources = _SOURCE_BYTES * len(self.answer.sources)
+        return _ROW_BYTES + len(texts.encode()) + sources + 4 * self.dimensions
+
+    @property
+    def metadata_json(self) -> str | None:
+        return canonical_json("metadata", self.answer.metadata) if self.answer.metadata else None
 
 
 def storable_vector(vector: ArrayLike) -> Vector:
@@ -76,22 +88,15 @@ def storable_vector(vector: ArrayLike) -> Vector:
     return unit
 
 
-def is_personal(question: str, answer: Answer) -> bool:
-    return answer.personal or personal_identifier(question, answer.text) is not None
-
-
 def write(
     engine: Engine, partition: Partition, drafts: Sequence[Draft], snapshot: Snapshot | None
 ) -> Steps[int]:
-    """Store the drafts that may be stored, count each one's outcome, and return how many were.
+    """Store as many of the drafts as the database takes, count the outcomes, and return how many.
 
-    With a `snapshot`, a later purge refuses them, and they replace older answers to the question.
+    With a `snapshot`, a draft is refused if a purge or a refresh that covers it came later.
     """
-    shared = [draft for draft in drafts if not is_personal(draft.question, draft.answer)]
-    if personal := len(drafts) - len(shared):
-        engine.count(partition.scope, "skipped", Reason.PERSONAL, personal)
     stored = 0
-    for batch in _batches(shared):
+    for batch in _batches(drafts):
         stored += yield from _write_batch(engine, partition, batch, snapshot)
     return stored
 
@@ -122,17 +127,10 @@ def _batches(drafts: Sequence[Draft]) -> Iterator[list[Draft]]:
 def _write_batch(
     engine: Engine, partition: Partition, batch: list[Draft], snapshot: Snapshot | None
 ) -> Steps[int]:
-    try:
-        refusal = yield from _insert(engine, partition, batch, snapshot)
-    except BusyError:
-        refusal = "purge_in_progress"
-    except UnavailableError:
-        refusal = Reason.DATABASE_UNAVAILABLE
+    refusal = yield from insert(engine, partition, batch, snapshot)
     if refusal is None:
-        engine.count(partition.scope, "stored", "", len(batch))
-        engine.budget.written += sum([draft.size for draft in batch])
         return len(batch)
-    if len(batch) == 1 or refusal == Reason.DATABASE_UNAVAILABLE:
+    if len(batch) == 1 or refusal in FAILURES:
         engine.count(partition.scope, "skipped", refusal, len(batch))
         return 0
     half = len(batch) // 2  # try each half, so that only the drafts at fault are refused
@@ -140,15 +138,28 @@ def _write_batch(
     return first + (yield from _write_batch(engine, partition, batch[half:], snapshot))
 
 
-def _insert(
-    engine: Engine, partition: Partition, batch: list[Draft], snapshot: Snapshot | None
+def insert(
+    engine: Engine,
+    partition: Partition,
+    batch: list[Draft],
+    snapshot: Snapshot | None,
+    *,
+    outdated: list[bytes] | None = None,
+    checked_until: float | None = None,
 ) -> Steps[str | None]:
+    """Store and count a batch, or else return why not. `refresh.py` gives the two keywords.
+
+    A refresh passes the keys of the other questions that it replaces as `outdated`.
+    """
     cited: dict[str, str | None] = {}
-    entries, replaced = [], []
-    for question, answer, vector, seconds, near_miss, replaces in batch:
-        cited.update(answer.sources)
+    entries, replaced = [], list(outdated or ())
+    has_context = partition.context_hash is not None and partition.kind == CACHE
+    for draft in batch:
+        question, answer, vector, seconds, near_miss, replaces = draft
+        if partition.kind == CACHE:  # the similarity tier's sources are only names in its rows
+            cited.update(answer.sources)
         question_key = partition.question_key(question)
-        if snapshot and replaces:
+        if replaces:
             replaced.append(question_key)
         entries.append(
             (
@@ -158,34 +169,47 @@ def _insert(
                 None if vector is None else sketch(vector),
                 answer.text,
                 list(answer.sources),
-                canonical_json("metadata", answer.metadata) if answer.metadata else None,
+                draft.metadata_json,
                 engine.ttl_s if answer.ttl_s is None else answer.ttl_s,
                 answer.tokens,
                 seconds,
                 *near_miss,
+                partition.context_free_key(question) if has_context else None,
             )
         )
     source_ids, dimensions = sorted(cited), batch[0].dimensions
     tenant, language, prompt_version = partition.scope
-    rows = yield from engine.database.query(
-        _STORE,
-        namespace=partition.namespace,
-        tenant=tenant,
-        language=language,
-        prompt_version=prompt_version,
-        context_hash=partition.context_hash,
-        embedder=partition.embedder,
-        dimensions=dimensions,
-        scope_key=partition.scope_key(dimensions),
-        entries=entries,
-        cited=source_ids,
-        hashes=[cited[id] for id in source_ids] if any(cited.values()) else None,
-        any_uncited=not all(draft.answer.sources for draft in batch),
-        **snapshot_values(snapshot),
-        clock_id=engine.clock_id,
-        now=engine.now(),
-        replaced=replaced or None,
-        durable=engine.durable_writes,
-    )
-    refusal: str | None = rows[0][0]
-    return refusal
+    try:
+        [(refusal,)] = yield from engine.database.query(
+            _STORE,
+            namespace=partition.namespace,
+            tenant=tenant,
+            language=language,
+            prompt_version=prompt_version,
+            context_hash=partition.context_hash,
+            embedder=partition.embedder,
+            dimensions=dimensions,
+            scope_key=partition.scope_key(dimensions),
+            kind=partition.kind,
+            entries=entries,
+            cited=source_ids,
+            hashes=[cited[id] for id in source_ids] if any(cited.values()) else None,
+            any_uncited=not all(draft.answer.sources for draft in batch),
+            **snapshot_values(snapshot),
+            clock_id=engine.clock_id,
+            now=engine.now(),
+            replaced=replaced or None,
+            is_refresh=outdated is not None,
+            radius=engine.refresh_radius,
+            checked_until=checked_until,
+            durable=engine.durable_writes,
+        )
+    except BusyError:
+        return "purge_in_progress"
+    except UnavailableError as error:
+        return Reason.of_failure(error, Reason.DATABASE_UNAVAILABLE)
+    if refusal is not None:
+        return str(refusal)
+    engine.count(partition.scope, "stored", "", len(batch))
+    engine.budget.written += sum([draft.size for draft in batch])
+    return None

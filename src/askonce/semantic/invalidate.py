@@ -22,7 +22,10 @@ def invalidate_source(
     dry_run: bool = False,
     connection: object = None,
 ) -> Steps[int]:
-    """Remove every entry built from a source, in one tenant or in all of the namespace."""
+    """Remove every entry built from a source, in one tenant or in all of the namespace.
+
+    The content hash that `sync_sources` last gave the source now counts as an old one.
+    """
     return invalidate_sources(
         engine, [source_id], tenant=tenant, dry_run=dry_run, connection=connection
     )
@@ -71,7 +74,7 @@ def invalidate_scope(
 def invalidate_tenant(
     engine: Engine, tenant: str, *, dry_run: bool = False, connection: object = None
 ) -> Steps[int]:
-    """Remove every entry of a tenant, and keep its hashes, settings, reports and counts."""
+    """Remove a tenant's entries, retrievals and answers. Its settings, reports and counts stay."""
     return _purge_scope(engine, dry_run, connection, checked_name("tenant", tenant), None, None)
 
 
@@ -91,7 +94,7 @@ def invalidate_prompt_version(
 def invalidate_all(
     engine: Engine, *, dry_run: bool = False, connection: object = None
 ) -> Steps[int]:
-    """Remove every entry of the namespace."""
+    """Remove every entry, retrieval and answer of the namespace."""
     return _purge_scope(engine, dry_run, connection, None, None, None)
 
 
@@ -122,7 +125,8 @@ def _purge_scope(
     engine: Engine, dry_run: bool, connection: object, *parts: str | None
 ) -> Steps[int]:
     named = dict(zip(("tenant", "language", "prompt_version"), parts, strict=True))
-    return _purge(engine, purges.SCOPE, dry_run, connection, **named)
+    purge = purges.SCOPE if named["prompt_version"] else purges.WHOLE_TENANT
+    return _purge(engine, purge, dry_run, connection, **named)
 
 
 def _purge(

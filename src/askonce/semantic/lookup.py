@@ -14,9 +14,9 @@ from sqlalchemy import BigInteger, Double, cast, false, func, select, true, unio
 from askonce.backend.snapshot import Snapshot
 from askonce.db.models import Entry, Paraphrase, WrongPair
 from askonce.db.statement import Statement, equal_to_params, param
-from askonce.errors import UnavailableError
-from askonce.keys import digest, plain_form
-from askonce.matching import Verdict
+from askonce.errors import OverloadedError, UnavailableError
+from askonce.keys import digest, plain_form, unicode_form
+from askonce.matching import Verdict, nearly_exact
 from askonce.results import Reason, Result
 from askonce.runtime.steps import Steps
 from askonce.semantic.engine import Engine
@@ -95,7 +95,11 @@ def _by_text_statement() -> Statement:
 
 _BY_TEXT = _by_text_statement()
 _BY_VECTOR = nearest_statement(*_COLUMNS, limit=CANDIDATES)
-_REPORTED = Statement(select(1).where(equal_to_params(WrongPair.tenant, WrongPair.pair_key)))
+_REPORTS = Statement(
+    select(WrongPair.question, WrongPair.matched_question).where(
+        equal_to_params(WrongPair.tenant, WrongPair.pair_key)
+    )
+)
 REPORTED_WRONG = Verdict(False, 0.0, "this pair was reported as wrong")
 
 
@@ -106,6 +110,22 @@ class CheckUnavailableError(UnavailableError):
 def pair_key(namespace: str, question: str, other: str) -> bytes:
     """The same for either order, and whatever the letter case or closing punctuation."""
     return digest(namespace, *sorted([_folded(question), _folded(other)]))
+
+
+def is_repeat(question: str, other: str) -> bool:
+    """Whether two questions are the same text, typed a little differently."""
+    return nearly_exact(unicode_form(question), unicode_form(other))
+
+
+def is_reported(engine: Engine, tenant: str, question: str, other: str) -> Steps[bool]:
+    """Whether this pair was reported as wrong. Its key alone cannot tell `-d` from `-D`."""
+    key = pair_key(engine.backend.namespace, question, other)
+    reports = yield from engine.database.query(_REPORTS, tenant=tenant, pair_key=key)
+    return any(
+        is_repeat(question, first) and is_repeat(other, second)
+        for report in reports
+        for first, second in (report, report[::-1])
+    )
 
 
 def _folded(question: str) -> str:
@@ -132,6 +152,8 @@ class Lookup:
         question_key = partition.question_key(self.question)
         setting = yield from engine.settings.of(partition)
         dimensions = engine.matcher.dimensions if self.vector is None else len(self.vector)
+        if dimensions is None and not engine.matcher.knows_its_width:
+            dimensions = 0  # so only a question that was too long to embed can match
         rows = yield from engine.database.query(
             _BY_TEXT,
             tenant=partition.scope[0],
@@ -175,39 +197,41 @@ class Lookup:
 
     def candidates(self, threshold: float) -> Steps[list[EntryRow]]:
         assert self.vector is not None
-        engine, partition, vector = self.engine, self.partition, self.vector
-        rows = yield from engine.search.nearest(
-            _BY_VECTOR,
-            partition.scope[0],
-            partition.scope_key(len(vector)),
-            vector,
-            threshold,
-            CANDIDATES,
-            engine.now(),
+        rows, _ = yield from self.engine.search.nearest(
+            _BY_VECTOR, self.partition, self.vector, threshold, CANDIDATES, self.engine.now()
         )
         return [EntryRow(*row) for row in rows]
 
     def judge(
         self, entry: EntryRow, candidates: list[EntryRow], setting: Setting
     ) -> Steps[Verdict]:
-        engine, partition = self.engine, self.partition
-        check, count = engine.matcher.check, len({_folded(each.question) for each in candidates})
+        """Judge one of the candidates. When several are close, each must score higher."""
+        check = self.engine.matcher.check
+        count = len({_folded(each.question) for each in candidates})
         cutoff = check.cutoff_among(count, setting.cutoff) if check else setting.cutoff
-        try:
-            verdict = yield from engine.matcher.judge(
-                partition, self.question, entry.question, entry.similarity, cutoff
-            )
-        except UnavailableError as error:
-            raise CheckUnavailableError(str(error)) from error
+        verdict = yield from self.verdict(entry.question, entry.similarity, cutoff)
         if setting.cutoff <= verdict.score < cutoff:
             reason = f"{verdict.reason}; among {count} candidates the cutoff is {cutoff:.3f}"
             return replace(verdict, reason=reason)
-        if verdict.passed:
-            key = pair_key(partition.namespace, self.question, entry.question)
-            if (
-                yield from engine.database.query(_REPORTED, tenant=partition.scope[0], pair_key=key)
-            ):
-                return REPORTED_WRONG
+        return verdict
+
+    def verdict(self, other: str, similarity: float, cutoff: float) -> Steps[Verdict]:
+        """Whether another question asks the same, by the checks and by the tenant's reports."""
+        engine, partition = self.engine, self.partition
+        if partition.differ_only_in_spacing(self.question, other):  # which no embedder can see
+            return Verdict(False, 0.0, "the spacing differs, in a program or between quotes")
+        try:
+            verdict = yield from engine.matcher.judge(
+                partition, self.question, other, similarity, cutoff
+            )
+        except OverloadedError:
+            raise
+        except UnavailableError as error:
+            raise CheckUnavailableError(str(error)) from error
+        if verdict.passed and (
+            yield from is_reported(engine, partition.scope[0], self.question, other)
+        ):
+            return REPORTED_WRONG
         return verdict
 
     def miss(

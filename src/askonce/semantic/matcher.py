@@ -7,6 +7,7 @@ two, and a scope's language picks one of them.
 """
 
 import os
+import warnings
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -74,6 +75,10 @@ class Matcher:
         )
         if self.threshold is None and not isinstance(chosen, BundledEmbedder):
             raise ValueError(f"set threshold=: similarities of {self.name!r} have their own scale")
+        self.checks_with_model = self.check is not None and self.check.name == "model"
+        # A bundled model's name fixes its width. Another's is known once it has answered.
+        self._is_bundled = isinstance(chosen, BundledEmbedder)
+        self._check_loaded_for: set[str] = set()  # the check loads an embedder for each language
         self._verifier = verifier
         self._verifier_identity = _identity(verifier)
         self._timeout_s = timeout_s
@@ -87,6 +92,10 @@ class Matcher:
         if vectors_given:
             return CALLER
         return OTHER_LANGUAGES if model_for(language) == MULTILINGUAL else self.name
+
+    @property
+    def knows_its_width(self) -> bool:
+        return self._is_bundled or self.dimensions is not None
 
     def default_setting(self, partition: Partition) -> Setting:
         threshold = self.threshold
@@ -129,7 +138,7 @@ class Matcher:
             batch = texts[start : start + _TEXTS_PER_CALL]
             embed = partial(embedder.embed, batch)
             timeout_s = self._timeout_s * (1 + len(batch) // 8)
-            request = Compute(embed) if embedder.in_process else Call(embed, timeout_s)
+            request = Compute(embed, timeout_s) if embedder.in_process else Call(embed, timeout_s)
             vectors += yield from breaker.call(request, partial(self._units, batch))
         return vectors
 
@@ -160,7 +169,11 @@ class Matcher:
                 similarity=similarity if fitted_on else None,
                 cutoff=cutoff,
             )
-            verdict = yield from self._checking.call(Compute(check), lambda verdict: verdict)
+            if (model := model_for(language)) not in self._check_loaded_for:
+                yield from self._checking.call(Compute(partial(self.check.load, language)), bool)
+                self._check_loaded_for.add(model)
+            request = Compute(check, self._timeout_s, urgent=True)
+            verdict = yield from self._checking.call(request, lambda verdict: verdict)
         if verdict.passed and self._verifier:
             verify = Call(partial(self._verifier, question, candidate), self._timeout_s)
             if not (yield from self._verifying.call(verify, yes_or_no)):
@@ -193,6 +206,16 @@ class Matcher:
         ]
         self.dimensions = next((len(unit) for unit in units if unit is not None), self.dimensions)
         return units
+
+
+def warn_of_a_distance(threshold: object, stacklevel: int = 3) -> None:
+    """Other caches take a cosine distance, where a small number is the strict one."""
+    if isinstance(threshold, float) and 0 < threshold < 0.5:
+        warnings.warn(
+            f"threshold={threshold:g} is the lowest cosine similarity accepted, so it lets almost "
+            f"anything match. If you meant a cosine distance, pass threshold={1 - threshold:g}",
+            stacklevel=stacklevel,
+        )
 
 
 def yes_or_no(reply: object) -> bool:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from askonce.embedding.choice import configured_name
-from askonce.keys import digest, plain_form
+from askonce.keys import digest, plain_form, with_spacing
 from askonce.scope import Scope
 from askonce.validation import canonical_json
 
@@ -21,13 +21,27 @@ class Partition(NamedTuple):
     scope: Scope
     context_hash: bytes | None
     embedder: str
+    kind: str = "semantic"  # or the name of the cache whose similarity tier this is
 
     def scope_key(self, dimensions: int) -> bytes:
         return _scope_key(self, dimensions)
 
     def question_key(self, question: str) -> bytes:
         """Leaves the dimensions out, which are not known until something is embedded."""
+        return with_spacing(self.unspaced_key(question), question)
+
+    def unspaced_key(self, question: str) -> bytes:
+        """The question key, except that spacing never counts."""
         return digest(_text_key(self), plain_form(question))
+
+    def differ_only_in_spacing(self, question: str, other: str) -> bool:
+        """Whether the two are the same text, except for spacing that matters."""
+        same_words = self.unspaced_key(question) == self.unspaced_key(other)
+        return same_words and self.question_key(question) != self.question_key(other)
+
+    def context_free_key(self, question: str) -> bytes:
+        """The question key that the question would have with no context."""
+        return self._replace(context_hash=None).question_key(question)
 
 
 def hash_context(context: object) -> bytes | None:
@@ -41,7 +55,7 @@ def _text_key(partition: Partition) -> str:
 
 @lru_cache(maxsize=16_384)
 def _scope_key(partition: Partition, dimensions: int) -> bytes:
-    context = (partition.context_hash or b"").hex()
-    return digest(
-        partition.namespace, *partition.scope, context, partition.embedder, str(dimensions)
-    )
+    namespace, (tenant, language, prompt_version), context_hash, embedder, kind = partition
+    version = prompt_version if kind == "semantic" else f"({kind}s)"
+    context = (context_hash or b"").hex()
+    return digest(namespace, tenant, language, version, context, embedder, str(dimensions))

@@ -10,48 +10,88 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
-from askonce.backend.snapshot import take_snapshot
+from askonce.backend.snapshot import Snapshot, take_snapshot
 from askonce.errors import UnavailableError
-from askonce.keys import plain_form
 from askonce.results import Answer, Reason, Result
 from askonce.runtime.steps import Call, Steps
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
-from askonce.semantic.get import NOT_STORABLE, find, finish_misses
-from askonce.semantic.insert import Draft, is_personal, storable_vector, write
-from askonce.semantic.lookup import Miss
+from askonce.semantic.get import NOT_STORABLE, find, finish_misses, lookups_for
+from askonce.semantic.insert import Draft, insert, storable_vector, write
+from askonce.semantic.lookup import Lookup, Miss
+from askonce.semantic.partition import Partition
+from askonce.semantic.refresh import begin_refresh, rule_out_refreshes
 from askonce.semantic.sampler import record_sample
+from askonce.semantic.sharing import NOT_SHAREABLE
 from askonce.validation import MAX_QUESTION_BYTES, checked_name
 
 # Callers that miss for these reasons do not wait for each other's answer.
 _NO_WAITING = (*NOT_STORABLE, Reason.REFRESH, Reason.SAMPLED)
 _WARM_AT_ONCE = 2_000
+_TRIES_AMONG_REFRESHES = 3
 
 
 def put(engine: Engine, result: Result, answer: Answer) -> Steps[bool]:
     """Store the answer to a miss, and say whether it was stored.
 
-    It is not if it is personal or blank, if anything it depends on was purged since the miss, if
-    the miss is over an hour old, or if the database cannot be reached.
+    It is not if it is blank or must not be shared, if anything it depends on was purged or
+    refreshed since the miss, if the miss is over an hour old, or if the database cannot be reached.
     """
+    return (yield from put_or_refuse(engine, result, answer)) is None
+
+
+def put_or_refuse(engine: Engine, result: Result, answer: Answer) -> Steps[str | None]:
+    """Like `put`, but returns None if it stored the answer, and otherwise the reason why not."""
     if not isinstance(result, Result) or result.hit:
         raise ValueError("put takes a miss from get. To force one, pass refresh=True")
     _check(answer)
-    miss, skipped = result._miss, result.reason.value
-    if isinstance(miss, Miss) and miss.snapshot:
-        if miss.partition.namespace != engine.backend.namespace:
-            raise ValueError(f"this miss belongs to the namespace {miss.partition.namespace!r}")
-        if not answer.text.strip():
-            skipped = "blank_answer"
-        elif miss.withheld:
-            yield from record_sample(engine, result, miss, answer)
-        else:
-            seconds = max(time.time() - miss.taken_at, 0)
-            near_miss = result.entry_id, result.similarity, result.detail or None
-            draft = Draft(result.question, answer, miss.vector, seconds, near_miss)
-            return (yield from write(engine, miss.partition, [draft], miss.snapshot)) == 1
-    engine.count(result.scope, "skipped", skipped)
-    return False
+    miss = result._miss
+    refusal: str | None
+    if not isinstance(miss, Miss) or not miss.snapshot:
+        refusal = result.reason
+    elif miss.partition.namespace != engine.backend.namespace:
+        raise ValueError(f"this miss belongs to the namespace {miss.partition.namespace!r}")
+    elif not answer.text.strip():
+        refusal = "blank_answer"
+    else:
+        [refusal] = yield from engine.sharing.refusals([(result.question, answer)])
+        if miss.withheld:
+            yield from record_sample(engine, result, miss, answer, refusal)
+            refusal = result.reason
+        elif refusal is None:
+            try:
+                refusal = yield from _insert_answer(engine, result, miss, miss.snapshot, answer)
+            except UnavailableError as error:
+                refusal = Reason.of_failure(error, Reason.DATABASE_UNAVAILABLE)
+    if refusal is not None:
+        engine.count(result.scope, "skipped", refusal)
+    return refusal
+
+
+def _insert_answer(
+    engine: Engine, result: Result, miss: Miss, snapshot: Snapshot, answer: Answer
+) -> Steps[str | None]:
+    seconds = max(time.time() - miss.taken_at, 0)
+    near_miss = result.entry_id, result.similarity, result.detail if result.entry_id else None
+    draft = Draft(result.question, answer, miss.vector, seconds, near_miss)
+    lookup = Lookup(engine, miss.partition, result.question, miss.vector)
+    outdated = checked_until = None
+    if result.reason == Reason.REFRESH:
+        outdated = yield from begin_refresh(lookup, snapshot)
+    for _ in range(_TRIES_AMONG_REFRESHES):
+        refusal = yield from insert(
+            engine,
+            miss.partition,
+            [draft],
+            snapshot,
+            outdated=outdated,
+            checked_until=checked_until,
+        )
+        if refusal != "refreshed_since_miss":
+            break
+        if (checked_until := (yield from rule_out_refreshes(lookup, snapshot))) is None:
+            break
+    return refusal
 
 
 def ask(
@@ -74,9 +114,8 @@ def ask(
         raise ValueError(
             "generate must be a function that takes the question and returns an Answer"
         )
-    [lookup] = yield from find(
-        engine, scope, [question], context, personal, None if vector is None else [vector], refresh
-    )
+    [lookup] = lookups_for(engine, scope, [question], context, None if vector is None else [vector])
+    yield from find([lookup], personal=personal, refresh=refresh, vectors_given=vector is not None)
     assert lookup.result is not None
     if lookup.result.hit:
         return lookup.result
@@ -85,11 +124,11 @@ def ask(
         assert lookup.result is not None
         [miss] = yield from finish_misses(engine, [lookup.result])
         answer: Answer = yield Call(partial(generate, question))
-        stored = yield from put(engine, miss, answer)
+        refusal = yield from put_or_refuse(engine, miss, answer)
         fresh = replace(
             miss, answer=answer.text, sources=tuple(answer.sources), metadata=answer.metadata
         )
-        return fresh, stored or not is_personal(question, answer)
+        return fresh, not answer.personal and refusal not in NOT_SHAREABLE
 
     def answered_meanwhile() -> Steps[Result | None]:
         lookup.result = (yield from lookup.by_text()) or lookup.result
@@ -126,23 +165,35 @@ def warm(
             Draft(draft.question, draft.answer, storable_vector(vector))
             for draft, vector in zip(drafts, vectors, strict=True)
         ]
-    latest = {plain_form(draft.question): draft for draft in drafts if draft.answer.text.strip()}
-    drafts = list(latest.values())
-    stored = start = 0
+    latest = {partition.question_key(d.question): d for d in drafts if d.answer.text.strip()}
+    return (
+        yield from write_shareable(engine, partition, list(latest.values()), embed=vectors is None)
+    )
+
+
+def write_shareable(
+    engine: Engine, partition: Partition, drafts: list[Draft], *, embed: bool
+) -> Steps[int]:
+    """Store the drafts that pass the sharing check, and return how many were stored."""
+    stored, left = 0, len(drafts)
     failure = Reason.DATABASE_UNAVAILABLE
     try:
         snapshot = yield from take_snapshot(engine.database)
         failure = Reason.EMBEDDER_UNAVAILABLE
         for start in range(0, len(drafts), _WARM_AT_ONCE):
             some = drafts[start : start + _WARM_AT_ONCE]
-            if vectors is None:
-                some = [draft for draft in some if not is_personal(draft.question, draft.answer)]
-                texts = [draft.question for draft in some]
-                embedded = yield from engine.matcher.embed(partition, texts)
-                some = [draft._replace(vector=v) for draft, v in zip(some, embedded, strict=True)]
+            refusals = yield from engine.sharing.refusals([draft[:2] for draft in some])
+            for refusal in filter(None, refusals):
+                engine.count(partition.scope, "skipped", refusal)
+                left -= 1
+            some = [draft for draft, refusal in zip(some, refusals, strict=True) if not refusal]
+            if embed:
+                vectors = yield from engine.matcher.embed(partition, [d.question for d in some])
+                some = [draft._replace(vector=v) for draft, v in zip(some, vectors, strict=True)]
             stored += yield from write(engine, partition, some, snapshot)
-    except UnavailableError:
-        engine.count(scope, "skipped", failure, len(drafts) - start)
+            left -= len(some)
+    except UnavailableError as error:
+        engine.count(partition.scope, "skipped", Reason.of_failure(error, failure), left)
     return stored
 
 

@@ -11,11 +11,10 @@ from sqlalchemy import func
 
 from askonce.db.models import Sample
 from askonce.errors import UnavailableError
-from askonce.results import Answer, Result
+from askonce.results import Answer, Reason, Result
 from askonce.runtime.steps import Call, Steps
 from askonce.semantic.engine import Engine
 from askonce.semantic.hit_log import ROW_BYTES, attach_statement
-from askonce.semantic.insert import is_personal
 from askonce.semantic.lookup import Miss
 from askonce.semantic.matcher import yes_or_no
 
@@ -24,14 +23,17 @@ _RECORD = attach_statement(
 )
 
 
-def record_sample(engine: Engine, result: Result, miss: Miss, fresh: Answer) -> Steps[None]:
+def record_sample(
+    engine: Engine, result: Result, miss: Miss, fresh: Answer, refusal: str | None
+) -> Steps[None]:
+    """`refusal` is why the fresh answer may not be stored. If it has one, nothing is recorded."""
     from askonce.matching.agreement import answers_agree  # its word lists are slow to import
 
     assert miss.withheld is not None
     (entry, reason), scope = miss.withheld, result.scope
-    if is_personal(result.question, fresh):
-        # The shared answer would have been wrong for this caller. Their words stay unrecorded.
+    if refusal == Reason.PERSONAL:  # so the cached answer would have been wrong for this caller
         engine.count(scope, "sample", "disagreed")
+    if refusal:
         return
     agreed = None
     with suppress(UnavailableError):

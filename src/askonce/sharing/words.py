@@ -11,6 +11,8 @@ from functools import cache, lru_cache
 import regex
 from wordfreq import available_languages, cB_to_zipf, read_cBpack
 
+from askonce.keys import unicode_form
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _KATAKANA = r"\p{Katakana}ー"
 _TOKEN = regex.compile(rf"([^\W{_UNSPACED}{_KATAKANA}]{{1,48}}|[{_KATAKANA}]{{1,24}}|\n+|\S)")
@@ -47,7 +49,7 @@ class Text:
 
     def __init__(self, text: str) -> None:
         # The tokens alternate with the spaces around them.
-        self._parts: list[str] = _TOKEN.split(unicodedata.normalize("NFC", text))
+        self._parts: list[str] = _TOKEN.split(unicode_form(text))
         self.spellings = self._parts[1::2]
 
     def between(self, start: int, end: int) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ARRAY, Double, Grouping, LargeBinary, any_, func, select, true, update
+from sqlalchemy import ARRAY, Double, Grouping, LargeBinary, any_, case, func, select, true, update
 from sqlalchemy.dialects.postgresql import insert
 
 from askonce.backend import purges
@@ -124,7 +124,9 @@ def statements_for(spec: CacheSpec[Any]) -> Statements:
     prefix = [table.c[name] for name in ("tenant", "namespace", *spec.version_columns)]
     hash = table.c[spec.hash_column]
     return Statements(
-        *_reads(table, prefix, hash), _write(table, prefix, hash), _touch(table, prefix, hash)
+        *_reads(table, prefix, hash),
+        _write(table, prefix, hash, spec.name),
+        _touch(table, prefix, hash),
     )
 
 
@@ -143,8 +145,11 @@ def _reads(table: Any, prefix: list[Any], hash: Any) -> tuple[Statement, Stateme
     return Statement(one), Statement(many)
 
 
-def _write(table: Any, prefix: list[Any], hash: Any) -> Statement:
-    """Insert or replace a batch, unless `admit_cached` refuses it. Selects its refusal, or NULL."""
+def _write(table: Any, prefix: list[Any], hash: Any, cache_name: str) -> Statement:
+    """Insert or replace a batch, unless `admit_cached` refuses it. Selects its refusal, or NULL.
+
+    The values that it changes are logged, so that other processes drop their copies.
+    """
     admit = func.askonce.admit_cached(
         param("namespace"), param("tenant"), param("dependencies", TEXTS), *SNAPSHOT_PARAMS
     )
@@ -161,9 +166,16 @@ def _write(table: Any, prefix: list[Any], hash: Any) -> Statement:
     admitted = select(gate.c.refusal).scalar_subquery().is_(None)
     rows = select(*params_for(*prefix), new.hash, *content.values()).where(admitted)
     add = insert(table).from_select([*prefix, hash, *content], rows)
-    replace = {name: add.excluded[name] for name in content}
-    written = add.on_conflict_do_update(index_elements=[*prefix, hash], set_=replace).cte("written")
-    return Statement(select(gate.c.refusal).add_cte(written))
+    replace: dict[str, Any] = {name: add.excluded[name] for name in content}
+    changed = table.c.value != add.excluded.value
+    replace["replaced_at"] = case((changed, func.now()), else_=table.c.replaced_at)
+    upsert = add.on_conflict_do_update(index_elements=[*prefix, hash], set_=replace)
+    written = upsert.returning(hash.label("hash"), table.c.replaced_at).cte("written").c
+    replaced = func.array(
+        select(written.hash).where(written.replaced_at == func.now()).scalar_subquery()
+    )
+    log = func.askonce.log_replaced(param("namespace"), param("tenant"), cache_name, replaced)
+    return Statement(select(gate.c.refusal, log))
 
 
 def _touch(table: Any, prefix: list[Any], hash: Any) -> Statement:

@@ -1,4 +1,4 @@
-"""Following the purge log, so that L0 never serves what another process has purged.
+"""Following the purge log, so that L0 never serves what was purged or replaced.
 
 L0 is trusted under a *lease*. To renew it, a process lists the purges that committed since its
 last check, and the lease then lasts for `L0_LEASE_S` from when that check began. So that long
@@ -10,16 +10,17 @@ tenants. An idle process sends nothing.
 
 import threading
 import time
+from typing import Any
 
-from sqlalchemy import and_, any_, func, select, true, union_all
+from sqlalchemy import and_, any_, case, cast, func, null, select, true, union_all
 
 from askonce.backend import purges
 from askonce.backend.backend import Backend
 from askonce.backend.snapshot import SNAPSHOT_COLUMNS, Snapshot, as_pg_snapshot
 from askonce.caches.keys import ANSWER, EMBEDDING, RETRIEVAL
 from askonce.caches.stores.purge_history import PurgeHistory
-from askonce.db.models import Purge
-from askonce.db.statement import Statement, equal_to_params, param
+from askonce.db.models import Purge, Replacement
+from askonce.db.statement import TEXTS, Statement, equal_to_params, param
 from askonce.runtime.steps import Steps
 from askonce.runtime.threads import reset_now_and_after_fork
 
@@ -32,27 +33,43 @@ _CACHES_BY_PURGE = {
     "model": (EMBEDDING.name,),
     "corpus": (RETRIEVAL.name, ANSWER.name),
     "policy": (ANSWER.name,),
+    "tenant": (RETRIEVAL.name, ANSWER.name),
     "delete": _ALL_CACHES,
     "erase tenant": _ALL_CACHES,
+    **{name: (name,) for name in _ALL_CACHES},  # a replacement goes by the name of its cache
 }
 
 
 def _new_purges_statement() -> Statement:
-    """The purges that the last check could not see, with one row even if there are none."""
-    seen, by = as_pg_snapshot(param("seen")), Purge.purged_by
-    logged = select(Purge.kind, Purge.tenant, by).where(equal_to_params(Purge.namespace))
-    # A transaction id that is beyond even the present snapshot came from a restored dump.
-    begun_since = (by >= func.pg_snapshot_xmax(seen)) & (
-        by < func.pg_snapshot_xmax(func.pg_current_snapshot())
+    """What was purged or replaced since the last check, with one row even if nothing was."""
+    seen, present = as_pg_snapshot(param("seen")), func.pg_current_snapshot()
+
+    def since_last_check(logged: Any, by: Any) -> list[Any]:
+        # A transaction id that is beyond even the present snapshot came from a restored dump.
+        begun_since = (by >= func.pg_snapshot_xmax(seen)) & (by < func.pg_snapshot_xmax(present))
+        running_then = by == any_(func.array(select(func.pg_snapshot_xip(seen)).scalar_subquery()))
+        return [logged.where(begun_since), logged.where(running_then)]
+
+    whole_tenant = (Purge.kind == "scope") & (Purge.target == "* / *")
+    kind = case((whole_tenant, "tenant"), else_=Purge.kind).label("kind")
+    purged = select(kind, Purge.tenant, cast(null(), TEXTS).label("hashes"), Purge.purged_by)
+    replaced = select(
+        Replacement.cache, Replacement.tenant, Replacement.hashes, Replacement.replaced_by
     )
-    running_then = by == any_(func.array(select(func.pg_snapshot_xip(seen)).scalar_subquery()))
-    new = union_all(logged.where(begun_since), logged.where(running_then))
+    new = union_all(
+        *since_last_check(purged.where(equal_to_params(Purge.namespace)), Purge.purged_by),
+        *since_last_check(
+            replaced.where(equal_to_params(Replacement.namespace)), Replacement.replaced_by
+        ),
+    )
     purge = new.limit(_MOST_PURGES).subquery()
     # A purge holds this lock until its rows are gone. We release it at once, as there may be many.
     lock = func.askonce.unfinished_key(purge.c.purged_by)
     finished = and_(func.pg_try_advisory_lock_shared(lock), func.pg_advisory_unlock_shared(lock))
     server_started = func.date_part("epoch", func.pg_postmaster_start_time())
-    query = select(*SNAPSHOT_COLUMNS, server_started, purge.c.kind, purge.c.tenant, ~finished)
+    query = select(
+        *SNAPSHOT_COLUMNS, server_started, purge.c.kind, purge.c.tenant, purge.c.hashes, ~finished
+    )
     return Statement(query.select_from(select(1).subquery().outerjoin(purge, true())))
 
 
@@ -60,7 +77,7 @@ NEW_PURGES = _new_purges_statement()
 
 
 class PurgeFeed:
-    """`history` has the purges by cache and tenant, and is complete until `valid_until`."""
+    """`history` has the purges by cache, tenant and hash, and is complete until `valid_until`."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -95,12 +112,15 @@ class PurgeFeed:
             )
             if server_started != server_seen or too_far_behind:
                 self.history.purge_all()
-            for *_, kind, tenant, _ in rows:
+            for *_, kind, tenant, hashes, _ in rows:
                 for cache in _CACHES_BY_PURGE.get(kind, ()):
                     if tenant is None:
                         self.history.purge_all()
-                    else:
+                    elif hashes is None:
                         self.history.purge((cache, tenant))
+                    else:
+                        for hash in hashes:
+                            self.history.purge((cache, tenant, hash))
             unfinished = any(row[-1] for row in rows)  # so the next check must list it again
             self._snapshot = seen if unfinished else snapshot
             self._server_started = server_started

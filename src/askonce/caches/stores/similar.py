@@ -7,22 +7,30 @@ never leads to a value that has replaced it.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 from askonce.backend.backend import Backend
+from askonce.backend.eviction import SIMILARITY_TIER
+from askonce.backend.snapshot import take_snapshot
 from askonce.caches.keys import CacheSpec, KeyPrefix
 from askonce.caches.stores.protocol import WriteConditions
 from askonce.caches.values import Query
+from askonce.errors import UnavailableError
 from askonce.matching import MatchCheck
 from askonce.results import Answer, Reason
 from askonce.runtime.steps import Steps
-from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.get import find
-from askonce.semantic.matcher import Judge, Matcher
-from askonce.semantic.put import warm
+from askonce.semantic.insert import Draft, write
+from askonce.semantic.lookup import Lookup
+from askonce.semantic.maintenance import load_models
+from askonce.semantic.matcher import Judge, Matcher, warn_of_a_distance
+from askonce.semantic.partition import Partition, hash_context
+from askonce.sharing import personal_identifier
+from askonce.validation import MAX_ANSWER_BYTES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +41,10 @@ class Similarity:
     embedder: object = None
     check: MatchCheck | bool = True
     verifier: Judge | None = None
-    max_size_mb: float = 4096  # one budget with a SemanticCache of the same namespace
+    max_size_mb: float = 4096
+
+    def __post_init__(self) -> None:
+        warn_of_a_distance(self.threshold, stacklevel=4)
 
 
 class Pointer(NamedTuple):
@@ -59,18 +70,23 @@ class SimilarPlans:
         )
         # The cache that asks counts the call, so this engine counts nothing.
         self._engine = Engine(
-            backend, matcher, ttl_s=math.inf, max_size_mb=options.max_size_mb, count=lambda *_: None
+            backend,
+            matcher,
+            ttl_s=math.inf,
+            max_size_mb=options.max_size_mb,
+            count=lambda *_: None,
+            budget_name=SIMILARITY_TIER,
         )
 
     def load_models(self) -> Steps[None]:
-        return self._engine.matcher.load()
+        return load_models(self._engine)
 
     def find(
         self, spec: CacheSpec[Any], prefix: KeyPrefix, query: Query
     ) -> Steps[Pointer | Reason]:
         """The stored plan that asks the same, or why there is none."""
-        scope, context = _scope_and_context(spec, prefix, query)
-        [lookup] = yield from find(self._engine, scope, [query.text], context, False, None, False)
+        lookup = Lookup(self._engine, self._partition(spec, prefix, query), query.text)
+        yield from find([lookup])
         result = lookup.result
         assert result is not None
         return Pointer(**result.metadata) if result.hit else result.reason
@@ -83,18 +99,33 @@ class SimilarPlans:
         pointer: Pointer,
         conditions: WriteConditions,
     ) -> Steps[None]:
-        scope, context = _scope_and_context(spec, prefix, query)
+        """Let rewordings of the query find a value that was just stored."""
         entry = Answer(
-            f"(in askonce.{spec.name}s)",
+            "",
             sources=map(str, conditions.dependencies),
             personal=False,
             ttl_s=conditions.ttl_s,
             metadata=pointer._asdict(),
         )
-        yield from warm(self._engine, scope, {query.text: entry}, context=context)
+        partition = self._partition(spec, prefix, query)
+        with suppress(UnavailableError):  # the value is stored, and only rewordings will miss it
+            snapshot = conditions.snapshot or (yield from take_snapshot(self._engine.database))
+            [vector] = yield from self._engine.matcher.embed(partition, [query.text])
+            draft = Draft(query.text, entry, vector)
+            yield from write(self._engine, partition, [draft], snapshot)
 
+    def may_share(self, query: Query, answer: bytes | None, ttl_s: float | None) -> Steps[bool]:
+        """Whether other wordings may be served a value. A retrieval has no `answer` to check."""
+        if answer is None:
+            return not personal_identifier(query.text)
+        text = answer.decode(errors="ignore").replace("\0", " ")
+        if len(text.encode()) > MAX_ANSWER_BYTES:
+            return False
+        as_text = Answer(text, sources=(), personal=False, ttl_s=ttl_s)
+        return (yield from self._engine.sharing.refusals([(query.text, as_text)])) == [None]
 
-def _scope_and_context(
-    spec: CacheSpec[Any], prefix: KeyPrefix, query: Query
-) -> tuple[Scope, object]:
-    return (prefix.tenant, query.language, f"({spec.name}s)"), [query.context, *prefix.versions]
+    def _partition(self, spec: CacheSpec[Any], prefix: KeyPrefix, query: Query) -> Partition:
+        engine, scope = self._engine, (prefix.tenant, query.language, "")
+        context_hash = hash_context([query.context, *prefix.versions])
+        embedder = engine.matcher.embedder_name(query.language)
+        return Partition(engine.backend.namespace, scope, context_hash, embedder, spec.name)

@@ -20,7 +20,7 @@ from askonce.caches.stores.purge_feed import PurgeFeed
 from askonce.runtime.steps import Steps
 from askonce.runtime.threads import reset_now_and_after_fork
 
-COPY_LIFE_S = 10.0  # a put elsewhere is no purge, so only reading again shows a replaced value
+COPY_LIFE_S = 10.0  # no log shows a change made with UPDATE, so a copy is read again after this
 
 
 class TieredStore(PostgresStore):
@@ -84,7 +84,7 @@ class TieredStore(PostgresStore):
         with self._lock:
             for position, hash in enumerate(hashes):
                 if copy := self._copies.get(key := (prefix, hash), now):
-                    if untouched(part, copy[1]):
+                    if untouched(part, copy[1]) and untouched((*part, hash), copy[1]):
                         found[position] = copy[0]
                         self._usage.note(key)
                     else:

@@ -37,6 +37,7 @@ _ROW = np.dtype([("id", ">i8"), ("length", ">i4"), ("words", np.uint64, 8)])
 _LOOKUPS_PER_UPDATE = 128
 _ROWS_IN_A_REQUEST = 2_000  # more than this are loaded in the background
 _ROWS_IN_BACKGROUND = 5_000
+_SLOW_S = 0.002
 _REBUILD_AFTER_S = 300
 _FORGET_AFTER_S = 900
 _BYTES_PER_HINT = 800
@@ -54,9 +55,9 @@ class Hint:
     built_at: float = field(default_factory=time.monotonic)
     built_size: int = 0
 
-    def update_soon(self) -> None:
-        """A lookup was slow: there may be many rows that this hint has not seen."""
-        if self.used_at - self.updated_at > 0.25:
+    def update_soon_if_slow(self) -> None:
+        """If the lookup that just ended was slow, there may be many rows that we have not seen."""
+        if time.monotonic() - self.used_at > _SLOW_S and self.used_at - self.updated_at > 0.25:
             self.lookups_left = 0
 
     def rebuild_soon(self) -> None:

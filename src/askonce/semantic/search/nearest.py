@@ -7,7 +7,6 @@ orders only the entries that could be near enough:
 - the unseen ones, which are newer than that copy, and whose sketches the database compares.
 """
 
-import time
 from bisect import bisect_right
 from typing import Any
 
@@ -16,10 +15,12 @@ from sqlalchemy.dialects.postgresql import BIT
 from sqlalchemy.orm import aliased
 
 from askonce.backend.backend import Backend
+from askonce.backend.snapshot import SNAPSHOT_COLUMNS, Snapshot
 from askonce.db.connection import Row
 from askonce.db.models import Entry
 from askonce.db.statement import INTEGERS, Statement, equal_to_params, param
 from askonce.runtime.steps import Steps
+from askonce.semantic.partition import Partition
 from askonce.semantic.search.hints import Hints
 from askonce.semantic.search.sketches import radius, rotate, signs
 from askonce.vectors import SKETCH_BITS, Vector
@@ -28,7 +29,6 @@ TOLERANCE = 1e-6  # float32 reports a true 0.96 as 0.95999998
 _TIE = 2e-7  # two equal similarities can differ by this much in float32
 _FIRST_TRY_PER_ROW = 8  # how many hinted entries the first query tries, for each row wanted
 _MOST_PROBES = 500
-_SLOW_S = 0.002
 
 
 def is_live(entry: Any = Entry) -> Any:
@@ -46,18 +46,18 @@ _UNSEEN = select(Entry.id).where(
     func.bit_count(Entry.sketch.op("#")(param("sketch", BIT(SKETCH_BITS))))
     <= param("radius", BigInteger),
 )
-_ANY_UNSEEN = Statement(_UNSEEN.limit(1))
+_ANY_UNSEEN = Statement(select(_UNSEEN.exists(), *SNAPSHOT_COLUMNS))
 
 
 def nearest_statement(*columns: Any, limit: int) -> Statement:
-    """Select the distance, the id and these columns of the nearest live entries."""
+    """Select the distance, the id and these columns of the nearest live entries, and a snapshot."""
 
     def nearest_first(entry: Any) -> Select[Any]:
         distance = entry.embedding.cosine_distance(param("vector", Entry.embedding.type))
         # Distances up to `tied` count as equal, so that the newest of them comes first.
         distance = func.greatest(distance, param("tied", Double)).label("distance")
         wanted = (getattr(entry, column.key) for column in columns)
-        query = select(distance, entry.id, *wanted).where(is_live(entry))
+        query = select(distance, entry.id, *wanted, *SNAPSHOT_COLUMNS).where(is_live(entry))
         return query.order_by(distance, entry.id.desc()).limit(limit)
 
     ids = param("hinted", INTEGERS) + func.array(_UNSEEN.correlate(None).scalar_subquery())
@@ -79,14 +79,17 @@ class Search:
     def nearest(
         self,
         statement: Statement,
-        tenant: str,
-        scope_key: bytes,
+        partition: Partition,
         vector: Vector,
         threshold: float,
         wanted: int,
         now: float | None,
-    ) -> Steps[list[Row]]:
-        """Up to `wanted` rows that reach the threshold: nearest first, and of ties the newest."""
+    ) -> Steps[tuple[list[Row], Snapshot | None]]:
+        """Up to `wanted` rows that reach the threshold: nearest first, and of ties the newest.
+
+        It also returns a snapshot, if one came back with a row, which spares a miss a round trip.
+        """
+        tenant, scope_key = partition.scope[0], partition.scope_key(len(vector))
         hint = self.hints.of(tenant, scope_key)
         if hint.lookups_left < 0:
             yield from self.hints.update(hint)
@@ -106,10 +109,12 @@ class Search:
             "radius": radius(threshold),
         }
         # Most misses end at the smaller statement, which costs the server a fifth as much.
-        if ids or not table.size or (yield from self._database.query(_ANY_UNSEEN, **values)):
-            rows = yield from self._database.query(statement, **values)
-        else:
-            rows = []
+        if table.size and not ids:
+            [(any_unseen, *snapshot)] = yield from self._database.query(_ANY_UNSEEN, **values)
+            if not any_unseen:
+                hint.update_soon_if_slow()
+                return [], Snapshot(*snapshot)
+        rows = yield from self._database.query(statement, **values)
 
         if len(ids) > tried:
             # The entries tried may have been purged, or may not be the nearest ones after all. So
@@ -130,6 +135,6 @@ class Search:
         if len(rows) > 1 and rows[1][0] <= min(tied := rows[0][0] + _TIE, farthest):
             values["tied"] = min(tied, farthest)
             rows = yield from self._database.query(statement, **values)
-        if time.monotonic() - hint.used_at > _SLOW_S:
-            hint.update_soon()
-        return [row for row in rows[:wanted] if row[0] <= farthest]
+        hint.update_soon_if_slow()
+        near_enough = [row[:-2] for row in rows[:wanted] if row[0] <= farthest]
+        return near_enough, Snapshot(*rows[0][-2:]) if rows else None

@@ -1,0 +1,564 @@
+-- A frozen copy of what this revision changes in src/askonce/db/sql, which has the comments.
+
+CREATE OR REPLACE FUNCTION askonce.large_writes_key() RETURNS bigint LANGUAGE sql IMMUTABLE
+RETURN askonce.mark_key('large writes', '', NULL);
+
+CREATE OR REPLACE FUNCTION askonce.source_deletes_key() RETURNS bigint LANGUAGE sql IMMUTABLE
+RETURN askonce.mark_key('source deletes', '', NULL);
+
+CREATE OR REPLACE FUNCTION askonce.commit_durably() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('synchronous_commit') IN ('off', 'local') THEN
+        SET LOCAL synchronous_commit = on;
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.shut_out(namespace text, tenant text, keys bigint[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    held bigint := coalesce(nullif(current_setting('askonce.locks', true), ''), '0');
+BEGIN
+    IF namespace IS NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'an askonce purge needs a namespace';
+    END IF;
+    IF current_setting('transaction_isolation') NOT IN ('read committed', 'read uncommitted') THEN
+        RAISE invalid_transaction_state USING
+            MESSAGE = 'an askonce purge needs the READ COMMITTED isolation level',
+            DETAIL = 'An older snapshot would leave the answers stored since it was taken.';
+    END IF;
+    PERFORM askonce.commit_durably();
+    -- Postgres has room for a few thousand locks in all. So past 250 keys, a transaction locks the
+    -- whole tenant instead, and past 500 the whole namespace.
+    IF held + cardinality(keys) > 250 THEN
+        keys := ARRAY[askonce.mark_key('all', namespace, CASE WHEN held < 500 THEN tenant END)];
+    END IF;
+    PERFORM pg_advisory_xact_lock(key) FROM unnest(keys) AS key ORDER BY key;
+    PERFORM set_config('askonce.locks', (held + cardinality(keys))::text, true);
+    BEGIN
+        PERFORM pg_advisory_xact_lock(askonce.large_writes_key());
+        RAISE SQLSTATE 'AO001';  -- leaving the block by an error is what releases the lock again
+    EXCEPTION WHEN SQLSTATE 'AO001' THEN NULL;
+    END;
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.refusal(keys bigint[], missed pg_snapshot, missed_at timestamptz)
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    most_locks CONSTANT integer := 40;
+    covering bigint;
+    all_free boolean;
+BEGIN
+    IF cardinality(keys) <= most_locks THEN
+        FOREACH covering IN ARRAY keys LOOP
+            IF NOT pg_try_advisory_xact_lock_shared(covering) THEN
+                RETURN 'purge_in_progress';
+            END IF;
+        END LOOP;
+    ELSE
+        PERFORM pg_advisory_xact_lock_shared(askonce.large_writes_key());
+        FOR start IN 1 .. cardinality(keys) BY most_locks LOOP
+            BEGIN
+                SELECT bool_and(pg_try_advisory_xact_lock_shared(key)) INTO all_free
+                FROM unnest(keys[start : start + most_locks - 1]) AS key;
+                RAISE SQLSTATE 'AO001';  -- releases those locks again
+            EXCEPTION WHEN SQLSTATE 'AO001' THEN
+                IF NOT all_free THEN
+                    RETURN 'purge_in_progress';
+                END IF;
+            END;
+        END LOOP;
+    END IF;
+    IF missed IS NULL THEN
+        RETURN NULL;
+    ELSIF missed_at < now() - interval '1 hour' THEN
+        RETURN 'miss_too_old';
+    END IF;
+    -- The snapshot catches a purge that was still open at the miss. The time catches one made
+    -- after a failover or restore, which renumber transactions. A mark from the future came with
+    -- a dump, and so is older than any miss on this server.
+    PERFORM FROM askonce.marks
+    WHERE key = ANY (keys) AND (
+        marked_at >= missed_at
+        OR NOT pg_visible_in_snapshot(marked_by, missed)
+            AND pg_visible_in_snapshot(marked_by, pg_current_snapshot()));
+    RETURN CASE WHEN FOUND THEN 'purged_since_miss' END;
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.lock_scope(scope_key uuid) RETURNS void LANGUAGE sql
+RETURN pg_advisory_xact_lock(hashtext('askonce scope'), uuid_hash(scope_key));
+
+CREATE OR REPLACE FUNCTION askonce.announce_refresh(
+    _namespace text, _tenant text, _scope_key uuid, _question_key uuid, _question text,
+    _sketch bit, missed pg_snapshot, _missed_at timestamptz
+) RETURNS text LANGUAGE plpgsql SET lock_timeout = '500ms' AS $$
+DECLARE
+    -- The question must not be written down for a tenant that has been erased meanwhile.
+    refusal text := askonce.refusal(
+        ARRAY[askonce.mark_key('erased', _namespace, _tenant)], missed, _missed_at);
+BEGIN
+    IF refusal IS NULL THEN
+        SET LOCAL synchronous_commit = off;  -- the write that follows waits for the disk
+        PERFORM askonce.lock_scope(_scope_key);
+        INSERT INTO askonce.refreshes (tenant, scope_key, namespace, question_key, question, sketch, missed_at)
+        VALUES (_tenant, _scope_key, _namespace, _question_key, _question, _sketch, _missed_at);
+    END IF;
+    RETURN refusal;
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.store(
+    _namespace text, _tenant text, _language text, _prompt_version text, _context_hash uuid,
+    _embedder text, _dimensions bigint, _scope_key uuid, _kind text,
+    new_entries askonce.new_entry[],
+    cited text[],       -- every source of those entries, sorted
+    hashes text[],      -- the content hash that each is cited with, or NULL if none has one
+    any_uncited boolean,
+    missed pg_snapshot, _missed_at timestamptz,
+    _clock_id uuid, clock_now double precision,
+    replaced uuid[],    -- the questions whose older entries go
+    is_refresh boolean,
+    radius bigint,      -- a refresh whose sketch is this near may be of the same question
+    checked_until double precision,  -- the caller has ruled out the refreshes until then
+    durable boolean
+) RETURNS text LANGUAGE plpgsql
+SET lock_timeout = '500ms'  -- gives way before Postgres would pick a deadlock victim
+AS $$
+DECLARE
+    keys bigint[] := ARRAY[
+        askonce.mark_key('all', _namespace, NULL),
+        askonce.mark_key('all', _namespace, _tenant),
+        askonce.mark_key('prompt', _namespace, NULL, _prompt_version),
+        askonce.mark_key('prompt', _namespace, _tenant, _prompt_version),
+        askonce.mark_key('scope', _namespace, _tenant, _language || chr(1) || _prompt_version)];
+    source text;
+    refusal text;
+    known bigint;
+    outdated boolean;
+    any_created_since boolean;
+    gone record;
+    replaced_any boolean := false;
+    last_id bigint;
+    ignored text;  -- assigning a result is quicker than PERFORM
+BEGIN
+    FOREACH source IN ARRAY cited LOOP
+        keys := keys || askonce.mark_key('source', _namespace, NULL, source)
+                     || askonce.mark_key('source', _namespace, _tenant, source);
+    END LOOP;
+    IF any_uncited THEN
+        keys := keys || askonce.mark_key('uncited', _namespace, _tenant);
+    END IF;
+    refusal := askonce.refusal(keys, missed, _missed_at);
+    IF refusal IS NOT NULL THEN
+        RETURN refusal;
+    END IF;
+
+    IF cited <> '{}' THEN
+        SELECT count(*), bool_or(NOT pg_visible_in_snapshot(created_by, missed)),
+            bool_or(removed_at IS NOT NULL OR CASE
+                WHEN hash_outdated THEN given.hash = ANY (content_hash || old_hashes)
+                ELSE given.hash <> content_hash END)
+        INTO known, any_created_since, outdated
+        FROM (SELECT unnest(cited), unnest(hashes)) AS given (id, hash), LATERAL (
+            SELECT * FROM askonce.sources
+            WHERE tenant = _tenant AND namespace = _namespace AND source_id = given.id
+            OFFSET 0) AS latest;  -- one probe each: before Postgres 17, an ANY may read them all
+        IF outdated THEN
+            RETURN 'source_outdated';
+        END IF;
+        -- A DELETE on askonce.sources since the miss may have found no row for one of these.
+        IF known < cardinality(cited) OR any_created_since THEN
+            refusal := askonce.refusal(ARRAY[askonce.source_deletes_key()], missed, _missed_at);
+            IF refusal IS NOT NULL THEN
+                RETURN refusal;
+            END IF;
+            INSERT INTO askonce.sources (tenant, namespace, source_id)
+            SELECT _tenant, _namespace, unnest(cited) ON CONFLICT DO NOTHING;
+        END IF;
+    END IF;
+
+    -- Taking turns makes a scope's ids commit in order, so a process that asks for the ids above the
+    -- last one it saw misses none. Ids follow the clock, so they still rise after a failover.
+    ignored := askonce.lock_scope(_scope_key);
+    SELECT id INTO last_id FROM askonce.entries
+    WHERE tenant = _tenant AND scope_key = _scope_key ORDER BY id DESC LIMIT 1;
+    last_id := greatest(last_id, (date_part('epoch', clock_timestamp()) * 1e6)::bigint * 1024);
+
+    IF _missed_at IS NOT NULL THEN
+        PERFORM FROM askonce.refreshes AS refresh
+        WHERE tenant = _tenant AND scope_key = _scope_key AND missed_at > _missed_at
+            AND announced_at > greatest(_missed_at, to_timestamp(checked_until))
+            AND EXISTS (
+                SELECT FROM unnest(new_entries) AS new WHERE new.question_key = refresh.question_key
+                    OR bit_count(new.sketch # refresh.sketch) <= radius);
+        IF FOUND THEN
+            RETURN 'refreshed_since_miss';
+        END IF;
+    END IF;
+
+    IF replaced IS NOT NULL THEN
+        ignored := askonce.own_deletes(true);
+        IF is_refresh THEN
+            -- A refresh waits for rows that are locked, since none of them may stay. The log keeps
+            -- an import from bringing them back.
+            FOR gone IN
+                DELETE FROM askonce.entries
+                WHERE question_key = ANY (replaced) AND tenant = _tenant COLLATE "default"
+                    AND dimensions = _dimensions
+                RETURNING id, question_key
+            LOOP
+                INSERT INTO askonce.purges (namespace, tenant, kind, target, entries, purged_at)
+                VALUES (_namespace, _tenant, 'refresh', gone.id || ' / ' || gone.question_key, 1,
+                    now() - interval '1 microsecond');  -- so that it does not cover the new entry
+            END LOOP;
+        ELSE
+            DELETE FROM askonce.entries WHERE tenant = _tenant COLLATE "default" AND ctid = ANY (ARRAY(
+                SELECT ctid FROM askonce.entries
+                WHERE question_key = ANY (replaced) AND tenant = _tenant COLLATE "default"
+                    AND dimensions = _dimensions
+                FOR UPDATE SKIP LOCKED));
+            replaced_any := FOUND;
+        END IF;
+    END IF;
+
+    -- Losing a new entry in a crash costs a miss. Losing a replacement brings an old answer back.
+    IF is_refresh OR replaced_any THEN
+        ignored := askonce.commit_durably();
+    ELSIF NOT durable THEN
+        ignored := set_config('synchronous_commit', 'off', true);
+    END IF;
+
+    INSERT INTO askonce.entries (
+        tenant, scope_key, id, expires_at, stored_at, used_at, size, ttl_s, clock_stored_at,
+        clock_id, question_key, sketch, embedding, answer, question, sources, metadata, tokens,
+        seconds, namespace, language, prompt_version, context_hash, embedder, dimensions,
+        nearest_id, nearest_similarity, nearest_reason, kind, context_free_key)
+    SELECT _tenant, _scope_key, last_id + new.ordinality,
+        CASE WHEN _clock_id IS NOT NULL THEN NULL
+            WHEN new.ttl_s > 1e10 THEN 'infinity' ELSE now() + make_interval(secs => new.ttl_s) END,
+        now(), now(), pg_column_size(new) + 400 + 300 * cardinality(new.sources), new.ttl_s,
+        clock_now, _clock_id, new.question_key, new.sketch, new.embedding, new.answer, new.question,
+        new.sources, new.metadata, new.tokens, new.seconds, _namespace, _language, _prompt_version,
+        _context_hash, _embedder, _dimensions, new.nearest_id, new.nearest_similarity,
+        new.nearest_reason, _kind, new.context_free_key
+    FROM unnest(new_entries) WITH ORDINALITY AS new;
+
+    IF cited <> '{}' THEN
+        INSERT INTO askonce.entry_sources (tenant, scope_key, entry_id, namespace, source_id)
+        SELECT _tenant, _scope_key, last_id + new.ordinality, _namespace, unnest(new.sources)
+        FROM unnest(new_entries) WITH ORDINALITY AS new;
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.remove_citing(
+    namespace text, source_ids text[], tenant text, dry_run boolean
+) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = auto SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    citing text := 'askonce.entry_sources AS link
+        WHERE link.source_id = ANY ($1) AND link.namespace = $2 AND ($3 IS NULL OR link.tenant = $3)';
+    removed bigint;
+BEGIN
+    IF source_ids IS NULL OR array_position(source_ids, NULL) IS NOT NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'a source id must not be NULL';
+    ELSIF dry_run THEN
+        EXECUTE format(
+            'SELECT count(*) FROM (SELECT DISTINCT tenant, scope_key, entry_id FROM %s) AS found', citing)
+        INTO removed USING source_ids, namespace, tenant;
+        RETURN removed;
+    END IF;
+    PERFORM askonce.mark(namespace, tenant, ARRAY(
+        SELECT askonce.mark_key('source', namespace, tenant, id) FROM unnest(source_ids) AS id));
+    PERFORM askonce.own_deletes(true);
+    EXECUTE format('DELETE FROM askonce.entries AS entry USING %s
+        AND (entry.tenant, entry.scope_key, entry.id) = (link.tenant, link.scope_key, link.entry_id)',
+        citing) USING source_ids, namespace, tenant;
+    GET DIAGNOSTICS removed = ROW_COUNT;
+    RETURN askonce.log_purge(
+        namespace, tenant, 'source', array_to_string(source_ids[1:100], ', '), removed);
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.purge_sources(
+    namespace text, source_ids text[], tenant text DEFAULT NULL, dry_run boolean DEFAULT false
+) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    removed bigint := askonce.remove_citing(namespace, source_ids, tenant, dry_run);
+BEGIN
+    -- These sources have changed, so the hash that the last sync gave each is now an old one.
+    IF NOT dry_run THEN
+        UPDATE askonce.sources AS source SET hash_outdated = true
+        WHERE source.source_id = ANY (source_ids) AND source.namespace = namespace
+            AND (tenant IS NULL OR source.tenant = tenant)
+            AND source.content_hash IS NOT NULL AND NOT source.hash_outdated;
+    END IF;
+    RETURN removed;
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.remove_rows(
+    cache_table regclass, condition text, namespace text, tenant text, dry_run boolean
+) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = auto SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    matching text := format(
+        '%s WHERE namespace = $1 AND ($2 IS NULL OR tenant = $2) AND %s', cache_table, condition);
+    removed bigint;
+BEGIN
+    IF dry_run THEN
+        EXECUTE 'SELECT count(*) FROM ' || matching INTO removed USING namespace, tenant;
+    ELSE
+        PERFORM askonce.own_deletes(true);
+        EXECUTE 'DELETE FROM ' || matching USING namespace, tenant;
+        GET DIAGNOSTICS removed = ROW_COUNT;
+    END IF;
+    RETURN removed;
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.purge_scope(
+    namespace text, tenant text DEFAULT NULL, language text DEFAULT NULL,
+    prompt_version text DEFAULT NULL, dry_run boolean DEFAULT false
+) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    in_scope text := concat_ws(' AND ', 'kind = ''semantic''',
+        'language = ' || quote_literal(language), 'prompt_version = ' || quote_literal(prompt_version));
+    removed bigint;
+BEGIN
+    IF NOT dry_run THEN
+        PERFORM askonce.mark(
+            namespace, tenant, ARRAY[askonce.scope_mark_key(namespace, tenant, language, prompt_version)]);
+    END IF;
+    removed := askonce.remove_rows('askonce.entries', in_scope, namespace, tenant, dry_run);
+    -- A whole tenant or namespace also loses its retrievals and answers. Embeddings cannot go stale.
+    IF language IS NULL AND prompt_version IS NULL THEN
+        IF NOT dry_run THEN
+            PERFORM askonce.hold_until_finished();
+            PERFORM askonce.remove_rows('askonce.entries', 'kind <> ''semantic''', namespace, tenant, false);
+        END IF;
+        removed := removed + askonce.remove_rows('askonce.retrievals', 'true', namespace, tenant, dry_run)
+            + askonce.remove_rows('askonce.answers', 'true', namespace, tenant, dry_run);
+    END IF;
+    IF dry_run THEN
+        RETURN removed;
+    END IF;
+    RETURN askonce.log_purge(namespace, tenant, 'scope',
+        concat_ws(' / ', coalesce(language, '*'), coalesce(prompt_version, '*')), removed);
+END $$;
+
+COMMENT ON FUNCTION askonce.purge_scope IS
+    'Remove the entries that match every part given. A whole tenant or namespace also loses its retrievals and answers.';
+
+CREATE OR REPLACE FUNCTION askonce.erase_tenant(namespace text, tenant text, dry_run boolean DEFAULT false)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    removed bigint;
+    naming regclass;
+BEGIN
+    IF tenant IS NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'erase_tenant needs a tenant';
+    END IF;
+    removed := askonce.purge_scope(namespace, tenant, dry_run => dry_run);
+    IF dry_run THEN
+        RETURN removed;
+    END IF;
+    PERFORM askonce.mark(namespace, tenant, ARRAY[askonce.mark_key('erased', namespace, tenant)]);
+    PERFORM askonce.retire_corpus_versions(namespace, tenant);
+    PERFORM askonce.own_deletes(true);
+    -- The tables that have no namespace column lose their rows through foreign keys.
+    FOR naming IN
+        SELECT attrelid FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid
+        WHERE relnamespace = 'askonce'::regnamespace AND relkind = 'r'
+            AND attname IN ('tenant', 'namespace')
+        GROUP BY attrelid HAVING count(*) = 2 ORDER BY attrelid
+    LOOP
+        EXECUTE format('DELETE FROM %s WHERE tenant = $1 AND namespace = $2', naming)
+        USING tenant, namespace;
+    END LOOP;
+    -- The hash keeps an import from bringing the tenant back, without naming it.
+    RETURN askonce.log_purge(namespace, NULL, 'erase tenant',
+        encode(sha256(convert_to(tenant, 'UTF8')), 'hex'), removed);
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.purge_uncited(namespace text, tenant text, dry_run boolean)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    uncited text := 'kind = ''semantic'' AND cardinality(sources) = 0';
+BEGIN
+    IF dry_run THEN
+        RETURN askonce.remove_rows('askonce.entries', uncited, namespace, tenant, true);
+    END IF;
+    PERFORM askonce.mark(namespace, tenant, ARRAY[askonce.mark_key('uncited', namespace, tenant)]);
+    RETURN askonce.log_purge(namespace, tenant, 'uncited', NULL,
+        askonce.remove_rows('askonce.entries', uncited, namespace, tenant, false));
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.sync_sources(
+    namespace text, tenant text, source_ids text[], content_hashes text[],
+    dry_run boolean DEFAULT false
+) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    whole_tenant bigint[] := ARRAY[askonce.mark_key('all', namespace, tenant)];
+    changed text[];
+    new_hashes text[];  -- NULL for a source that is gone
+    any_new boolean;
+    first_sync boolean;
+    removed bigint := 0;
+BEGIN
+    IF tenant IS NULL OR array_position(source_ids || content_hashes, NULL) IS NOT NULL
+        OR cardinality(source_ids) IS DISTINCT FROM cardinality(content_hashes)
+    THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'sync_sources needs a tenant, and one content hash for each source id';
+    ELSIF NOT dry_run THEN
+        PERFORM askonce.shut_out(namespace, tenant, whole_tenant);
+    END IF;
+
+    SELECT array_agg(id) FILTER (WHERE differs), array_agg(given.hash) FILTER (WHERE differs),
+        bool_or(given.hash IS NOT NULL AND known.hash IS NULL), count(known.hash) = 0
+    INTO changed, new_hashes, any_new, first_sync
+    FROM unnest(source_ids, content_hashes) AS given (id, hash)
+    FULL JOIN (
+        SELECT source.source_id AS id, source.content_hash AS hash, source.hash_outdated
+        FROM askonce.sources AS source
+        WHERE source.tenant = tenant AND source.namespace = namespace AND source.removed_at IS NULL
+    ) AS known USING (id),
+    LATERAL (SELECT (given.hash = known.hash) IS NOT TRUE OR known.hash_outdated AS differs) AS comparison;
+
+    -- Before the first sync, an answer on its way may cite a source that has no row here.
+    IF first_sync AND NOT dry_run THEN
+        PERFORM askonce.mark(namespace, tenant, whole_tenant);
+    END IF;
+    IF changed IS NULL THEN
+        RETURN 0;
+    ELSIF any_new THEN
+        removed := askonce.purge_uncited(namespace, tenant, dry_run);
+    END IF;
+    removed := removed + askonce.remove_citing(namespace, changed, tenant, dry_run);
+    IF dry_run THEN
+        RETURN removed;
+    END IF;
+
+    -- A source that was synced and is now gone keeps its row, so that answers citing it are refused.
+    INSERT INTO askonce.sources AS source (tenant, namespace, source_id, content_hash)
+    SELECT tenant, namespace, given.* FROM unnest(changed, new_hashes) AS given
+    ON CONFLICT ON CONSTRAINT sources_pkey DO UPDATE
+    SET content_hash = excluded.content_hash, hash_outdated = false,
+        old_hashes = (array_remove(source.content_hash || source.old_hashes, NULL))[1:10],
+        removed_at = CASE
+            WHEN excluded.content_hash IS NULL AND source.content_hash IS NOT NULL THEN now() END;
+    PERFORM askonce.own_deletes(true);
+    DELETE FROM askonce.sources AS source
+    WHERE source.tenant = tenant AND source.namespace = namespace
+        AND source.content_hash IS NULL AND source.removed_at IS NULL;
+    PERFORM askonce.own_deletes(false);
+    RETURN removed;
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.hold_until_finished() RETURNS void LANGUAGE sql
+RETURN pg_advisory_xact_lock(askonce.unfinished_key(pg_current_xact_id()));
+
+CREATE OR REPLACE FUNCTION askonce.log_replaced(namespace text, tenant text, cache text, hashes text[])
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF hashes IS DISTINCT FROM '{}' THEN
+        PERFORM askonce.hold_until_finished();
+        PERFORM askonce.commit_durably();  -- or a crash would bring the old values back
+        INSERT INTO askonce.replacements (namespace, tenant, cache, hashes)
+        VALUES (namespace, tenant, cache, hashes);
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.outdate_cached(namespace text, tenant text, VARIADIC dependencies text[])
+RETURNS void LANGUAGE plpgsql SET enable_bitmapscan = on AS $$
+DECLARE
+    dependency text;
+BEGIN
+    IF tenant IS NULL OR array_position(dependencies, NULL) IS NOT NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'no argument of this purge may be NULL';
+    END IF;
+    PERFORM askonce.hold_until_finished();
+    FOREACH dependency IN ARRAY dependencies LOOP  -- in the order given, which avoids deadlocks
+        PERFORM askonce.mark(
+            namespace, tenant, ARRAY[askonce.mark_key('cached', namespace, tenant, dependency)]);
+    END LOOP;
+    PERFORM askonce.remove_rows('askonce.entries',
+        format('kind <> ''semantic'' AND sources && %L', dependencies), namespace, tenant, false);
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.source_deleted() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM askonce.remove_citing(OLD.namespace, ARRAY[OLD.source_id], OLD.tenant, false);
+    RETURN OLD;
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.purge_unseen_sources(seen pg_snapshot) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(askonce.source_deletes_key());
+    PERFORM askonce.mark('', NULL, ARRAY[askonce.source_deletes_key()]);
+    PERFORM askonce.remove_citing(namespace, ARRAY[source_id], tenant, false) FROM askonce.sources
+    WHERE created_by >= pg_snapshot_xmin(seen) AND NOT pg_visible_in_snapshot(created_by, seen)
+        AND pg_visible_in_snapshot(created_by, pg_current_snapshot());
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.sources_deleting() RETURNS trigger LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    PERFORM askonce.purge_unseen_sources(pg_current_snapshot());
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE TRIGGER sources_deleting BEFORE DELETE OR TRUNCATE ON askonce.sources
+FOR EACH STATEMENT WHEN (current_setting('askonce.own_deletes', true) IS DISTINCT FROM 'true')
+EXECUTE FUNCTION askonce.sources_deleting();
+
+CREATE OR REPLACE FUNCTION askonce.links_truncated() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    emptied text;
+BEGIN
+    FOREACH emptied IN ARRAY ARRAY(SELECT DISTINCT namespace FROM askonce.entries) LOOP
+        PERFORM askonce.mark(emptied, NULL, ARRAY[askonce.mark_key('all', emptied, NULL)]);
+        PERFORM askonce.log_purge(emptied, NULL, 'scope', '* / *',
+            askonce.remove_rows('askonce.entries', 'kind = ''semantic''', emptied, NULL, false));
+    END LOOP;
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.sweep_sources(batch bigint)
+RETURNS bigint LANGUAGE plpgsql SET lock_timeout = '100ms' SET enable_seqscan = on AS $$
+DECLARE
+    unused record;
+    removed bigint := 0;
+BEGIN
+    PERFORM askonce.own_deletes(true);
+    FOR unused IN EXECUTE
+        'SELECT tenant, namespace, source_id FROM askonce.sources
+        WHERE content_hash IS NULL AND (removed_at > now() - interval ''30 days'') IS NOT TRUE
+        EXCEPT SELECT tenant, namespace, source_id FROM askonce.entry_sources LIMIT $1' USING batch
+    LOOP
+        -- A write that is about to cite the source holds one of these two locks.
+        EXIT WHEN NOT pg_try_advisory_xact_lock(askonce.large_writes_key());
+        CONTINUE WHEN NOT pg_try_advisory_xact_lock(
+            askonce.mark_key('source', unused.namespace, unused.tenant, unused.source_id));
+        PERFORM FROM askonce.entry_sources WHERE source_id = unused.source_id
+            AND namespace = unused.namespace AND tenant = unused.tenant LIMIT 1;
+        CONTINUE WHEN FOUND;
+        DELETE FROM askonce.sources WHERE source_id = unused.source_id
+            AND namespace = unused.namespace AND tenant = unused.tenant AND content_hash IS NULL;
+        removed := removed + FOUND::integer;
+    END LOOP;
+    PERFORM askonce.own_deletes(false);
+    RETURN removed;
+END $$;
+
+CREATE OR REPLACE VIEW askonce.live_entries AS
+SELECT namespace, tenant, language, prompt_version, id, question, answer, sources, metadata, hits,
+    tokens, seconds, size, stored_at, used_at, expires_at, embedder, dimensions, context_hash,
+    scope_key
+FROM askonce.entries WHERE kind = 'semantic' AND (expires_at > now() OR expires_at IS NULL);
+
+CREATE OR REPLACE VIEW askonce.sizes AS
+SELECT namespace, tenant, cache, count(*) FILTER (WHERE (expires_at <= now()) IS NOT TRUE) AS entries,
+    count(*) FILTER (WHERE expires_at <= now()) AS expired, sum(size)::bigint AS bytes
+FROM (
+    SELECT namespace, tenant, 'semantic' AS cache, expires_at, size FROM askonce.entries
+    WHERE kind = 'semantic'
+    UNION ALL SELECT namespace, tenant, 'embedding', expires_at, size FROM askonce.embeddings
+    UNION ALL SELECT namespace, tenant, 'retrieval', expires_at, size FROM askonce.retrievals
+    UNION ALL SELECT namespace, tenant, 'answer', expires_at, size FROM askonce.answers
+) AS stored GROUP BY namespace, tenant, cache;

@@ -1,0 +1,89 @@
+"""The misses that may still be followed by a write, for calls that carry nothing between the two.
+
+`store` is not given the result of its `lookup`, nor a three-caches `put` that of its `get`. So the
+cache object notes the snapshot of each miss here, by its key. The write then takes a snapshot back,
+and is refused if a purge came after it.
+
+Several callers can miss the same key, and a write may come from another thread or task than its
+miss. So a write is judged by the oldest miss of its key that is still unanswered.
+"""
+
+import asyncio
+import threading
+import time
+import weakref
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from askonce.runtime.threads import reset_now_and_after_fork
+
+# Misses are kept in two generations. When the newer one is this old or this large, the older goes.
+_GENERATION_S = 600
+_GENERATION_SIZE = 50_000
+
+
+@dataclass(slots=True)
+class _Miss:
+    snapshot: Any
+    answered: bool = False  # by another caller, as far as we can tell
+
+
+_ByCaller = dict[object, _Miss]  # oldest first
+
+
+class RecentMisses:
+    def __init__(self) -> None:
+        reset_now_and_after_fork(self)
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._older: dict[Hashable, _ByCaller] = {}
+        self._newer: dict[Hashable, _ByCaller] = {}
+        self._room = _GENERATION_SIZE
+        self._ends_at = time.monotonic() + _GENERATION_S
+
+    def note(self, key: Hashable, snapshot: Any) -> None:
+        """Remember a miss. It takes the place of this caller's earlier miss of the same key."""
+        caller = _caller()
+        with self._lock:
+            self._age()
+            self._room -= 1
+            if older := self._older.get(key):
+                older.pop(caller, None)
+            misses = self._newer.setdefault(key, {})
+            misses.pop(caller, None)
+            misses[caller] = _Miss(snapshot)
+
+    def take(self, key: Hashable) -> Any:
+        """The snapshot to judge a write of this key by, or None if it follows no miss."""
+        with self._lock:
+            if key not in self._newer and key not in self._older:
+                return None
+            self._age()
+            caller = _caller()
+            generations = self._older.get(key, {}), self._newer.get(key, {})
+            open_misses = [
+                miss
+                for misses in generations
+                for missed_by, miss in misses.items()
+                if not miss.answered or missed_by == caller
+            ]
+            own = [misses.pop(caller) for misses in generations if caller in misses]
+            if open_misses and not own:
+                open_misses[-1].answered = True  # the newest, so that the oldest still counts
+            return open_misses[0].snapshot if open_misses else None
+
+    def _age(self) -> None:
+        if (now := time.monotonic()) > self._ends_at or not self._room:
+            long_idle = now > self._ends_at + _GENERATION_S
+            self._older, self._newer = {} if long_idle else self._newer, {}
+            self._room, self._ends_at = _GENERATION_SIZE, now + _GENERATION_S
+
+
+def _caller() -> object:
+    """Stands for the current task or thread, without keeping it alive."""
+    try:
+        return weakref.ref(asyncio.current_task() or threading.current_thread())
+    except RuntimeError:  # there is no event loop
+        return weakref.ref(threading.current_thread())

@@ -1,0 +1,106 @@
+"""Making a refresh stand: after it, no older answer to the same question is served or stored.
+
+`put` calls both functions. A refresh is first announced in the database, and from then on
+`askonce.store` refuses every older miss whose question is near. Only then does the refresh look for
+the entries to replace, so none can slip in unseen.
+"""
+
+import math
+
+from sqlalchemy import Double, func, select
+
+from askonce.backend.snapshot import SNAPSHOT_PARAMS, Snapshot, snapshot_values
+from askonce.db.models import Entry, Refresh
+from askonce.db.statement import Statement, equal_to_params, param, params_for
+from askonce.runtime.steps import Steps
+from askonce.semantic.lookup import CheckUnavailableError, Lookup
+from askonce.semantic.search.nearest import nearest_statement
+from askonce.semantic.search.sketches import sketch
+from askonce.vectors import SKETCH_BITS
+
+_MOST_REPLACED = 8
+
+_ANNOUNCE = Statement(
+    select(
+        func.askonce.announce_refresh(
+            *params_for(Refresh.namespace, Refresh.tenant, Refresh.scope_key),
+            *params_for(Refresh.question_key, Refresh.question, Refresh.sketch),
+            *SNAPSHOT_PARAMS,
+        )
+    )
+)
+_NEWER = Statement(
+    select(
+        func.date_part("epoch", Refresh.announced_at),
+        Refresh.question_key,
+        Refresh.question,
+        func.bit_count(Refresh.sketch.op("#")(*params_for(Refresh.sketch))),
+    ).where(
+        equal_to_params(Refresh.tenant, Refresh.scope_key),
+        Refresh.missed_at > func.to_timestamp(param("missed_at", Double)),
+    )
+)
+_NEAREST = nearest_statement(Entry.question_key, Entry.question, limit=_MOST_REPLACED)
+
+
+def begin_refresh(lookup: Lookup, snapshot: Snapshot) -> Steps[list[bytes]]:
+    """Announce a refresh, and return the keys of the stored questions that it would be served."""
+    engine, partition, vector = lookup.engine, lookup.partition, lookup.vector
+    # If this is refused, so is the write that follows.
+    yield from engine.database.query(
+        _ANNOUNCE,
+        namespace=partition.namespace,
+        question_key=partition.question_key(lookup.question),
+        question=lookup.question,
+        **_position(lookup),
+        **snapshot_values(snapshot),
+    )
+    outdated = []
+    if seen := (yield from lookup.seen_before()):
+        outdated.append(partition.question_key(seen[0].question))
+    if vector is not None:
+        threshold = (yield from engine.settings.of(partition)).threshold
+        rows, _ = yield from engine.search.nearest(
+            _NEAREST, partition, vector, threshold, _MOST_REPLACED, engine.now()
+        )
+        for distance, _, key, question in rows:
+            if key not in outdated and (yield from _may_be_same(lookup, question, 1 - distance)):
+                outdated.append(key)
+    return outdated
+
+
+def rule_out_refreshes(lookup: Lookup, snapshot: Snapshot) -> Steps[float | None]:
+    """Check the refreshes that are newer than a miss, after `askonce.store` found one near it.
+
+    Returns when the last of them was announced, or None if one of them asked the same question.
+    """
+    engine, own_key = lookup.engine, lookup.partition.question_key(lookup.question)
+    rows = yield from engine.database.query(
+        _NEWER, missed_at=snapshot.database_time, **_position(lookup)
+    )
+    for _, key, question, differing_bits in rows:
+        if key == own_key:
+            return None
+        if differing_bits is not None and differing_bits <= engine.refresh_radius:
+            similarity = math.cos(math.pi * differing_bits / SKETCH_BITS)  # a close estimate
+            if (yield from _may_be_same(lookup, question, similarity)):
+                return None
+    return max((row[0] for row in rows), default=snapshot.database_time)
+
+
+def _may_be_same(lookup: Lookup, other: str, similarity: float) -> Steps[bool]:
+    """In doubt it may: dropping an answer only costs a miss."""
+    setting = yield from lookup.engine.settings.of(lookup.partition)
+    try:
+        return (yield from lookup.verdict(other, similarity, setting.cutoff)).passed
+    except CheckUnavailableError:
+        return True
+
+
+def _position(lookup: Lookup) -> dict[str, object]:
+    vector = lookup.vector
+    return {
+        "tenant": lookup.partition.scope[0],
+        "scope_key": lookup.partition.scope_key(0 if vector is None else len(vector)),
+        "sketch": None if vector is None else sketch(vector),
+    }

@@ -1,0 +1,72 @@
+"""Asking the sharing check whether an answer may be stored for other people.
+
+Every write by text comes through `Sharing.refusals`: `put`, `ask` and `warm`, and with them the
+integrations and the three caches' similarity tier. `askonce.sharing` makes the decision.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+from askonce.errors import UnavailableError
+from askonce.results import Answer, Reason
+from askonce.runtime.breaker import Breaker
+from askonce.runtime.steps import Compute, Steps
+from askonce.sharing import SharingCheck, personal_identifier
+
+NOT_SHAREABLE = (Reason.PERSONAL, Reason.ECHOES_ASKER, Reason.RANDOM, Reason.TIME_SENSITIVE)
+
+_AT_ONCE = 32
+
+
+def is_personal(question: str, answer: Answer) -> bool:
+    """Whether the caller says so, or a text holds an identifier such as a card number."""
+    return answer.personal or personal_identifier(question, answer.text) is not None
+
+
+class Sharing:
+    def __init__(self, *, model: bool, timeout_s: float) -> None:
+        self._check = SharingCheck(model=model)
+        self._breaker = Breaker("sharing check")
+        self._timeout_s = timeout_s
+        self._loaded = False
+
+    def load(self) -> Steps[None]:
+        yield from self._breaker.call(Compute(self._check.load), bool)
+        self._loaded = True
+
+    def refusals(self, answers: Sequence[tuple[str, Answer]]) -> Steps[list[Reason | None]]:
+        """For each question and its answer, why it must not be stored, or None if it may be."""
+        found: list[Reason | None] = []
+        try:
+            if not self._loaded and not all(answer.personal for _, answer in answers):
+                yield from self.load()
+            for start in range(0, len(answers), _AT_ONCE):
+                check = partial(self._refusals, answers[start : start + _AT_ONCE])
+                request = Compute(check, self._timeout_s, urgent=True)
+                found += yield from self._breaker.call(request, list)
+        except UnavailableError as error:
+            found += [Reason.of_failure(error, Reason.CHECK_UNAVAILABLE)] * (
+                len(answers) - len(found)
+            )
+        return found
+
+    def _refusals(self, answers: Sequence[tuple[str, Answer]]) -> list[Reason | None]:
+        return [
+            Reason.PERSONAL
+            if answer.personal
+            else self._check.refusal(
+                question,
+                answer.text,
+                has_ttl=answer.ttl_s is not None,
+                other_text="\n".join(_values_in(answer.metadata)),  # a hit hands these out too
+            )
+            for question, answer in answers
+        ]
+
+
+def _values_in(value: object) -> Iterator[str]:
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _values_in(item)
+    else:
+        yield str(value)
