@@ -19,6 +19,12 @@ RUNS = {
         for dimensions in (384, 1536)
         for entries in (1_000, 10_000, 100_000)
     },
+    **{
+        f"redisvl-{entries}": partial(
+            lookups.one_scope, entries=entries, dimensions=384, slow_peers=False
+        )
+        for entries in (1_000, 10_000, 100_000)
+    },
     "hnsw": lookups.against_hnsw,
     "tenants": lookups.many_tenants,
     "text": traffic.by_text,
@@ -41,7 +47,7 @@ def main(questions, redis_port, only, seed, plot):
     """Print a Markdown table. QUESTIONS is a file of 110,000 or more, in a `question` column."""
     pool, figures = Questions.read(questions, seed), []
     click.echo("| Work | Who | Result | p99 | Recall | askonce is |\n|---|---|--:|--:|--:|--:|")
-    for name in only or RUNS:
+    for name in only or [name for name in RUNS if not name.startswith("redisvl")]:
         with empty_servers(redis_port) as servers:
             new = asyncio.run(RUNS[name](servers, pool))
         for _, group in itertools.groupby(new, lambda figure: figure.work):

@@ -1,4 +1,4 @@
-"""askonce and its peers behind one face, each on its default settings.
+"""askonce and its peers behind one interface, each on its default settings.
 
 An entry's answer is its row number, which is how a run tells whether the right one was served.
 """
@@ -28,15 +28,23 @@ class Askonce:
     name = "askonce"
 
     def __init__(self, servers, dimensions=384):
+        self.servers = servers
         self.cache = SemanticCache(THRESHOLD, url=servers.url)
         self.async_cache = AsyncSemanticCache(THRESHOLD, url=servers.url)
 
     def fill(self, tenant, texts, vectors, first_row=0):
         answers = [
-            (text, Answer(str(row), sources=[], personal=False))
+            (text, Answer(str(row), sources=[], personal=False, ttl_s=86_400))
             for row, text in enumerate(texts, first_row)
         ]
-        assert self.cache.warm(scope(tenant), answers, vectors=vectors) == len(texts)
+        if self.cache.warm(scope(tenant), answers, vectors=vectors) < len(texts):
+            # The sharing check takes a few row numbers for random ones. Recall needs every row.
+            stored = set(
+                self.servers.sql(f"SELECT answer FROM askonce.entries WHERE tenant = '{tenant}'")
+            )
+            for (text, answer), vector in zip(answers, vectors, strict=True):
+                if (answer.text,) not in stored:
+                    assert self.cache.store(scope(tenant), text, vector, answer.text, [])
 
     def lookup(self, tenant, vector):
         return self.cache.lookup((tenant, "en", "v1"), vector)

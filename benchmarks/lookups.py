@@ -36,9 +36,9 @@ def warm_up(contender, requests):
     contender.cache.flush()
 
 
-async def one_scope(servers, pool, entries, dimensions):
+async def one_scope(servers, pool, entries, dimensions, slow_peers=True):
     questions = pool.first(entries, dimensions)
-    kinds = [Askonce, RedisVL] + [GPTCache, PlainPgvector] * (dimensions == 384)
+    kinds = [Askonce, RedisVL] + [GPTCache, PlainPgvector] * (dimensions == 384 and slow_peers)
     contenders = [kind(servers, dimensions) for kind in kinds]
     size, figures = f"{entries:,} entries, {dimensions:,} dimensions", []
     for contender in contenders:
@@ -104,11 +104,11 @@ async def many_tenants(servers, pool):
 
 async def large_purge(servers, pool):
     questions, ours, times = pool.first(25_000), Askonce(servers), []
-    answers = [(text, Answer("0", sources=["page"], personal=False)) for text in questions.texts]
+    answers = [(text, Answer("Yes.", sources=["page"], personal=False)) for text in questions.texts]
     for _ in range(3):
-        ours.cache.warm(scope("acme"), answers, vectors=questions.vectors)
+        stored = ours.cache.warm(scope("acme"), answers, vectors=questions.vectors)
         began = time.perf_counter()
-        assert ours.cache.invalidate_source("page") == len(answers)
+        assert ours.cache.invalidate_source("page") == stored
         times.append((time.perf_counter() - began) * 1e3)
     return [Figure("purge a source with 25,000 entries", ours.name, np.median(times), "ms")]
 

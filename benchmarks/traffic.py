@@ -101,7 +101,9 @@ async def by_text(servers, pool):
     questions = pool.first(ENTRIES)
     ours = SemanticCache(url=servers.url, embedder="all-MiniLM-L6-v2")
     ours.load_models()
-    answers = [(text, Answer("0", sources=[], personal=False)) for text in questions.texts]
+    answers = [
+        (text, Answer("Yes.", sources=[], personal=False, ttl_s=86_400)) for text in questions.texts
+    ]
     ours.warm(scope("acme"), answers, vectors=questions.vectors)
     theirs = RedisVL(servers, vectorizer=HFTextVectorizer("sentence-transformers/all-MiniLM-L6-v2"))
     theirs.fill("acme", questions.texts, questions.vectors)
