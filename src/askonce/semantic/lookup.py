@@ -228,11 +228,18 @@ class Lookup:
             raise
         except UnavailableError as error:
             raise CheckUnavailableError(str(error)) from error
-        if verdict.passed and (
-            yield from is_reported(engine, partition.scope[0], self.question, other)
-        ):
-            return REPORTED_WRONG
+        if verdict.passed:
+            return (yield from self.forbidden(other)) or verdict
         return verdict
+
+    def forbidden(self, other: str) -> Steps[Verdict | None]:
+        """Why the tenant forbids serving the other question's answer, or None if it does not.
+
+        Every hit but an exact repeat must ask this first, however sure it is.
+        """
+        tenant = self.partition.scope[0]
+        reported = yield from is_reported(self.engine, tenant, self.question, other)
+        return REPORTED_WRONG if reported else None
 
     def miss(
         self,
