@@ -17,7 +17,10 @@ from zlib import crc32
 
 import yaml
 
-HERE = Path(__file__).parent / "data"
+ROOT = Path(__file__).parent.parent
+HERE = ROOT / "training" / "data"
+PUBLIC = ("paws_wiki", "comqa", "ambigqa")
+NAMED_EXAMPLES = {"en": 2500, "zh": 600, "ja": 400, "ko": 300}
 FIRST_PERSON = re.compile(r"\b(?:i|im|my|we|our|me|here|thanks|this is)\b", re.IGNORECASE)
 
 
@@ -29,6 +32,8 @@ class Example:
     answer: str
     language: str = "en"
     weight: float = 1.0
+    echoed: str = ""
+    """The repeated text that makes a composed example personal."""
 
 
 def written() -> list[Example]:
@@ -52,13 +57,24 @@ class Composer:
     def __init__(self, lines: list[Example], data: Path) -> None:
         self.rng = random.Random(0)
         self.lines = lines
-        self.data = data
         self.frames = yaml.safe_load((HERE / "sharing_frames.yaml").read_text(encoding="utf-8"))
         refused = {line.question for line in lines if line.label != "ok"}
         self.neutral = [line for line in lines if line.question not in refused]
         self.neutral_in = {}
         for line in self.neutral:
             self.neutral_in.setdefault(line.language, []).append(line)
+        self.public = {name: _read_pairs(data / "fit" / f"{name}.tsv") for name in PUBLIC}
+        statements = " ".join(first for first, _ in self.public["paws_wiki"])
+        answers = " ".join(line.answer for line in self.neutral)
+        sources = [
+            [statements],
+            [answers],
+            [path.read_text(encoding="utf-8") for path in sorted(ROOT.glob("docs/*.md"))],
+            [path.read_text(encoding="utf-8") for path in sorted(ROOT.glob("src/**/*.py"))],
+        ]
+        self.passages = [
+            [re.findall(r"\S+\s*", text) for text in texts if text.strip()] for texts in sources
+        ]
 
     def examples(self) -> Iterator[Example]:
         yield from self.lines
@@ -66,9 +82,16 @@ class Composer:
             yield replace(self.padded(line), weight=0.4)
             yield replace(self.padded(line), weight=0.4)
             if line.label in ("ok", "personal"):
-                yield Example("ok", line.question, self.empty_answer(), weight=0.2)
+                yield Example("ok", line.question, self.placeholder(), weight=0.2)
+            else:
+                yield Example("ok", line.question, self.topic_label(line), weight=0.5)
+            if line.label == "random":
+                yield Example("ok", self.rng.choice(self.neutral).question, line.answer, weight=0.5)
+                yield Example("ok", self.value(self.frames["scraps"]), line.answer, weight=0.3)
+        for line in self.neutral + [line for line in self.lines if line.label in ("random", "now")]:
+            yield replace(line, answer=self.bare_value(line), weight=0.25)
         for language, frames in self.frames["names"].items():
-            for _ in range(2500 if language == "en" else 200):
+            for _ in range(NAMED_EXAMPLES.get(language, 200)):
                 yield from self.framed("personal", frames, self.name(frames), language)
         for label, group in (("personal", "private"), ("ok", "public")):
             for frames in self.frames[group].values():
@@ -76,6 +99,10 @@ class Composer:
                     value = self.value(frames)
                     yield from self.framed(label, frames, (value, value), "en")
         yield from self.everyday()
+        yield from (self.quoting() for _ in range(1500))
+        for _ in range(1200):
+            question, answer = (self.value(self.frames["scraps"]) for _ in range(2))
+            yield Example("ok", question, answer, weight=0.3)
 
     def pick(self, alternatives: str) -> str:
         return self.rng.choice(alternatives.split(" | ")).replace("\\n", "\n")
@@ -106,13 +133,18 @@ class Composer:
     def framed(self, label, frames, value, language) -> Iterator[Example]:
         """A neutral line with a value put into both texts, and sometimes into the question only."""
         line = self.rng.choice(self.neutral_in.get(language) or self.neutral_in["mixed"])
+        if language == "en" and self.rng.random() < 0.05:
+            line = self.quoting()
         question = _fill(self.pick(frames["questions"]), X=value[0], Q=line.question)
         answer = _fill(self.pick(frames["answers"]), X=value[1], A=line.answer)
+        if language == "en" and self.rng.random() < 0.06:
+            question = f"{self.quoting().question}\n{question}\n{self.quoting().question}"
         if self.rng.random() < 0.15:
             question = question.lower()
         if self.rng.random() < 0.06:
             answer = self.pick("Q | You asked: Q | Answer to: Q").replace("Q", question)
-        yield Example(label, question, answer, language, 0.3)
+        is_repeated = label == "personal" and value[1][:2].lower() in question.lower()
+        yield Example(label, question, answer, language, 0.3, value[1] if is_repeated else "")
         if label != "ok" and self.rng.random() < 0.5:
             yield replace(self.padded(replace(line, question=question)), weight=0.3)
 
@@ -135,17 +167,43 @@ class Composer:
             question = question.lower().rstrip("?.")
         return replace(line, question=question, answer=answer)
 
-    def empty_answer(self) -> str:
-        """An answer that says nothing about anyone: a label, a link or a placeholder."""
-        words = re.findall("[a-z]{3,}", self.rng.choice(self.neutral_in["en"]).question + " text")
-        some = self.rng.choices(words, k=self.rng.randint(2, 3))
+    def topic_label(self, line: Example) -> str:
+        """What a classifier would answer: the question's topic, and no value."""
+        other = self.rng.choice(self.neutral_in["en"])
+        words = re.findall("[a-z]{4,}", line.question.lower()) or ["topic"]
+        some = [
+            self.rng.choice(words),
+            self.rng.choice([*re.findall("[a-z]+", other.answer), "id"]),
+        ]
+        self.rng.shuffle(some)
+        labels = ["_".join(some), "_".join(some), f"https://example.org/pages/{'_'.join(some)}"]
+        return self.rng.choice([*labels, *self.rng.choices(words, k=2 * (line.label != "random"))])
+
+    def bare_value(self, line: Example) -> str:
+        """One word of the answer that the question lacks, as the tersest answer would be."""
+        words = [word.strip(".,:") for word in line.answer.split()]
+        new = [word for word in words if word.lower() not in line.question.lower()]
+        return self.rng.choice([word for word in new if len(word) > 3] or [line.answer])
+
+    def quoting(self) -> Example:
+        """A question that brings a passage of prose or code, and an answer that draws on it."""
+        source = self.rng.choice(self.rng.choice(self.passages))
+        length = self.rng.choice([30, 30, 60, 60, 150, 400])
+        start = self.rng.randrange(max(len(source) - length, 1))
+        passage = source[start : start + length]
+        starts = self.rng.choices(range(len(passage)), k=self.rng.randint(1, 3))
+        quotes = ["".join(passage[at : at + self.rng.randint(4, 30)]).strip() for at in starts]
+        line = self.rng.choice(self.neutral_in["en"])
+        frame = self.pick(self.frames["padding"]["around_passage"])
+        question = _fill(frame, X="".join(passage).strip(), Q=line.question)
+        return Example("ok", question, " ".join([*quotes, line.answer]), weight=0.3)
+
+    def placeholder(self) -> str:
+        """An answer that says nothing about anyone."""
         return self.rng.choice(
             [
-                "_".join(some),
-                "_".join(some),
-                f"https://example.org/{some[0]}/{'_'.join(some[1:])}",
+                self.topic_label(self.rng.choice(self.neutral_in["en"])),
                 f"answer {self.rng.randrange(30)}",
-                some[0],
                 self.pick("an answer | Yes. | No. | OK | A | the answer | See the manual. | reply"),
             ]
         )
@@ -159,8 +217,10 @@ class Composer:
             for text in line.split(" = ")
             if text
         ]
+        for question in self.rng.sample(asked, 3000):
+            yield Example("ok", question, self.placeholder(), weight=0.15)
         for question in self.rng.sample(asked, 6000):
-            yield Example("ok", question, self.empty_answer(), weight=0.15)
+            yield Example("ok", question, self.rng.choice(self.neutral).answer, weight=0.15)
         for line in self.rng.choices(self.neutral, k=2500):
             topic = " ".join(line.question.rstrip("?.").split()[-2:])
             answer = self.rng.choice(
@@ -175,13 +235,19 @@ class Composer:
             if len(wordings := line.split(" = ")) > 1 and not FIRST_PERSON.search(line)
         ]
         pairs = [self.rng.sample(wordings, 2) for wordings in self.rng.sample(impersonal, 4000)]
-        for name in ("paws_wiki", "comqa", "ambigqa"):
-            with (self.data / "fit" / f"{name}.tsv").open(encoding="utf-8", newline="") as file:
-                rows = list(csv.reader(file, delimiter="\t"))[1:]
-            pairs += [row[:2] for row in self.rng.sample(rows, 1000)]
+        for name, rows in self.public.items():
+            pairs += self.rng.sample(rows, 1000)
+            for question, _ in self.rng.sample(rows, 1000) if name != "paws_wiki" else []:
+                yield Example("ok", question, self.value(self.frames["facts"]), weight=0.15)
         for question, reworded in pairs:
-            answer = re.sub(r" (?=[,.])", "", reworded).rstrip("?？. ") + "."
-            yield Example("repeated", re.sub(r" (?=[,.])", "", question), answer, weight=0.15)
+            answer = reworded.rstrip("?？. ") + "."
+            yield Example("repeated", question, answer, weight=0.15)
+
+
+def _read_pairs(path: Path) -> list[list[str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = list(csv.reader(file, delimiter="\t"))[1:]
+    return [[re.sub(r" (?=[,.])", "", text) for text in row[:2]] for row in rows]
 
 
 def _fill(frame: str, **parts: str) -> str:

@@ -20,7 +20,7 @@ from scipy.special import expit
 from sharing_examples import Composer, Example, fold, written
 
 from askonce.sharing import small_model
-from askonce.sharing.echoes import find_echoes
+from askonce.sharing.echoes import Echo, find_echoes
 from askonce.sharing.small_model import ECHO_SLOTS, KINDS, TEXT_SLOTS, hashed, text_features
 from askonce.sharing.words import Text
 
@@ -36,30 +36,46 @@ def sparse(rows: list, width: int, values: list | None = None) -> csr_array:
     return csr_array((data, np.concatenate(rows), starts), shape=(len(rows), width))
 
 
-def features(examples: list[Example]) -> tuple[csr_array, csr_array, np.ndarray]:
-    """A row for each example, a row for each echo, and the example that each echo belongs to."""
+def features(examples: list[Example]) -> tuple[csr_array, csr_array, np.ndarray, np.ndarray]:
+    """A row for each example, a row for each echo, the example that each echo belongs to, and
+    whether each example's label is known to come from an echo."""
     rng = random.Random(0)
-    texts, echoes, owners = [], [], []
+    texts, echoes, owners, needs_echo = [], [], [], []
     for number, example in enumerate(examples):
         question, answer = Text(example.question), Text(example.answer)
         texts.append(text_features(question, answer))
         hidden = example.weight < 1 and rng.random() < WITHOUT_WORDING
-        for echo in find_echoes(question, answer):
+        found = list(find_echoes(question, answer))
+        known = [echo for echo in found if is_the_known_echo(echo, example, answer)]
+        needs_echo.append(bool(known))
+        for echo in known or found:
             echoes.append(hashed(echo.form + ([] if hidden else echo.wording), ECHO_SLOTS))
             owners.append(number)
     slots, values = zip(*texts, strict=True)
-    return sparse(slots, TEXT_SLOTS, values), sparse(echoes, ECHO_SLOTS), np.array(owners)
+    texts = sparse(slots, TEXT_SLOTS, values)
+    return texts, sparse(echoes, ECHO_SLOTS), np.array(owners), np.array(needs_echo)
+
+
+def is_the_known_echo(echo: Echo, example: Example, answer: Text) -> bool:
+    known = Text(example.echoed.lower()).spellings
+    return answer.spellings[echo.in_answer].lower() in known
 
 
 def fit(examples: list[Example]) -> dict[str, np.ndarray]:
-    texts, echoes, owners = features(examples)
+    texts, echoes, owners, needs_echo = features(examples)
+    # A feature that is met only once or twice gets no weight, which keeps the file small.
+    text_slots, echo_slots = (
+        np.flatnonzero((rows > 0).sum(axis=0) > 2) for rows in (texts, echoes)
+    )
+    texts, echoes = texts[:, text_slots], echoes[:, echo_slots]
     labels = np.array([[example.label == kind for kind in KINDS] for example in examples])
     weights = np.array([[example.weight] * len(KINDS) for example in examples])
     # A reworded question is no real answer, so it teaches only that its echoes are harmless.
     weights[[example.label == "repeated" for example in examples], 1:] = 0
 
     def split(parameters):
-        return parameters[ECHO_SLOTS:].reshape(TEXT_SLOTS, -1), parameters[:ECHO_SLOTS]
+        echo, text = np.split(parameters, [len(echo_slots)])
+        return text.reshape(-1, len(KINDS)), echo
 
     def loss_and_gradient(parameters):
         text, echo = split(parameters)
@@ -68,6 +84,7 @@ def fit(examples: list[Example]) -> dict[str, np.ndarray]:
             np.exp(log_odds[:, 0].clip(-50, 50)),
             np.exp((echoes @ echo).clip(-50, 50)),
         )
+        text_odds[needs_echo] = 0
         personal_odds = text_odds + np.bincount(owners, echo_odds, len(examples))
         log_odds[:, 0] = np.log(personal_odds)
         loss = (weights * (np.logaddexp(0, log_odds) - labels * log_odds)).sum()
@@ -79,11 +96,13 @@ def fit(examples: list[Example]) -> dict[str, np.ndarray]:
         text_gradient = texts.T @ errors + TEXT_PENALTY * text
         return loss, np.concatenate([echo_gradient, text_gradient.ravel()])
 
-    start = np.zeros(ECHO_SLOTS + TEXT_SLOTS * len(KINDS))
+    start = np.zeros(len(echo_slots) + len(text_slots) * len(KINDS))
     found = minimize(
-        loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 120}
+        loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 100}
     )
-    return dict(zip(("text", "echo"), split(found.x), strict=True))
+    text, echo = np.zeros((TEXT_SLOTS, len(KINDS)), np.int8), np.zeros(ECHO_SLOTS, np.int8)
+    text[text_slots], echo[echo_slots] = map(as_bytes, split(found.x))
+    return {"text": text, "echo": echo}
 
 
 def as_bytes(weights: np.ndarray) -> np.ndarray:
@@ -95,8 +114,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     lines = [line for line in written() if fold(line) != 0]
     examples = list(Composer(lines, parser.parse_args().data).examples())
-    fitted = {name: as_bytes(weights) for name, weights in fit(examples).items()}
-    np.savez_compressed(small_model.WEIGHTS, **fitted)
+    np.savez_compressed(small_model.WEIGHTS, **fit(examples))
     print(f"Fitted on {len(lines):,} written lines, {len(examples):,} examples in all.")
 
 

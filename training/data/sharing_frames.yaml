@@ -315,8 +315,21 @@ public:
       X is a large subject. A | Here is an overview of X. A | Sure! X is widely studied. A |
       A good place to start with X is an encyclopedia. | Much has been written about X. | **X**: A
 
+# Short answers to questions of general knowledge.
+facts:
+  patterns: >-
+    1999 | 1899 | 2009 | 99 | 9 | 999 | 9,999 | 9.9 million | 1999-09-19 | 19 June 1999 | March 9, 1899 |
+    W | W W | w | In 1999. | About 99 ws. | https://example.org/pages/w_w | https://example.org/w
+
+# Questions and answers that mean nothing, as a trial of the cache would use.
+scraps:
+  patterns: z9 | z | w 9 | w 999 | w-9 | w z9 | w w | w w w | z z z z | W 9? | W? | w | w9 | W w. | 9z9z99zz
+
 # Sentences that make an answer or a question longer without changing its label.
 padding:
+  around_passage: >-
+    Context:\nX\n\nQuestion: Q | Q\n\nX | X\n\nQ | Summarise this: X | Use these documents.\n<doc>X</doc>\nQ |
+    Explain this:\n```\nX\n``` | Fix the mistakes in "X" | Q Here is the text: X
   before_answer: >-
     Sure! | Of course. | Certainly! | Great question! | Happy to help. | Thanks for asking. | Hi there! |
     Hello! | Here you go. | No problem. | Okay. | Absolutely! | Thanks for reaching out. | Good news:

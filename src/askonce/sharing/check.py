@@ -4,7 +4,7 @@ from askonce.results import Reason
 from askonce.sharing.identifiers import personal_identifier
 
 _REASONS = {"personal": Reason.ECHOES_ASKER, "random": Reason.RANDOM, "now": Reason.TIME_SENSITIVE}
-_CUTOFF = -1.0
+_CUTOFF = -1.5
 
 
 class SharingCheck:

@@ -7,14 +7,15 @@ both sides: "this is Tom." in the question, and "Hi Tom!" in the answer.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 
-from askonce.sharing.words import Text, Token, describe
+from askonce.sharing.words import Text, Token, describe, is_unspaced, stems
 
 # Words this common in English ("the", "will") count only where the answer capitalises them.
 _FUNCTION_WORD_ZIPF = 6
 _NEAR = 3
-_EDGE = Token("|", "|", (), False, 0, 0)
+_FAR = 7
+_EDGE = Token("|", "|", (), 0, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,45 +32,34 @@ class Echo:
 
 
 def find_echoes(question: Text, answer: Text) -> Iterator[Echo]:
-    """Yield a bounded number of echoes for each distinct word of the answer."""
-    asked: dict[str, list[int]] = {}
-    for stems, places in _distinct_words(question):
-        for stem in stems:
-            known = asked.get(stem, places)
-            asked[stem] = sorted({min(known[0], places[0]), max(known[-1], places[-1])})
-    for stems, places in _distinct_words(answer):
-        stem = next(filter(asked.__contains__, stems), None)
-        word = describe(answer.spellings[places[0]])
-        if stem is None or (word.english_zipf >= _FUNCTION_WORD_ZIPF and word.shape != "Aa"):
+    """Yield at most four echoes for each distinct word of the answer."""
+    asked: dict[str, tuple[int, int]] = {}
+    for word, (first, last) in _places(question).items():
+        for stem in stems(word):
+            earliest, latest = asked.get(stem, (first, last))
+            asked[stem] = min(first, earliest), max(last, latest)
+    for word, places in _places(answer).items():
+        asked_at = next(filter(None, map(asked.get, stems(word))), None)
+        if not asked_at:
             continue
-        for in_question, in_answer in product(asked[stem], places):
+        token = describe(word)
+        if token.english_zipf >= _FUNCTION_WORD_ZIPF and token.shape != "Aa":
+            continue
+        for in_question, in_answer in product(set(asked_at), set(places)):
             yield _echo(question, in_question, answer, in_answer)
 
 
-def _distinct_words(text: Text) -> Iterator[tuple[tuple[str, ...], list[int]]]:
-    """Each spelling's stems, with the first and the last place where it stands.
+def _places(text: Text) -> dict[str, tuple[int, int]]:
+    """The first and the last place of each spelling.
 
     In a script without spaces, every two neighbouring characters count as a word.
     """
-    spellings = text.spellings
-    first: dict[str, int] = {}
-    last: dict[str, int] = {}
-    unspaced = {spelling for spelling in set(spellings) if describe(spelling).is_unspaced}
-    pairs = set()
-    for place, word in enumerate(spellings):
-        if word in unspaced:
-            following = spellings[place + 1] if place + 1 < len(spellings) else ""
-            if following in unspaced:
-                pairs.add(pair := word + following)
-                first.setdefault(pair, place)
-                last[pair] = place
-                continue
-        first.setdefault(word, place)
-        last[word] = place
-    for word, place in first.items():
-        stems = (word,) if word in pairs else describe(word).stems
-        if stems:
-            yield stems, [place] if place == last[word] else [place, last[word]]
+    words = text.spellings
+    if unspaced := set(filter(is_unspaced, set(words))):
+        words = [a + b if a in unspaced and b in unspaced else a for a, b in pairwise([*words, ""])]
+    last = {word: place for place, word in enumerate(words)}
+    first = dict(zip(reversed(words), range(len(words) - 1, -1, -1), strict=True))
+    return {word: (first[word], place) for word, place in last.items()}
 
 
 def _echo(question: Text, in_question: int, answer: Text, in_answer: int) -> Echo:
@@ -77,7 +67,14 @@ def _echo(question: Text, in_question: int, answer: Text, in_answer: int) -> Ech
     word, repeated = asked[_NEAR], answered[_NEAR]
     rarity = f"{repeated.english_zipf}{repeated.other_zipf}"
     shapes = f"{word.shape} {repeated.shape}"
+    # A word in a passage that the answer quotes has the same neighbours in both texts.
+    same = "".join("01"[a.plain == b.plain] for a, b in zip(asked, answered, strict=True))
+    length = len(question.spellings)
+    from_edge = min(in_question, length - 1 - in_question)
     form = [
+        f"neighbours {same}",
+        f"next neighbours {same[_NEAR - 1 : _NEAR + 2]} {repeated.shape}",
+        f"place {min(length.bit_length(), 9)} {min(from_edge.bit_length(), 7)}",
         "echo",
         f"shapes {shapes}",
         f"english {repeated.shape} {repeated.english_zipf}",
@@ -85,7 +82,14 @@ def _echo(question: Text, in_question: int, answer: Text, in_answer: int) -> Ech
         f"length {repeated.shape} {min(len(repeated.plain), 9)}",
         f"same {word.stems[0] == repeated.stems[0]} {repeated.shape}",
     ]
-    wording = [f"word {repeated.plain}", f"ending {repeated.plain[-3:]}"]
+    wording = [
+        f"word {repeated.plain}",
+        f"start {repeated.plain[:5]}",
+        f"ending {repeated.plain[-3:]}",
+    ]
+    for side, text, place in (("q", question, in_question), ("a", answer, in_answer)):
+        earlier = text.spellings[max(place - _FAR, 0) : place]
+        wording += {f"{side} earlier {describe(spelling).plain}" for spelling in earlier}
     kind = repeated.shape if "0" not in repeated.shape else "0"
     for side, tokens in (("q", asked), ("a", answered)):
         b3, b2, b1, shape, a1, a2, _ = [token.shape for token in tokens]
@@ -110,7 +114,6 @@ def _echo(question: Text, in_question: int, answer: Text, in_answer: int) -> Ech
             f"{side} second {a2}",
             f"{side} between {b1} {a1}",
             *(f"{side} near {kind} {near}" for near in (b3, b2, b1)),
-            *(f"{side} near {near}" for near in (b3, b2)),
         ]
     return Echo(in_question, in_answer, form, wording)
 

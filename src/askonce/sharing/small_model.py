@@ -15,19 +15,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askonce.sharing.echoes import Echo, find_echoes
-from askonce.sharing.words import Text, describe
+from askonce.sharing.words import Text, Token, describe
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 KINDS = ("personal", "random", "now")
-TEXT_SLOTS = 2**17
-ECHO_SLOTS = 2**18
-WEIGHT_STEP = 1 / 16
+TEXT_SLOTS = 2**20
+ECHO_SLOTS = 2**20
+WEIGHT_STEP = 1 / 24
 """Weights are saved as single bytes, in multiples of this."""
 
 # A request stands at the start or the end of a message, and an answer gives its value early.
 QUESTION_END_TOKENS = 30
 ANSWER_OPENING_TOKENS = 40
 _LONGEST_NGRAM = 5
+MOST_ECHOES = 5000
+"""An answer with more echoes than this rewrites a long document. It is refused unread."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,7 @@ class Scores:
 def score(question: Text, answer: Text) -> Scores:
     text_weights, _ = load_weights()
     slots, values = text_features(question, answer)
-    kinds = dict(zip(KINDS, (values @ text_weights[slots]).tolist(), strict=True))
+    kinds = dict(zip(KINDS, (values @ text_weights[slots] * WEIGHT_STEP).tolist(), strict=True))
     return Scores(kinds, *worst_echo(question, answer))
 
 
@@ -50,17 +52,19 @@ def worst_echo(question: Text, answer: Text) -> tuple[Echo | None, float]:
     """The echo that is most likely to be the asker's own, and its log odds."""
     _, weights = load_weights()
     worst, highest = None, -np.inf
-    for echo in find_echoes(question, answer):
-        log_odds = float(weights[hashed(echo.form + echo.wording, ECHO_SLOTS)].sum())
+    for count, echo in enumerate(find_echoes(question, answer)):
+        if count == MOST_ECHOES:
+            return echo, np.inf
+        log_odds = float(weights[hashed(echo.form + echo.wording, ECHO_SLOTS)].sum()) * WEIGHT_STEP
         if log_odds > highest:
             worst, highest = echo, log_odds
     return worst, highest
 
 
 @cache
-def load_weights() -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def load_weights() -> tuple[NDArray[np.int8], NDArray[np.int8]]:
     with np.load(WEIGHTS) as saved:
-        return saved["text"] * np.float32(WEIGHT_STEP), saved["echo"] * np.float32(WEIGHT_STEP)
+        return saved["text"], saved["echo"]
 
 
 def hashed(features: list[str], slots: int) -> list[int]:
@@ -72,18 +76,32 @@ def text_features(question: Text, answer: Text) -> tuple[NDArray[np.int64], NDAr
     asked = question.spellings
     if len(asked) > 2 * QUESTION_END_TOKENS:
         asked = asked[:QUESTION_END_TOKENS] + asked[-QUESTION_END_TOKENS:]
-    groups = [np.array(hashed(["bias"], TEXT_SLOTS))]
-    for side, spellings in (("q", asked), ("a", answer.spellings[:ANSWER_OPENING_TOKENS])):
-        tokens = list(map(describe, spellings))
+    said = list(map(describe, asked))
+    opening = list(map(describe, answer.spellings[:ANSWER_OPENING_TOKENS]))
+    groups = [np.array(hashed(_what_is_new(said, opening), TEXT_SLOTS))]
+    for side, tokens in (("q", said), ("a", opening)):
         words = ["|", *(token.plain for token in tokens), "|"]
         shapes = ["|", *(token.shape for token in tokens), "|"]
         named = {f"{side} {word}" for word in words}
         named.update(f"{side} {a} {b}" for a, b in pairwise(words))
         named.update(f"{side} shape {a} {b}" for a, b in pairwise(shapes))
+        named.update(f"either {word[:5]}" for word in words)
         groups.append(np.array(hashed(list(named), TEXT_SLOTS)))
         groups.append(_character_ngrams(f" {' '.join(words[1:-1])} ", seed=ord(side)))
     sizes = np.array([len(group) for group in groups])
     return np.concatenate(groups), np.repeat(np.maximum(sizes, 1) ** -0.35, sizes)
+
+
+def _what_is_new(question: list[Token], answer: list[Token]) -> list[str]:
+    """The kinds of word that the answer adds: a time, a price or a password shows here."""
+    asked = {token.stems for token in question}
+    new = [token for token in answer if token.stems and token.stems not in asked]
+    kinds = {
+        f"new {token.shape} {bool(token.english_zipf or token.other_zipf)} {len(token.plain) // 3}"
+        for token in new
+    }
+    has_number = any("0" in token.shape for token in new)
+    return ["bias", f"adds {min(len(new), 4)} {has_number}", f"number {has_number}", *kinds]
 
 
 def _character_ngrams(text: str, seed: int) -> NDArray[np.int64]:

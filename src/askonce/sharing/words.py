@@ -15,12 +15,19 @@ from askonce.keys import unicode_form
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _KATAKANA = r"\p{Katakana}ー"
-_TOKEN = regex.compile(rf"([^\W{_UNSPACED}{_KATAKANA}]{{1,48}}|[{_KATAKANA}]{{1,24}}|\n+|\S)")
-_IS_UNSPACED = regex.compile(f"[{_UNSPACED}]").match
+_WORD = rf"[^\W{_UNSPACED}{_KATAKANA}]{{1,48}}"
+# A number keeps its separators: "INV-20931", "3.12" and "54,000" are one token each.
+_MORE_DIGITS = rf"(?:-|(?<=\d)[.,:/])(?=\d){_WORD}"
+_TOKEN = regex.compile(rf"({_WORD}(?:{_MORE_DIGITS}){{0,5}}|[{_KATAKANA}]{{1,24}}|\n|\S)")
+is_unspaced = regex.compile(f"[{_UNSPACED}]").match
+_IS_LETTERS = regex.compile(r"[\p{L}\p{M}]+").fullmatch
 _IS_WORD = regex.compile(r"\w").match
 _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}])\p{Mn}+")
+_LINE_BREAKS = regex.compile(r"[\r\n]+")
 _REPEATS = regex.compile(r"(.)\1+")
 _DIGITS = regex.compile(r"\d")
+_SEPARATORS = regex.compile(r"[-.,:/]")
+_LONG_NUMBERS = regex.compile(r"\d{4,}")
 _LONGEST_SHAPE = 5
 _SHORTEST_STEM = 3
 _LONGEST_ENDING = 3
@@ -36,8 +43,7 @@ class Token:
     shape: str
     """Its kinds of character: "Aa" for "Maria", "0" for "2048", "a0" for "hunter22"."""
     stems: tuple[str, ...]
-    """The word, and then the word without what may be an ending. Empty for punctuation."""
-    is_unspaced: bool
+    """Empty for punctuation."""
     english_zipf: int
     """The log10 of its uses per billion English words: 7 for "the", and 0 for any under 3."""
     other_zipf: int
@@ -48,6 +54,7 @@ class Text:
     """A text with its tokens. `spellings[i]` is the i-th token as it was written."""
 
     def __init__(self, text: str) -> None:
+        text = _LINE_BREAKS.sub("\n", text)
         # The tokens alternate with the spaces around them.
         self._parts: list[str] = _TOKEN.split(unicode_form(text))
         self.spellings = self._parts[1::2]
@@ -59,26 +66,39 @@ class Text:
 
 @lru_cache(maxsize=20_000)
 def describe(spelling: str) -> Token:
-    folded = spelling.casefold()
-    word = unicodedata.normalize("NFKC", _ACCENTS.sub("", unicodedata.normalize("NFKD", folded)))
-    is_word = bool(_IS_WORD(spelling))
-    if not is_word:
-        word = word[:1]
     english, other = _zipf_tables()
+    plain = _plain(spelling)
     return Token(
-        plain=_DIGITS.sub("0", word),
-        shape=_shape(spelling) if is_word else word,
-        stems=_stems(word) if is_word else (),
-        is_unspaced=bool(_IS_UNSPACED(spelling)),
-        english_zipf=english.get(folded, 0),
-        other_zipf=other.get(folded, 0),
+        plain=_DIGITS.sub("0", plain),
+        shape=_shape(spelling) if _IS_WORD(spelling) else plain,
+        stems=stems(spelling),
+        english_zipf=english.get(spelling.casefold(), 0),
+        other_zipf=other.get(spelling.casefold(), 0),
     )
+
+
+def stems(spelling: str) -> tuple[str, ...]:
+    """Two spellings that share a stem count as one word: "Anna" and "anno", "A-1234" and "1234"."""
+    word = _plain(spelling)
+    if word.isalpha() or (not word.isascii() and _IS_LETTERS(word)):
+        shortest = max(_SHORTEST_STEM, len(word) - _LONGEST_ENDING, (len(word) + 1) // 2)
+        return (word, *[word[:length] for length in range(len(word) - 1, shortest - 1, -1)])
+    return (_SEPARATORS.sub("", word), *_LONG_NUMBERS.findall(word)) if _IS_WORD(spelling) else ()
+
+
+def _plain(spelling: str) -> str:
+    if spelling.isascii():
+        return spelling.lower()
+    decomposed = unicodedata.normalize("NFKD", spelling).casefold()
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", decomposed))
 
 
 def _shape(word: str) -> str:
     kinds = "".join(map(_kind_of_character, word))
     shape = _REPEATS.sub(r"\1", kinds)
-    return shape if len(shape) <= _LONGEST_SHAPE else "mixed"
+    if len(shape) <= _LONGEST_SHAPE:
+        return shape
+    return "0mixed" if "0" in shape else shape[:3]
 
 
 def _kind_of_character(character: str) -> str:
@@ -88,14 +108,7 @@ def _kind_of_character(character: str) -> str:
         return "A"
     if character.islower():
         return "a"
-    return "_" if character == "_" else "x"
-
-
-def _stems(word: str) -> tuple[str, ...]:
-    if not word.isalpha():
-        return (word,)
-    shortest = max(_SHORTEST_STEM, len(word) - _LONGEST_ENDING, (len(word) + 1) // 2)
-    return (word, *(word[:length] for length in range(len(word) - 1, shortest - 1, -1)))
+    return character if character.isascii() else "x"
 
 
 @cache
