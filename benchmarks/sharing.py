@@ -8,6 +8,7 @@ No database is needed. docs/sharing.md has the results.
 """
 
 import argparse
+import csv
 import json
 import random
 import sys
@@ -16,7 +17,6 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import mean, median
 
-from askonce.evaluation.tables import read_rows
 from askonce.sharing import SharingCheck
 
 sys.path.append(str(Path(__file__).parent.parent / "training"))
@@ -40,9 +40,8 @@ def report_labelled(check, name, rows):
 
 
 def report_neutral(check, file, sample):
-    rows = list(
-        read_rows(file, ["question"] if file.parent.name == "pool" else ["question", "answer"])
-    )
+    with file.open(encoding="utf-8", newline="") as table:
+        rows = list(csv.DictReader(table, delimiter="\t"))
     refused, times_ms = [], []
     for row in random.Random(0).sample(rows, min(sample, len(rows))):
         start = time.process_time()
