@@ -68,10 +68,11 @@ async def test_a_batch_larger_than_the_misses_kept_still_sees_a_purge(cache, mon
     assert sql("SELECT id FROM askonce.entries") == []
 
 
-def test_a_text_model_hits_too(cache):
+async def test_a_text_model_hits_too(cache):
     model = FakeListLLM(responses=["By post.", "Free.", "Unused."], cache=cache)
     assert model.batch([QUESTION, "What does delivery cost?"]) == ["By post.", "Free."]
     assert model.invoke(REWORDED) == "By post."
+    assert [await model.ainvoke("Do you sell socks?") for _ in range(2)] == ["Unused."] * 2
 
 
 @pytest.mark.parametrize("options", [{}, {"use_responses_api": True}, {"streaming": True}])

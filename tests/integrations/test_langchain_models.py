@@ -29,6 +29,11 @@ async def test_histories_with_other_response_ids_are_not_shared(make_caller):
     assert [await ask(each) for each in ("resp_a", "resp_b", "resp_a")] == [False, False, True]
 
 
+async def test_a_turn_of_the_providers_conversation_passes_through(make_caller):
+    caller = make_caller(use_responses_api=True)
+    assert not any([(await caller.ask(QUESTION, conversation="c1")).cached for _ in range(2)])
+
+
 async def test_a_paraphrase_continues_in_its_own_words(make_caller, provider):
     caller = make_caller(use_previous_response_id=True)
     await caller.ask(QUESTION)

@@ -1,6 +1,7 @@
 """`previous_response_id` after a hit continues the asker's own conversation."""
 
 import json
+import uuid
 
 import pytest
 
@@ -71,3 +72,13 @@ async def test_a_shared_hit_holds_no_id_or_reasoning_of_the_first_user(make_call
     for caller, response_id in ((ann, hit.id), (bob, hit.id[:64])):
         with pytest.raises(ValueError, match="cut short, changed, or given out under another"):
             await caller.create("Is it free?", previous_response_id=response_id)
+
+
+async def test_a_signed_request_only_gets_the_providers_own_ids(make_caller):
+    def sign(request):
+        request.headers["authorization"] = f"AWS4-HMAC-SHA256 Credential=AKIAANN/{uuid.uuid4()}"
+        return request
+
+    caller = make_caller(http={"auth": sign})
+    ids = [(await caller.create(question)).id for question in (QUESTION, REWORDED, QUESTION)]
+    assert ids == ["resp_1", "resp_2", "resp_1"]

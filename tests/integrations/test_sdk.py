@@ -127,6 +127,16 @@ async def test_the_rest_of_the_client_works_as_before(caller, cache, provider):
     assert caller.plain.is_closed()
 
 
+@pytest.mark.parametrize("kind", [Messages])
+async def test_beta_messages_and_streaming_responses_are_cached(caller):
+    resource, cached = caller.client.beta.messages.with_streaming_response, []
+    for _ in range(2):
+        async with AsyncExitStack() as stack:
+            response = await entered(stack, resource.create(**caller.arguments(QUESTION)))
+            cached.append((await settled(response.json())).get("cached"))
+    assert cached == [None, True]
+
+
 @every_sdk
 async def test_the_http_clients_mounts_hooks_and_retries_keep_working(make_caller, provider, api):
     seen = []

@@ -64,6 +64,8 @@ class ModelCall(NamedTuple):
             hides_a_key = '"type": "secret"' in self.llm_string
             require(not hides_a_key or current_options().share_across_users, "the key is hidden")
             return Request(self._messages(), {"model": _literal(self.llm_string)})
+        is_kept_by_provider = self.setting("conversation") or self.setting("background")
+        require(not is_kept_by_provider, "the provider has to see this turn")
         fields, arguments = self._model_fields(), self.arguments
         sdk_client = getattr(fields.get("client"), "_client", None)
         clients = [value for value in fields.values() if hasattr(value, "event_hooks")]

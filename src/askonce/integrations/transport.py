@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from urllib.parse import urlsplit
 
-from askonce.integrations.chat import Cache, Chat, ScopeSource, Turn
+from askonce.integrations.chat import NO_ANSWER, Cache, Chat, ScopeSource, Turn
 from askonce.integrations.chat_call import ChatCall
 from askonce.integrations.exchange import Chunks, HttpRequest, HttpResponse, Send, read_all
 from askonce.integrations.formats.routes import route_of
@@ -92,7 +92,13 @@ def _stream(call: ChatCall, turn: Turn, send: Send) -> Steps[HttpResponse]:
     if result.hit:
         return _hit(call, turn, result)
     fresh = yield from send(call.request)
-    return _miss(_recorded(call, turn, fresh, partial(turn.put, result)), result)
+
+    def store(answer: Answer) -> Steps[None]:
+        # The garbage collector closes abandoned streams, and must not run the cache's code.
+        if answer is not NO_ANSWER:
+            yield from turn.put(result, answer)
+
+    return _miss(_recorded(call, turn, fresh, store), result)
 
 
 def _shared_stream(call: ChatCall, turn: Turn, send: Send) -> Steps[HttpResponse]:
