@@ -57,6 +57,11 @@ def is_credential(name: str) -> bool:
     return bool(_CREDENTIAL.search(name.lower()))
 
 
+@lru_cache(maxsize=1024)
+def _counts(header: str) -> bool:
+    return not _INCIDENTAL.fullmatch(header.lower())
+
+
 def classify_query(parameters: Iterable[tuple[str, str]]) -> Fields:
     fields = Fields({}, {})
     for name, value in parameters:
@@ -66,8 +71,7 @@ def classify_query(parameters: Iterable[tuple[str, str]]) -> Fields:
 
 
 def classify_headers(headers: Iterable[tuple[str, str]]) -> Fields:
-    lowered = ((name.lower(), value) for name, value in headers)
-    fields = classify_query(each for each in lowered if not _INCIDENTAL.fullmatch(each[0]))
+    fields = classify_query((name.lower(), value) for name, value in headers if _counts(name))
     cookies = map(str.strip, ";".join(fields.credentials.pop("cookie", ())).split(";"))
     if kept := sorted(each for each in cookies if each and not _ROUTING_COOKIE.match(each)):
         fields.credentials["cookie"] = kept

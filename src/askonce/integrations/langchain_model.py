@@ -32,25 +32,29 @@ _NOT_SENT = ("id", "response_metadata", "usage_metadata")
 
 
 class ModelCall(NamedTuple):
-    """A call as LangChain made it. `model` is None if the cache was called by other code."""
+    """A call as LangChain made it. `model` is None if the cache was called by other code.
+
+    `fields` are those of the model that have a value.
+    """
 
     prompt: str
     llm_string: str
     model: Any
+    fields: Json
     arguments: Json
 
     def token_provider(self) -> Callable[[], object] | None:
         """The function that the model asks for its API key or token, if it has one."""
         providers = [
             value
-            for name, value in self._model_fields().items()
+            for name, value in self.fields.items()
             if callable(value) and is_credential(name.removesuffix("_provider"))
         ]
         return min(providers, key=inspect.iscoroutinefunction, default=None)
 
     def setting(self, name: str) -> Any:
         """The value that a request parameter has in this call, wherever it was given."""
-        fields = self._model_fields()
+        fields = self.fields
         nested = [
             self.arguments.get("extra_body"),
             *map(fields.get, ("model_kwargs", "extra_body")),
@@ -66,7 +70,7 @@ class ModelCall(NamedTuple):
             return Request(self._messages(), {"model": _literal(self.llm_string)})
         is_kept_by_provider = self.setting("conversation") or self.setting("background")
         require(not is_kept_by_provider, "the provider has to see this turn")
-        fields, arguments = self._model_fields(), self.arguments
+        fields, arguments = self.fields, self.arguments
         sdk_client = getattr(fields.get("client"), "_client", None)
         clients = [value for value in fields.values() if hasattr(value, "event_hooks")]
         headers = classify_headers(
@@ -88,8 +92,8 @@ class ModelCall(NamedTuple):
         urls = {k: v for k, v in model.items() if isinstance(v, str) and _URL_LOGIN.match(v)}
         model |= {name: _URL_LOGIN.sub(r"\1", url) for name, url in urls.items()}
         settings = {
-            "model": _plain(without(model, *filter(is_credential, model)), _described_object),
-            "kwargs": _plain(without(arguments, *filter(is_credential, arguments)), _literal),
+            "model": _plain(without(model, *_secrets(model)), _described_object),
+            "kwargs": _plain(without(arguments, *_secrets(arguments)), _literal),
             "headers": headers.settings,
             "query": query.settings,
         }
@@ -104,18 +108,14 @@ class ModelCall(NamedTuple):
         ]
         return Request(self._messages(), settings, credentials, headers.cache_control)
 
-    def _model_fields(self) -> Json:
-        if self.model is None:
-            return {}
-        return {name: value for name, value in self.model if value is not None}
-
     def _model_settings(self) -> Json:
         model = self.model
         if model.is_lc_serializable():
-            return {"class": model.lc_id(), **model.to_json()["kwargs"]}
+            kept = without(self.fields, *_unsaved_fields(model.__class__))
+            return {"class": model.lc_id(), **kept, **model.lc_attributes}
         # Such a class may report as little as its type. Its other whole numbers and lists are left
         # out, because they may be counters or logs, which change with every call.
-        plain = {k: v for k, v in self._model_fields().items() if isinstance(v, str | float | bool)}
+        plain = {k: v for k, v in self.fields.items() if isinstance(v, str | float | bool)}
         return {
             "class": type(model).__qualname__,
             **plain,
@@ -145,8 +145,15 @@ def calling_model(prompt: str, llm_string: str) -> ModelCall:
             is_this_call = is_this_call or names.get("llm_string") == llm_string
             if is_this_call and isinstance(names.get("self"), BaseLanguageModel):
                 arguments = {**names["kwargs"], "stop": names["stop"]}
-                return ModelCall(prompt, llm_string, names["self"], arguments)
-    return ModelCall(prompt, llm_string, None, {})
+                fields = {name: value for name, value in names["self"] if value is not None}
+                return ModelCall(prompt, llm_string, names["self"], fields, arguments)
+    return ModelCall(prompt, llm_string, None, {}, {})
+
+
+@lru_cache(maxsize=256)
+def _unsaved_fields(model_class: type[BaseModel]) -> list[str]:
+    """The fields that LangChain does not count as settings, such as callbacks and clients."""
+    return [name for name, field in model_class.model_fields.items() if field.exclude]
 
 
 @lru_cache(maxsize=256)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from askonce.integrations.formats import completions, messages, responses
@@ -56,6 +57,7 @@ _ROUTES = [
 ]
 
 
+@lru_cache(maxsize=256)
 def route_of(method: str, path: str) -> Route | None:
     if method != "POST":
         return None
