@@ -121,9 +121,9 @@ async def test_prompts_never_match_on_their_wrapping(caller):
     long = " ".join(f"fact{n}" for n in range(600))
     assert len(long) > 4000
     for text in (long + " {}", "Answer from this text alone. Shoes go back by post.\n{}"):
-        await caller.ask(text.format("Is it free?"))
-        assert not (await caller.ask(text.format("Is it slow?"))).cached
-        assert (await caller.ask(text.format("Is it free?"))).cached
+        await caller.ask(text.format("What is suede?"))
+        assert not (await caller.ask(text.format("What is canvas?"))).cached
+        assert (await caller.ask(text.format("What is suede?"))).cached
 
     async def ask(question, retrieved):
         with caching(question=question):
@@ -131,11 +131,11 @@ async def test_prompts_never_match_on_their_wrapping(caller):
 
     await ask(QUESTION, long)
     assert (await ask(REWORDED, long)).cached
-    assert not (await ask("Is delivery free?", long)).cached
+    assert not (await ask("What is nubuck?", long)).cached
     assert not (await ask(QUESTION, long + " fact600")).cached
     with caching(question=QUESTION):  # named, but not what these messages ask
-        await caller.ask("Is it free?")
-        assert not (await caller.ask("Is it slow?")).cached
+        await caller.ask("What is suede?")
+        assert not (await caller.ask("What is canvas?")).cached
 
 
 async def test_an_email_is_matched_by_meaning(caller):

@@ -69,7 +69,7 @@ async def test_a_header_that_auth_adds_counts(make_caller):
 async def test_a_cookie_from_the_providers_firewall_does_not_count(caller, provider):
     provider.reply_headers = {"set-cookie": "__cf_bm=random; path=/"}
     assert [(await caller.ask(QUESTION)).cached for _ in range(2)] == [False, True]
-    await caller.ask("Is it free?")
+    await caller.ask("What is suede?")
     assert provider.headers[-1]["cookie"] == "__cf_bm=random"
 
 
@@ -88,7 +88,7 @@ async def test_bedrock_hits_for_the_same_access_key(make_caller, provider):
     assert not (await bedrock("AKIABOB", "right").ask(QUESTION)).cached
     assert not (await bedrock("AKIAANN", "wrong").ask(QUESTION)).cached
     provider.ending = "dropped"
-    assert not any([(await caller.stream("Is it free?")).cached for _ in range(2)])
+    assert not any([(await caller.stream("What is suede?")).cached for _ in range(2)])
 
 
 class RotatingCredentials(Credentials):

@@ -72,7 +72,7 @@ async def test_a_text_model_hits_too(cache):
     model = FakeListLLM(responses=["By post.", "Free.", "Unused."], cache=cache)
     assert model.batch([QUESTION, "What does delivery cost?"]) == ["By post.", "Free."]
     assert model.invoke(REWORDED) == "By post."
-    assert [await model.ainvoke("Do you sell socks?") for _ in range(2)] == ["Unused."] * 2
+    assert [await model.ainvoke("What is suede?") for _ in range(2)] == ["Unused."] * 2
 
 
 @pytest.mark.parametrize("options", [{}, {"use_responses_api": True}, {"streaming": True}])

@@ -39,7 +39,7 @@ async def test_a_paraphrase_continues_in_its_own_words(make_caller, provider):
     await caller.ask(QUESTION)
     hit = await caller.invoke(caller.model, REWORDED)
     assert hit.response_metadata["cached"]
-    await caller.ask("Is it free?", [HumanMessage(REWORDED), hit])
+    await caller.ask("What is suede?", [HumanMessage(REWORDED), hit])
     assert "previous_response_id" not in provider.requests[-1]
     assert provider.requests[-1]["input"][0]["content"] == REWORDED
 

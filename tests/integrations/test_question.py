@@ -42,6 +42,8 @@ def matched_by_meaning(content, history=()):
         f"Hi,\n\n{textwrap.fill(STORY, 72)}\n\n{QUESTION}\n\nAda",
         "Hello,\n\nWe run a small hiking club and our members order from you often. "
         "We had to cancel our spring trip.\n\nCan we return ten pairs?\n\nKind regards,\nAda",
+        "Dear team,\nThe invoice has a mistake.\nAda Byron",
+        f"Fwd: boots\n{QUESTION}\n--\nAda Byron, Head of Sales",
         "Guten Tag,\n\nich habe Stiefel bestellt. Kann ich sie zurückgeben?\n\nViele Grüße\nAda",
         "您好，\n\n我上周买了一双鞋。可以退货吗？\n\n谢谢",
         "Hyvä asiakaspalvelu,\n\nVoinko palauttaa kengät?\n\nTerveisin,\nAda",
@@ -74,6 +76,8 @@ def test_a_prompt_that_is_mostly_a_passage_matches_only_itself(template):
     "message",
     [
         f"{FACTS[0]}\n{QUESTION}",
+        f"{FACTS[0]}\nReturn Shoes",
+        f"Subject: {FACTS[3]} {FACTS[0]}\n{QUESTION}",
         f"How do I return shoes? By post.\n\n{QUESTION}",
         f"Sources:\n{STORY}\n{QUESTION}",
         "How long is delivery?\nPlease use these\nNorway 5 days\nSweden 3 days",

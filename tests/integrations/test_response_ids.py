@@ -30,28 +30,30 @@ async def test_a_paraphrase_continues_anywhere_even_after_a_purge(make_caller, p
 
     with SemanticCache(url=url, **WORDS) as other, caching(skip=True):
         other.invalidate_all()
-        await make_caller(cache=other).create("Is it free?", previous_response_id=hit.id)
+        await make_caller(cache=other).create("What is suede?", previous_response_id=hit.id)
     assert "previous_response_id" not in provider.requests[-1]
     assert turns(provider.requests[-1]) == [
         ("developer", "Be brief."),
         ("user", REWORDED),
         ("assistant", "This is answer 1."),
-        ("user", "Is it free?"),
+        ("user", "What is suede?"),
     ]
 
 
 async def test_hits_in_a_row_keep_the_whole_conversation(caller, provider):
     await caller.create(QUESTION, previous_response_id="resp_earlier")
     hit = await caller.create(REWORDED, previous_response_id="resp_earlier")
-    await caller.create("Is the return of shoes free?", previous_response_id=hit.id)
-    second = await caller.create("So is the return of shoes free?", previous_response_id=hit.id)
+    await caller.create("How do I pack the shoes for the post?", previous_response_id=hit.id)
+    second = await caller.create(
+        "So how do I pack the shoes for the post?", previous_response_id=hit.id
+    )
     assert (second.cached, second.previous_response_id) == (True, hit.id)
     await caller.create("Thanks!", previous_response_id=second.id)
     assert provider.requests[-1]["previous_response_id"] == "resp_earlier"
     assert [text for _, text in turns(provider.requests[-1])] == [
         REWORDED,
         "This is answer 1.",
-        "So is the return of shoes free?",
+        "So how do I pack the shoes for the post?",
         "This is answer 2.",
         "Thanks!",
     ]
@@ -67,11 +69,11 @@ async def test_a_shared_hit_holds_no_id_or_reasoning_of_the_first_user(make_call
     assert hit.cached
     assert not any(f'"{each}"' in json.dumps(hit.to_dict()) for each in ("resp_1", "msg_1", "rs_1"))
 
-    await bob.create("Is it free?", previous_response_id=hit.id)
+    await bob.create("What is suede?", previous_response_id=hit.id)
     assert turns(provider.requests[-1])[0] == ("user", QUESTION)
     for caller, response_id in ((ann, hit.id), (bob, hit.id[:64])):
         with pytest.raises(ValueError, match="cut short, changed, or given out under another"):
-            await caller.create("Is it free?", previous_response_id=response_id)
+            await caller.create("What is suede?", previous_response_id=response_id)
 
 
 async def test_a_signed_request_only_gets_the_providers_own_ids(make_caller):

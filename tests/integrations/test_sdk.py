@@ -106,7 +106,9 @@ async def test_the_rest_of_the_client_works_as_before(caller, cache, provider):
     raw = await settled(caller.resource.with_raw_response.create(**caller.arguments(QUESTION)))
     assert caller.text(await settled(raw.parse())) == "This is answer 1."
     assert (raw.headers["cache-status"], raw.headers["age"].isdigit()) == ("askonce; hit", True)
-    raw = await settled(caller.resource.with_raw_response.create(**caller.arguments("Is it free?")))
+    raw = await settled(
+        caller.resource.with_raw_response.create(**caller.arguments("What is suede?"))
+    )
     assert raw.headers["cache-status"].startswith("askonce; fwd=miss; detail=")
     assert (await caller.ask(QUESTION, extra_headers={"traceparent": "00-1-2-01"})).cached
 
@@ -181,9 +183,9 @@ async def test_a_client_on_the_older_httpx_works_too(make_caller, api):
 async def test_compressed_replies_are_stored(caller, provider):
     provider.reply_headers = {"content-encoding": "gzip"}
     assert not (await caller.ask(QUESTION)).cached
-    assert await caller.stream("Is it free?") == ("This is answer 2.", False, 0)
+    assert await caller.stream("What is suede?") == ("This is answer 2.", False, 0)
     assert await caller.stream(QUESTION) == ("This is answer 1.", True, 0)
-    assert await caller.ask("Is it free?") == ("This is answer 2.", True, 0)
+    assert await caller.ask("What is suede?") == ("This is answer 2.", True, 0)
 
 
 @every_sdk

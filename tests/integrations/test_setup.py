@@ -20,7 +20,8 @@ from tests.support import ACME, WORDS
 
 cache = SemanticCache(url=sys.argv[1], **WORDS)
 for kind in EVERY:
-    asyncio.run(kind("sync", cache, ACME).ask("Is it free?", extra_body=dict.fromkeys(set("abcd"))))
+    caller = kind("sync", cache, ACME)
+    asyncio.run(caller.ask("What is suede?", extra_body=dict.fromkeys(set("abcd"))))
 """
 
 
@@ -34,7 +35,7 @@ async def test_a_process_with_another_hash_seed_shares_the_entries(url, provider
     with SemanticCache(url=url, **WORDS) as cache:
         for number, kind in enumerate(EVERY, 1):
             caller = kind("sync", cache, ACME)
-            said = await caller.ask("Is it free?", extra_body=dict.fromkeys("abcd"))
+            said = await caller.ask("What is suede?", extra_body=dict.fromkeys("abcd"))
             assert said == (f"This is answer {number}.", True, 0)
 
 

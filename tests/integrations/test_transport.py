@@ -10,7 +10,7 @@ from askonce.integrations.transport import HttpCache
 from askonce.runtime.steps import Sleep, run, run_async
 from tests.support import ACME
 
-BODY = {"model": "small", "messages": [{"role": "user", "content": "Is delivery free?"}]}
+BODY = {"model": "small", "messages": [{"role": "user", "content": "What is nubuck?"}]}
 REQUEST = HttpRequest(
     "POST", "http://127.0.0.1/v1/chat/completions", [], json.dumps(BODY | {"stream": True}).encode()
 )

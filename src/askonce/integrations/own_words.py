@@ -27,6 +27,7 @@ _TEMPLATE_MARK = re.compile(
       | </\w+> | ``` | \"\"\" | ^(?:\[\d+\]|\#+\ |---|===|>)""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+_SUBJECT = re.compile(r"(?:subject|re|fwd?|attn):.{0,80}", re.IGNORECASE)
 _GREETING = re.compile(
     r"""(?:hi|hello|hey|dear|greetings|good\ (?:morning|afternoon|evening|day)|to\ whom
           |hallo|guten|sehr\ geehrte[rs]?|liebe[rs]?|bonjour|bonsoir|salut|madame|monsieur
@@ -40,7 +41,7 @@ _COURTESY = re.compile(
           |appreciated?|sent\ from|danke?|grü(?:ß|ss)e?n?|bitte|merci|cordialement|gracias
           |saludos?|atentamente|obrigad[oa]|grazie|saluti|bedankt|groet\w*|tack|dziękuję
           |teşekkür\w*|спасибо|уважением|شكرا|cảm\ ơn)\b
-      | 谢谢|ありがとう|よろしく|감사합니다|धन्यवाद""",
+      | ^--$ | 谢谢|ありがとう|よろしく|감사합니다|धन्यवाद""",
     re.IGNORECASE | re.VERBOSE,
 )
 _FIRST_PERSON = re.compile(
@@ -74,22 +75,25 @@ def is_own_words(text: str, alone: bool) -> bool:
     if alone and len(lines) == 1 and len(text) <= _LONGEST_ONE_LINER:
         is_one_sentence = len(_sentences(text)) == 1
         return is_one_sentence or _impersonal_length(lines) <= max(_LONGEST_LEAD_IN, len(text) / 2)
-    if len(lines) > 1 and lines[0].lower().startswith("subject:"):
+    has_subject = len(lines) > 1 and bool(_SUBJECT.fullmatch(lines[0]))
+    if has_subject:
         del lines[0]
     greets_on_own_line = _is_formula(lines[0], _GREETING.match(lines[0]))
-    greets = greets_on_own_line or bool(_GREETING.match(lines[0]))
+    greets = has_subject or greets_on_own_line or bool(_GREETING.match(lines[0]))
     sign_off = _sign_off_position(lines)
     if not greets and sign_off is None:
         is_mostly_own = _impersonal_length(lines) <= len(text) / 3
         return len(text) <= _LONGEST_NOTE and is_mostly_own and all(map(_is_own_line, lines))
     body = lines[1 if greets_on_own_line else 0 : sign_off]
     footer = [line for line in lines[sign_off:] if not _is_name_line(line)] if sign_off else []
+    if greets and len(_sentences(" ".join(body))) == len(body) == 1:
+        body = body if len(body[0]) > _LONGEST_LEAD_IN else []  # It can only be the request itself.
     is_framed = greets and sign_off is not None
     return _impersonal_length(body, is_framed) + _impersonal_length(footer) <= len(text) / 2
 
 
 def _sign_off_position(lines: list[str]) -> int | None:
-    """The first of the closing lines that is like "Many thanks,", with no question below it."""
+    """The first of the closing lines that is like "Many thanks,", or else a name at the end."""
     for at in range(max(1, len(lines) - _MOST_SIGNATURE_LINES), len(lines)):
         line, below = lines[at], lines[at + 1 :]
         if (
@@ -99,7 +103,9 @@ def _sign_off_position(lines: list[str]) -> int | None:
             and not any(each.endswith(_QUESTION_MARKS) for each in below)
         ):
             return at
-    return None
+    last = lines[-1]
+    is_name = len(last) <= _LONGEST_SIGN_OFF and last.istitle() and last.replace(" ", "").isalpha()
+    return len(lines) - 1 if is_name and len(lines) > 1 else None
 
 
 def _is_formula(line: str, word: re.Match[str] | None) -> bool:
