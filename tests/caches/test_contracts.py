@@ -95,14 +95,18 @@ class OnEveryProvider:
         if provider == "Minimal":
             yield self.minimal()
             return
-        implementation = getattr(package, f"{provider}{self.name.title()}Cache")
         if provider in ("Memory", "Noop"):
-            yield implementation()
+            yield getattr(package, f"{provider}{self.name.title()}Cache")()
             return
         url, namespace = request.getfixturevalue("shared_url"), str(uuid.uuid4())
         async with Caches(url, namespace, tiered=provider == "Tiered") as caches:
-            assert type(getattr(caches, self.name)) is implementation
             yield getattr(caches, self.name)
+
+
+async def test_the_default_caches_are_the_tiered_ones(shared_url):
+    async with Caches(shared_url) as caches:
+        assert type(caches.retrieval) is package.TieredRetrievalCache
+        assert type(caches.answer) is package.TieredAnswerCache
 
 
 class TestEmbeddings(OnEveryProvider, EmbeddingCacheContract):
