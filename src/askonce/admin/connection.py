@@ -9,11 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import sqlalchemy
-from sqlalchemy import ColumnElement, Connection, Executable, NullPool, func, select, text
+from sqlalchemy import ColumnElement, Connection, Executable, func, select, text
 
 from askonce.backend.backend import Backend
-from askonce.db.connection import connect
+from askonce.db.connection import sqlalchemy_engine
 from askonce.db.database import ready_url
 from askonce.db.errors import translated_errors
 from askonce.db.revision import CURRENT, check_revision, is_ahead
@@ -50,10 +49,7 @@ def records(connection: Connection, query: Executable) -> list[Record]:
 @contextmanager
 def opened(url: str) -> Iterator[Connection]:
     """A connection in autocommit, whatever state the database's schema is in."""
-    engine = sqlalchemy.create_engine(
-        "postgresql+psycopg://", creator=lambda: connect(url), poolclass=NullPool
-    )
-    with translated_errors(), engine.connect() as connection:
+    with translated_errors(), sqlalchemy_engine(url).connect() as connection:
         yield connection.execution_options(isolation_level="AUTOCOMMIT")
 
 

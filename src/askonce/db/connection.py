@@ -14,7 +14,7 @@ from psycopg.conninfo import conninfo_attempts, conninfo_to_dict
 from psycopg.errors import error_from_result
 from psycopg.pq import ConnStatus, ExecStatus, Format, TransactionStatus
 from psycopg.pq.abc import PGconn, PGresult
-from sqlalchemy import text
+from sqlalchemy import Engine, NullPool, create_engine, text
 
 from askonce.db import revision
 from askonce.db.adapters import ADAPTERS
@@ -80,6 +80,16 @@ def connect(url: str, timeout_s: float = 10) -> psycopg.Connection[Row]:
         except psycopg.OperationalError as error:
             failure = error
     raise failure
+
+
+def sqlalchemy_engine(url: str) -> Engine:
+    """An engine that makes its connections with `connect`, and keeps no pool."""
+    return create_engine(
+        "postgresql+psycopg://",
+        creator=lambda: connect(url),
+        poolclass=NullPool,
+        isolation_level="READ COMMITTED",  # an upgrade that waited must see what the other did
+    )
 
 
 def _is_standby(connection: psycopg.Connection[Row], deadline: float) -> bool:

@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 
 from alembic.config import Config
-from sqlalchemy import Engine, NullPool, create_engine
+from sqlalchemy import Engine
 
 from alembic import command
-from askonce.db.connection import connect
+from askonce.db.connection import sqlalchemy_engine
 from askonce.db.errors import BusyError, translated_errors
 from askonce.db.url import given_url, start_local
 
@@ -51,13 +51,7 @@ def upgrade_sql(since: str | None = None) -> str:
 
 def engine_for(url: str | None) -> Engine:
     """The engine that migrations run on."""
-    target = given_url(url) or start_local()
-    return create_engine(
-        "postgresql+psycopg://",
-        creator=lambda: connect(target),
-        poolclass=NullPool,
-        isolation_level="READ COMMITTED",  # an upgrade that waited must see what the other did
-    )
+    return sqlalchemy_engine(given_url(url) or start_local())
 
 
 def _config() -> Config:
