@@ -7,6 +7,7 @@ which may take minutes.
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -44,7 +45,7 @@ class Database:
         size = int(checked_number("max_connections", max_connections, 1, 10_000))
         self.url = ready_url(url)
         self._breaker = Breaker("database")
-        self._pool = Pool(lambda url=self.url: Connection(url, timeout_s), size)  # type: ignore[misc]
+        self._pool = Pool(partial(Connection, self.url, timeout_s), size)
         self._patient_slots = Slots(max(size // 2, 1))  # the other half is kept for requests
         self._answered_at: float | None = None
         self._logged_at: dict[str, float] = {}

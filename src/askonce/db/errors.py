@@ -37,17 +37,13 @@ class ReplyLostError(UnavailableError):
     """A statement that must not run twice was sent, and we cannot tell whether it ran."""
 
 
-class WrongUrlError(SetupError):
-    """The server turned down the role, the password or the name of the database."""
-
-
 def translate(error: psycopg.Error) -> AskonceError:
     """An UnavailableError if waiting could help, and otherwise a SetupError."""
     message = error.diag.message_primary or " ".join(str(error).split())
     if isinstance(error, _LOCK_CONFLICTS):
         return BusyError(message)
     if error.sqlstate is None and _WRONG_URL.search(message):
-        return WrongUrlError(f"The database URL is wrong: {message}")
+        return SetupError(f"The database URL is wrong: {message}")
     if isinstance(error, _TRANSIENT):
         return UnavailableError(UNAVAILABLE + message)
     if isinstance(error, errors.InsufficientPrivilege):

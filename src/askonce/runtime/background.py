@@ -7,7 +7,7 @@ that repeat. It begins with the first request, since threads do not survive a fo
 import threading
 import time
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -33,7 +33,7 @@ class BackgroundTasks:
 
     def reset(self) -> None:
         self._lock = threading.RLock()
-        self._running: dict[Hashable, Future[None]] = {}
+        self._running: dict[Task, Future[None]] = {}
         self._requests: SimpleQueue[Task] = SimpleQueue()
         self.ticking = False
 
@@ -48,12 +48,11 @@ class BackgroundTasks:
                 self.ticking = True
                 threading.Thread(target=self._tick, name="askonce-timer", daemon=True).start()
 
-    def soon(self, task: Task, name: Hashable = None) -> None:
-        """Start a task, unless one of that name (by default, the same one) is still running."""
-        name = name or task
+    def soon(self, task: Task) -> None:
+        """Start a task, unless it is still running."""
         with self._lock, suppress(RuntimeError):  # raised if no thread can be started
-            if name not in self._running and not self._stopped:
-                self._running[name] = in_thread(partial(self._run, task, name))
+            if task not in self._running and not self._stopped:
+                self._running[task] = in_thread(partial(self._run, task))
 
     def finish(self, timeout_s: float) -> Steps[None]:
         """Wait for the tasks that are running now."""
@@ -87,7 +86,7 @@ class BackgroundTasks:
                     last_run[task] = now
                     self.soon(task)
 
-    def _run(self, task: Task, name: Hashable) -> None:
+    def _run(self, task: Task) -> None:
         try:
             run(task())
         except AskonceError as error:
@@ -96,4 +95,4 @@ class BackgroundTasks:
             log.exception("A background task failed")
         finally:
             with self._lock:
-                del self._running[name]
+                del self._running[task]
