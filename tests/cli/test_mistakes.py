@@ -90,8 +90,8 @@ def test_a_question_that_is_not_a_string_is_refused(askonce, command):
 
 HELP_FOR_EVERY_COMMAND = """
 import sys
-from askonce.cli import COMMANDS, main
-for name in COMMANDS:
+from askonce.cli import main
+for name in main.commands:
     main([name, "--help"], standalone_mode=False)
 print(*{"alembic", "jinja2", "numpy", "psycopg", "rich", "sqlalchemy"} & set(sys.modules), end="",
     file=sys.stderr)
