@@ -83,13 +83,10 @@ class AnswerCache(ABC):
     ) -> bytes:
         """`get`, or else store what `compute()` gives. Callers that miss at once share one call."""
         get = partial(self.get, ctx, corpus_version=corpus_version, policy_version=policy_version)
+        get = partial(get, plan_hash=plan_hash)
         put = partial(self.put, ctx, **get.keywords, ttl_seconds=ttl_seconds, corpus_id=corpus_id)
-        return await compute_once(
-            (id(self), policy_prefix(ctx, corpus_version, policy_version), plan_hash),
-            partial(get, plan_hash=plan_hash),
-            partial(put, plan_hash=plan_hash),
-            compute,
-        )
+        key = id(self), policy_prefix(ctx, corpus_version, policy_version), plan_hash
+        return await compute_once(key, get, put, compute)
 
 
 def get(

@@ -76,13 +76,10 @@ class EmbeddingCache(ABC):
     ) -> Embedding:
         """`get`, or else store what `compute()` gives. Callers that miss at once share one call."""
         get = partial(self.get, ctx, model_id=model_id, model_version=model_version)
+        get = partial(get, text_hash=text_hash)
         put = partial(self.put, ctx, **get.keywords, ttl_seconds=ttl_seconds)
-        return await compute_once(
-            (id(self), model_prefix(ctx, model_id, model_version), text_hash),
-            partial(get, text_hash=text_hash),
-            partial(put, text_hash=text_hash),
-            compute,
-        )
+        key = id(self), model_prefix(ctx, model_id, model_version), text_hash
+        return await compute_once(key, get, put, compute)
 
 
 def get(

@@ -23,7 +23,7 @@ from askonce.caches.values import MAX_VALUE_BYTES, Query
 from askonce.errors import UnavailableError
 from askonce.keys import digest
 from askonce.results import Reason
-from askonce.runtime.steps import Call, Resolve, Steps, run_async
+from askonce.runtime.steps import Call, Resolve, Steps, resolved, run_async
 from askonce.validation import checked_flag, checked_name, checked_number
 
 Computation: TypeAlias = Callable[[], V | Awaitable[V]]
@@ -61,7 +61,6 @@ class Operations(Generic[V]):
     def get(self, prefix: KeyPrefix, hash: str, query: Query | None = None) -> Steps[V | None]:
         found = yield from self._find(prefix, self._checked(hash, query), query)
         if isinstance(found, Reason):
-            self._count(prefix, "miss", found)
             yield from self._note_misses(prefix, [hash], found)
             return None
         return found
@@ -73,14 +72,12 @@ class Operations(Generic[V]):
         try:
             found = yield from self._read(prefix, wanted)
         except UnavailableError:
-            self._count(prefix, "miss", Reason.DATABASE_UNAVAILABLE, len(wanted))
             yield from self._note_misses(prefix, wanted, Reason.DATABASE_UNAVAILABLE)
             return [None] * len(wanted)
         tiers = [stored.tier if stored else None for stored in found]
         for tier in sorted(filter(None, set(tiers))):
             self._count(prefix, "hit", tier, tiers.count(tier))
         if None in tiers:  # last, so that the span of a batch with any miss says so
-            self._count(prefix, "miss", Reason.NO_MATCH, tiers.count(None))
             missed = [hash for hash, stored in zip(wanted, found, strict=True) if not stored]
             yield from self._note_misses(prefix, missed, Reason.NO_MATCH)
         return [self.spec.unpack(stored.data) if stored else None for stored in found]
@@ -166,7 +163,8 @@ class Operations(Generic[V]):
         return removed
 
     def _note_misses(self, prefix: KeyPrefix, hashes: list[str], reason: Reason) -> Steps[None]:
-        """Remember when these missed, so that a purge refuses the `put` that follows."""
+        """Count the misses, and keep a snapshot, so that a later purge refuses their `put`."""
+        self._count(prefix, "miss", reason, len(hashes))
         snapshot = UNKNOWN_SNAPSHOT
         if reason != Reason.DATABASE_UNAVAILABLE:
             with suppress(UnavailableError):
@@ -261,13 +259,9 @@ async def compute_once(
 ) -> V:
     """Get-or-compute for a user's backend, which has only `get` and `put`."""
 
-    def find() -> Steps[V | None]:
-        found: V | None = yield Resolve(get())
-        return found
-
     def produce() -> Steps[tuple[V, bool]]:
         value: V = yield Call(compute)
         yield Resolve(put(value=value))
         return value, True
 
-    return await run_async(in_this_process.share(key, find, produce))
+    return await run_async(in_this_process.share(key, lambda: resolved(get()), produce))

@@ -86,12 +86,8 @@ def get_semantic(
 def get(
     lender: Lender, ctx: Context, *, model_id: str, model_version: str, text_hash: str
 ) -> Steps[Embedding | None]:
-    return (
-        yield from resolved(
-            lender.inner.get(
-                ctx, model_id=model_id, model_version=model_version, text_hash=text_hash
-            )
-        )
+    return resolved(
+        lender.inner.get(ctx, model_id=model_id, model_version=model_version, text_hash=text_hash)
     )
 
 
@@ -117,21 +113,17 @@ def invalidate_model(
 ) -> Steps[int]:
     with lender.lock:
         lender.indexes.pop(model_prefix(ctx, model_id, model_version), None)
-    return (
-        yield from resolved(
-            lender.inner.invalidate_model(ctx, model_id=model_id, model_version=model_version)
-        )
+    return resolved(
+        lender.inner.invalidate_model(ctx, model_id=model_id, model_version=model_version)
     )
 
 
 def get_many(
     lender: Lender, ctx: Context, *, model_id: str, model_version: str, text_hashes: Iterable[str]
 ) -> Steps[list[Embedding | None]]:
-    return (
-        yield from resolved(
-            lender.inner.get_many(
-                ctx, model_id=model_id, model_version=model_version, text_hashes=text_hashes
-            )
+    return resolved(
+        lender.inner.get_many(
+            ctx, model_id=model_id, model_version=model_version, text_hashes=text_hashes
         )
     )
 
