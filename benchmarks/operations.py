@@ -18,7 +18,7 @@ from askonce.admin.entries import find_entries
 from askonce.admin.export import export_entries
 from askonce.admin.removal import sweep_now
 from askonce.admin.report import render_report
-from askonce.admin.restore import import_export
+from askonce.admin.restore import restore_export
 from askonce.admin.stats import read_statistics
 from askonce.db.connection import connect
 
@@ -130,7 +130,7 @@ def remove(timed, url, entries):
 
 
 def restore(timed, url, file, entries):
-    assert timed("import", import_export, url, file) == {"imported": entries}
+    assert timed("import", restore_export, url, file) == {"imported": entries}
 
 
 @click.command()

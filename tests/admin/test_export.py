@@ -7,7 +7,7 @@ import pytest
 from askonce import SemanticCache, UnavailableError
 from askonce.admin.connection import Selection, reading
 from askonce.admin.export import export_entries
-from askonce.admin.restore import import_export
+from askonce.admin.restore import restore_export
 from tests.support import ACME, GLOBEX, WORDS, Clock, answer
 
 KEPT = """namespace, tenant, language, prompt_version, context_hash, embedder, dimensions,
@@ -52,7 +52,7 @@ def test_a_round_trip_keeps_each_entry_whole(url, cache, sql, file, export, lose
         before, expired_before = sql(entries), sql(expiries)
         assert export() == {"exported": 4}
         lose_everything()
-        assert import_export(url, file) == {"imported": 4}
+        assert restore_export(url, file) == {"imported": 4}
         assert by_vector.lookup(ACME, [3, 4, 0]) == ""
     assert sql(entries) == before
     for [then], [now] in zip(expired_before, sql(expiries), strict=True):
@@ -69,7 +69,7 @@ def test_vectors_that_share_a_question_all_come_back(cache, url, file, export, l
     export()
     lose_everything()
     seen = []
-    assert import_export(url, file, progress=lambda *now: seen.append(now))["imported"] == 501
+    assert restore_export(url, file, progress=lambda *now: seen.append(now))["imported"] == 501
     assert (cache.invalidate_all(), seen) == (501, [(500, 501)])
 
 
@@ -83,7 +83,7 @@ def test_an_export_holds_only_what_is_live_and_selected(url, cache, file, export
 
 
 def test_an_empty_export_imports_nothing(url, file, export):
-    assert export() == import_export(url, file) == {}
+    assert export() == restore_export(url, file) == {}
 
 
 def test_what_expired_since_stays_dead(cache, url, file, export, lose_everything):
@@ -91,7 +91,7 @@ def test_what_expired_since_stays_dead(cache, url, file, export, lose_everything
     export()
     lose_everything()
     edit(file, expires_at="2020-01-01T00:00:00Z")
-    assert import_export(url, file, ignore_purges=True) == {"imported": 1, "expired": 1}
+    assert restore_export(url, file, ignore_purges=True) == {"imported": 1, "expired": 1}
     assert not cache.get(ACME, "a").hit
 
 
@@ -99,7 +99,7 @@ def test_a_newer_answer_is_kept(cache, url, file, export):
     cache.warm(ACME, {"a": answer("old")})
     export()
     cache.warm(ACME, {"a": answer("new")})
-    assert import_export(url, file) == {"already_cached": 1}
+    assert restore_export(url, file) == {"already_cached": 1}
     assert cache.get(ACME, "a").answer == "new"
 
 
@@ -109,7 +109,7 @@ def test_a_changed_source_is_refused_even_with_purges_ignored(cache, url, file, 
     export()
     cache.invalidate_all()
     cache.sync_sources({"x": "1", "y": "2"}, tenant="acme")
-    counts = import_export(url, file, ignore_purges=True)
+    counts = restore_export(url, file, ignore_purges=True)
     assert counts == {"imported": 1, "source_outdated": 2}
     assert cache.get(ACME, "x").hit
 
@@ -142,11 +142,11 @@ def test_what_was_purged_since_stays_purged(cache, url, sql, file, export, lose_
     cache.warm(GLOBEX, {"d": answer(sources=["x, y"])})
     export()
     lose_everything()
-    import_export(url, file)  # which gives them new ids
+    restore_export(url, file)  # which gives them new ids
     purge(cache)
     lose_everything()
     for namespace in ("default", "copy"):
-        assert import_export(url, file, namespace=namespace)["purged"] == len(covered)
+        assert restore_export(url, file, namespace=namespace)["purged"] == len(covered)
         back = sql("SELECT question FROM askonce.entries WHERE namespace = %s", namespace)
         assert {question for (question,) in back} == set("abcd") - set(covered)
 
@@ -157,7 +157,7 @@ def test_a_plain_delete_covers_its_scope(cache, url, sql, file, export, lose_eve
     export()
     sql("DELETE FROM askonce.entries WHERE tenant = 'acme' AND prompt_version = 'v1'")
     lose_everything()
-    assert import_export(url, file) == {"imported": 2, "purged": 1}
+    assert restore_export(url, file) == {"imported": 2, "purged": 1}
     assert not cache.get(ACME, "a").hit
 
 
@@ -166,14 +166,14 @@ def test_a_purge_that_was_open_during_the_export_counts(url, cache, file, export
     with psycopg.connect(url) as other:
         cache.invalidate_source("policy", connection=other)
         assert export() == {"exported": 1}
-    assert import_export(url, file) == {"purged": 1}
+    assert restore_export(url, file) == {"purged": 1}
 
 
 def test_a_purge_during_the_import_counts(cache, url, file, export, lose_everything):
     cache.warm(ACME, {f"question {n}": answer() for n in range(502)})
     export()
     lose_everything()
-    counts = import_export(url, file, progress=lambda *_: cache.invalidate_source("policy"))
+    counts = restore_export(url, file, progress=lambda *_: cache.invalidate_source("policy"))
     assert counts == {"imported": 500, "purged_since_miss": 2}
     assert cache.invalidate_all() == 0
 
@@ -183,7 +183,7 @@ def test_an_export_older_than_the_purge_log_is_in_doubt(cache, url, file, export
     export()
     lose_everything()
     edit(file, exported_at="2020-01-01T00:00:00Z")
-    assert import_export(url, file) == {"purged": 1}
+    assert restore_export(url, file) == {"purged": 1}
 
 
 @pytest.mark.one_node
@@ -193,7 +193,7 @@ def test_a_write_that_fails_stops_the_import(cache, url, sql, file, export, lose
     lose_everything()
     sql("ALTER TABLE askonce.entries ADD CHECK (false)")
     with pytest.raises(UnavailableError, match="stopped after 0 entries"):
-        import_export(url, file)
+        restore_export(url, file)
 
 
 def test_one_bad_line_writes_nothing(cache, url, file, export, lose_everything):
@@ -215,8 +215,8 @@ def test_one_bad_line_writes_nothing(cache, url, file, export, lose_everything):
         file.write_text(good)
         edit(file, -1, **changes)
         with pytest.raises(ValueError, match=f"line 501: .*{cause}"):
-            import_export(url, file)
+            restore_export(url, file)
     file.write_text(good[:-20])
     with pytest.raises(ValueError, match="line 501: invalid JSON"):
-        import_export(url, file)
+        restore_export(url, file)
     assert cache.invalidate_all() == 0

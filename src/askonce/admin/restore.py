@@ -31,7 +31,7 @@ _SNAPSHOT_LASTS_S = 600
 _WRITE_TAKES_S = 1
 
 
-def import_export(
+def restore_export(
     url: str | None,
     path: Path,
     *,

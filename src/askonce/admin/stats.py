@@ -18,7 +18,7 @@ _Z_FOR_95_PERCENT = 1.96
 
 
 @dataclass(frozen=True)
-class Usage:
+class Totals:
     """One cache's or one tenant's lookups in the period, and its size now."""
 
     name: str
@@ -44,9 +44,9 @@ class WrongHits:
 
 @dataclass(frozen=True)
 class Statistics:
-    total: Usage
-    caches: list[Usage]
-    busiest_tenants: list[Usage]
+    total: Totals
+    caches: list[Totals]
+    busiest_tenants: list[Totals]
     outcomes: list[Record]  # The calls by cache, outcome and reason.
     wrong_hits: WrongHits
 
@@ -106,18 +106,18 @@ def read_statistics(connection: Connection, selection: Selection, days: int) -> 
     )
 
 
-def _busiest_first(column: str, parts: list[Record]) -> list[Usage]:
+def _busiest_first(column: str, parts: list[Record]) -> list[Totals]:
     groups: dict[str, list[Record]] = {}
     for part in parts:
         groups.setdefault(part[column], []).append(part)
-    usages = (_summed(name, group) for name, group in groups.items())
-    return sorted(usages, key=lambda usage: (-usage.hits - usage.misses, -usage.bytes, usage.name))
+    totals = (_summed(name, group) for name, group in groups.items())
+    return sorted(totals, key=lambda each: (-each.hits - each.misses, -each.bytes, each.name))
 
 
-def _summed(name: str, parts: list[Record]) -> Usage:
+def _summed(name: str, parts: list[Record]) -> Totals:
     sums = {
         figure: sum(part.get(figure, 0) for part in parts)
         for figure in ("hits", "misses", "tokens_saved", "seconds_saved", "entries", "bytes")
     }
     lookups = sums["hits"] + sums["misses"]
-    return Usage(name, hit_rate=sums["hits"] / lookups if lookups else None, **sums)
+    return Totals(name, hit_rate=sums["hits"] / lookups if lookups else None, **sums)

@@ -47,8 +47,8 @@ class Backend:
 
     def wake(self) -> None:
         """Start the background tasks. Each request calls this, since a fork ends all threads."""
-        if not self.background.ticking:
-            self.background.start_ticking()
+        if not self.background.timer_running:
+            self.background.start_timer()
 
     def add_cache(
         self, name: str, max_mb: float, flush_usage: Callable[[], Steps[None]] | None = None

@@ -225,5 +225,5 @@ def _put_options(
     query: Query | None = None,
     personal: bool | None = None,
 ) -> PutOptions:
-    needs = corpora(corpus_id) | {_policy(policy_version)}
-    return PutOptions(lambda _: needs, ttl_seconds, query, personal)
+    dependencies = corpora(corpus_id) | {_policy(policy_version)}
+    return PutOptions(lambda _: dependencies, ttl_seconds, query, personal)

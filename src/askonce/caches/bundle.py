@@ -131,7 +131,7 @@ class Caches:
         retrieval = self._open(RETRIEVAL, settings.retrieval)
         answer = self._open(ANSWER, settings.answer)
         if {settings.retrieval.provider, settings.answer.provider} != {"postgres"}:
-            retrieval.partners.append(answer.store)
+            retrieval.dependent_stores.append(answer.store)
         self.embedding = StoredEmbeddingCache(embedding)
         self.retrieval = (TieredRetrievalCache if tiered else StoredRetrievalCache)(retrieval)
         self.answer = (TieredAnswerCache if tiered else StoredAnswerCache)(answer)

@@ -87,15 +87,15 @@ class _Contract:
         assert await cache.get(ACME, **self.other_key) == self.kept(value)
 
     async def test_batches_keep_their_order_and_their_tenant(self, cache: Any) -> None:
-        shelf = {part: name for part, name in self.key.items() if part != self.hash_name}
+        prefix = {part: name for part, name in self.key.items() if part != self.hash_name}
         first, second = self.values[:2]
-        await cache.put_many(ACME, **shelf, values={"b": second, "a": first})
-        await cache.put_many(ACME, **shelf, values={})
-        wanted = {**shelf, self.hashes_name: ["b", "absent", "a", "b"]}
+        await cache.put_many(ACME, **prefix, values={"b": second, "a": first})
+        await cache.put_many(ACME, **prefix, values={})
+        wanted = {**prefix, self.hashes_name: ["b", "absent", "a", "b"]}
         expected = self.kept([second, None, first, second], [None] * 4)
         assert await cache.get_many(ACME, **wanted) == expected
         assert await cache.get_many(GLOBEX, **wanted) == [None] * 4
-        assert await cache.get_many(ACME, **{**shelf, self.hashes_name: []}) == []
+        assert await cache.get_many(ACME, **{**prefix, self.hashes_name: []}) == []
 
     async def test_callers_that_miss_at_once_compute_once_for_each_tenant(self, cache: Any) -> None:
         computed = []

@@ -195,5 +195,5 @@ class NoopEmbeddingCache(StoredEmbeddingCache):
 
 
 def _put_options(prefix: KeyPrefix, ttl_seconds: float | None) -> PutOptions:
-    needs = frozenset([Dependency("model", prefix.versions)])
-    return PutOptions(lambda _: needs, ttl_seconds)
+    dependencies = frozenset([Dependency("model", prefix.versions)])
+    return PutOptions(lambda _: dependencies, ttl_seconds)

@@ -36,7 +36,7 @@ _AS_GOOD_AS_NEVER_S = 1e10
 class PutOptions(NamedTuple):
     """What a caller says of the values that it stores."""
 
-    needs: Callable[[Any], frozenset[Dependency]]  # gives a value's dependencies
+    dependencies_of: Callable[[Any], frozenset[Dependency]]  # gives a value's dependencies
     ttl_seconds: float | None
     query: Query | None = None
     personal: bool | None = None
@@ -49,7 +49,9 @@ class Operations(Generic[V]):
     ttl_seconds: float
     backend: Backend | None = None  # None for a cache that needs no database, which counts nothing
     similar: SimilarPlans | None = None
-    partners: list[Store] = field(default_factory=list)  # other stores that a corpus purge reaches
+    dependent_stores: list[Store] = field(
+        default_factory=list
+    )  # other stores that a corpus purge reaches
     recent_misses: RecentMisses = field(default_factory=RecentMisses)
     owner: object = None  # the backend closes when this is garbage collected, so we keep it alive
 
@@ -107,7 +109,7 @@ class Operations(Generic[V]):
         groups: dict[WriteConditions, dict[str, bytes]] = {}
         for hash, value in values.items():
             since = self.recent_misses.take((prefix, hash)) if snapshot is None else snapshot
-            conditions = WriteConditions(ttl_s, options.needs(value), since)
+            conditions = WriteConditions(ttl_s, options.dependencies_of(value), since)
             groups.setdefault(conditions, {})[hash] = packed[hash]
         if options.personal:
             self._count(prefix, "skipped", Reason.PERSONAL, len(values))
@@ -158,7 +160,7 @@ class Operations(Generic[V]):
 
     def invalidate(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
         removed = 0
-        for store in [self.store, *(self.partners if dependency.rule == "corpus" else ())]:
+        for store in [self.store, *(self.dependent_stores if dependency.rule == "corpus" else ())]:
             removed += yield from store.purge(tenant, dependency, connection)
         return removed
 

@@ -205,7 +205,7 @@ class MemoryRetrievalCache(StoredRetrievalCache):
     ) -> None:
         super().__init__(Operations.in_memory(RETRIEVAL, max_memory_mb, ttl_seconds))
         if answers is not None:
-            self._engine.partners.append(answers._engine.store)
+            self._engine.dependent_stores.append(answers._engine.store)
 
 
 class NoopRetrievalCache(StoredRetrievalCache):

@@ -10,7 +10,7 @@ from askonce.cli import options, terminal
 from askonce.cli.opening import open_cache
 from askonce.results import FAILURES
 
-lookup_options = options.together(
+lookup_options = options.combined(
     options.scope,
     options.context,
     options.threshold,

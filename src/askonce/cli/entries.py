@@ -14,7 +14,7 @@ def command() -> None:
     """List, search and show the semantic cache's live entries."""
 
 
-_listing_options = options.together(
+_listing_options = options.combined(
     options.tenant,
     click.option("--language"),
     click.option("--prompt-version"),

@@ -52,7 +52,7 @@ def command(
     and personal. A file with a bad row writes nothing.
     """
     from askonce.admin.faqs import import_faqs
-    from askonce.admin.restore import import_export
+    from askonce.admin.restore import restore_export
 
     origins = set(map(click.get_current_context().get_parameter_source, for_faqs))
     if not scope and origins != {ParameterSource.DEFAULT}:
@@ -63,7 +63,7 @@ def command(
             for_faqs["namespace"] = "default" if namespace is None else namespace
             counts = import_faqs(url, file, make_scope(*scope), progress=progress, **for_faqs)
         else:
-            counts = import_export(
+            counts = restore_export(
                 url, file, namespace=namespace, ignore_purges=ignore_purges, progress=progress
             )
     imported = counts.pop("imported", 0)

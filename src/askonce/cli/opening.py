@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from askonce import SemanticCache
 
 
-def signed_url(url: str | None) -> str:
+def url_naming_the_user(url: str | None) -> str:
     """The URL to use, with an application name that tells the purge log who ran the command."""
     from psycopg.conninfo import make_conninfo
 
@@ -29,7 +29,7 @@ def open_cache(url: str | None, namespace: str, **options: Any) -> "SemanticCach
     from askonce.admin.connection import TIMEOUT_S, checked_url
 
     options |= {"timeout_s": TIMEOUT_S, "max_size_mb": math.inf, "durable_writes": True}
-    return SemanticCache(url=checked_url(signed_url(url)), namespace=namespace, **options)
+    return SemanticCache(url=checked_url(url_naming_the_user(url)), namespace=namespace, **options)
 
 
 @contextmanager

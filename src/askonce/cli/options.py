@@ -45,12 +45,12 @@ context = click.option(
 )
 
 
-def together(*options: _Decorator) -> _Decorator:
+def combined(*options: _Decorator) -> _Decorator:
     """Several options as one, listed in the order given."""
     return lambda function: reduce(lambda inner, option: option(inner), options[::-1], function)
 
 
-matching = together(embedder, no_check, no_model)
+matching = combined(embedder, no_check, no_model)
 """How questions are matched. Pass the values of these options to `matching_keywords`."""
 
 

@@ -12,9 +12,9 @@ import click
 
 from askonce import Scope
 from askonce.cli import options, terminal
-from askonce.cli.opening import open_cache, signed_url
+from askonce.cli.opening import open_cache, url_naming_the_user
 
-_common = options.together(
+_common = options.combined(
     click.option("--dry-run", is_flag=True, help="Only count what would go."),
     click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation."),
     options.url,
@@ -148,7 +148,9 @@ def _by_rule(
 ) -> None:
     from askonce.admin.removal import purge_by_rule
 
-    purge = partial(purge_by_rule, signed_url(url), namespace, rule, tenant=tenant, **names)
+    purge = partial(
+        purge_by_rule, url_naming_the_user(url), namespace, rule, tenant=tenant, **names
+    )
     _run(purge, f"the {rule} {' '.join(names.values())!r} of {tenant!r}", namespace, **given)
 
 

@@ -8,7 +8,7 @@ import click
 from askonce.cli import options, terminal
 
 if TYPE_CHECKING:
-    from askonce.admin.stats import Usage, WrongHits
+    from askonce.admin.stats import Totals, WrongHits
 
 
 @click.command("stats")
@@ -31,9 +31,9 @@ def command(days: int, tenant: str | None, url: str | None, namespace: str, as_j
     if not statistics.caches:
         return click.echo(f"No lookups and no entries in {where}.")
     click.secho(where[0].upper() + where[1:], bold=True)
-    _print_usage("Cache", statistics.caches)
+    _print_totals("Cache", statistics.caches)
     if len(statistics.busiest_tenants) > 1:
-        _print_usage("Tenant", statistics.busiest_tenants)
+        _print_totals("Tenant", statistics.busiest_tenants)
     if statistics.outcomes:
         terminal.print_table(
             ["Cache", "Outcome", "Reason", "Calls"],
@@ -45,22 +45,22 @@ def command(days: int, tenant: str | None, url: str | None, namespace: str, as_j
     return click.echo(f"Wrong hits: {_wrong_hits(statistics.wrong_hits)}")
 
 
-def _print_usage(title: str, usages: list["Usage"]) -> None:
+def _print_totals(title: str, rows: list["Totals"]) -> None:
     from rich.filesize import decimal
 
     terminal.print_table(
         [title, "Lookups", "Hit rate", "Tokens\nsaved", "Seconds\nsaved", "Entries", "Size"],
         [
             (
-                usage.name,
-                f"{usage.hits + usage.misses:,}",
-                None if usage.hit_rate is None else f"{usage.hit_rate:.1%}",
-                f"{usage.tokens_saved:,}",
-                f"{usage.seconds_saved:,.0f}",
-                f"{usage.entries:,}",
-                decimal(usage.bytes),
+                totals.name,
+                f"{totals.hits + totals.misses:,}",
+                None if totals.hit_rate is None else f"{totals.hit_rate:.1%}",
+                f"{totals.tokens_saved:,}",
+                f"{totals.seconds_saved:,.0f}",
+                f"{totals.entries:,}",
+                decimal(totals.bytes),
             )
-            for usage in usages
+            for totals in rows
         ],
     )
 

@@ -22,7 +22,7 @@ from askonce.db.statement import Statement
 from askonce.db.url import given_url, start_local
 from askonce.errors import AskonceError, OverloadedError, SetupError, UnavailableError
 from askonce.runtime.breaker import Breaker, log
-from askonce.runtime.slots import Slots
+from askonce.runtime.semaphore import Semaphore
 from askonce.runtime.steps import Steps, run
 from askonce.validation import checked_number
 
@@ -46,7 +46,7 @@ class Database:
         self.url = ready_url(url)
         self._breaker = Breaker("database")
         self._pool = Pool(partial(Connection, self.url, timeout_s), size)
-        self._patient_slots = Slots(max(size // 2, 1))  # the other half is kept for requests
+        self._patient_slots = Semaphore(max(size // 2, 1))  # the other half is kept for requests
         self._answered_at: float | None = None
         self._logged_at: dict[str, float] = {}
         self._closed = False

@@ -34,19 +34,19 @@ class BackgroundTasks:
     def reset(self) -> None:
         self._lock = threading.RLock()
         self._running: dict[Task, Future[None]] = {}
-        self._requests: SimpleQueue[Task] = SimpleQueue()
-        self.ticking = False
+        self._after_drop: SimpleQueue[Task] = SimpleQueue()
+        self.timer_running = False
 
     def every(self, seconds: float, task: Task) -> None:
         self._regular.append((seconds, task))
 
-    def start_ticking(self) -> None:
+    def start_timer(self) -> None:
         with self._lock:
             if self._stopped:
                 raise AskonceError("the cache is closed")
-            if not self.ticking:
-                self.ticking = True
-                threading.Thread(target=self._tick, name="askonce-timer", daemon=True).start()
+            if not self.timer_running:
+                self.timer_running = True
+                threading.Thread(target=self._run_timer, name="askonce-timer", daemon=True).start()
 
     def soon(self, task: Task) -> None:
         """Start a task, unless it is still running."""
@@ -68,18 +68,18 @@ class BackgroundTasks:
 
         That can happen while any lock is held, so the task is only queued, for the timer to run.
         """
-        weakref.finalize(owner, lambda: self._requests.put(task)).atexit = False
+        weakref.finalize(owner, lambda: self._after_drop.put(task)).atexit = False
 
     def stop(self) -> None:
-        self._stopped, self.ticking = True, False
+        self._stopped, self.timer_running = True, False
 
-    def _tick(self) -> None:
+    def _run_timer(self) -> None:
         started = time.monotonic()
         last_run: dict[Task, float] = {}
         while not self._stopped:
             with suppress(Empty):
-                closing = self._requests.get(timeout=_TICK_S)
-                run(closing())
+                task = self._after_drop.get(timeout=_TICK_S)
+                run(task())
             now = time.monotonic()
             for seconds, task in self._regular:
                 if now - last_run.get(task, started) >= seconds:

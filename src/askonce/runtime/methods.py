@@ -11,7 +11,7 @@ from functools import update_wrapper
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, get_args
 
 from askonce.runtime.steps import Steps, run, run_async
-from askonce.runtime.telemetry import enabled, observed
+from askonce.runtime.telemetry import enabled, in_span
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -32,7 +32,7 @@ def blocking(
     @_described_as(operation)
     def method(self: HasEngine[E], /, *args: P.args, **kwargs: P.kwargs) -> T:
         steps = operation(self._engine, *args, **kwargs)
-        return run(observed(operation.__name__, steps) if traced and enabled() else steps)
+        return run(in_span(operation.__name__, steps) if traced and enabled() else steps)
 
     return method
 
@@ -44,7 +44,7 @@ def awaitable(
     async def method(self: HasEngine[E], /, *args: P.args, **kwargs: P.kwargs) -> T:
         steps = operation(self._engine, *args, **kwargs)
         return await run_async(
-            observed(operation.__name__, steps) if traced and enabled() else steps
+            in_span(operation.__name__, steps) if traced and enabled() else steps
         )
 
     return method
@@ -59,7 +59,7 @@ def steps_of(
 ) -> Steps[T]:
     """Run one of a cache's operations as a step of a larger one, which may block or await."""
     steps = operation(owner._engine, *args, **kwargs)
-    return observed(operation.__name__, steps) if enabled() else steps
+    return in_span(operation.__name__, steps) if enabled() else steps
 
 
 def _described_as(operation: Callable[..., Any]) -> Callable[[F], F]:

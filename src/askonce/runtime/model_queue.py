@@ -10,7 +10,7 @@ import time
 from typing import Any
 
 from askonce.errors import OverloadedError
-from askonce.runtime.slots import Slots
+from askonce.runtime.semaphore import Semaphore
 from askonce.runtime.steps import Compute, Steps
 
 _RUNS_PER_CALL = 3  # a lookup embeds its question, and may then check a few candidates
@@ -19,8 +19,8 @@ _LONGEST_COUNTED_S = 0.05  # a large batch says little about the single question
 
 class ModelQueue:
     def __init__(self) -> None:
-        self._cores = Slots((os.cpu_count() or 1) + 1)
-        self._loaders = Slots(4)
+        self._cores = Semaphore((os.cpu_count() or 1) + 1)
+        self._loaders = Semaphore(4)
         self._seconds_per_run = 0.01  # a moving average
 
     def run(self, request: Compute) -> Steps[Any]:

@@ -85,7 +85,7 @@ def count(
         span.add_event(f"askonce.{outcome}", {"askonce.reason": str(reason)})
 
 
-def observed(operation: str, steps: Steps[T]) -> Steps[T]:
+def in_span(operation: str, steps: Steps[T]) -> Steps[T]:
     """Run an operation in a span, and record how long it took."""
     instruments = _instruments()
     labels: dict[str, str | bool] = {"askonce.operation": operation}

@@ -75,7 +75,7 @@ def invalidate_tenant(
     engine: Engine, tenant: str, *, dry_run: bool = False, connection: object = None
 ) -> Steps[int]:
     """Remove a tenant's entries, retrievals and answers. Its settings, reports and counts stay."""
-    return _purge_scope(engine, dry_run, connection, checked_name("tenant", tenant), None, None)
+    return _purge_scope(engine, dry_run, connection, checked_name("tenant", tenant))
 
 
 def invalidate_prompt_version(
@@ -88,14 +88,14 @@ def invalidate_prompt_version(
 ) -> Steps[int]:
     """Remove every entry of a prompt version, in one tenant or in all."""
     version = checked_name("prompt_version", prompt_version)
-    return _purge_scope(engine, dry_run, connection, _one_or_all(tenant), None, version)
+    return _purge_scope(engine, dry_run, connection, _one_or_all(tenant), prompt_version=version)
 
 
 def invalidate_all(
     engine: Engine, *, dry_run: bool = False, connection: object = None
 ) -> Steps[int]:
     """Remove every entry, retrieval and answer of the namespace."""
-    return _purge_scope(engine, dry_run, connection, None, None, None)
+    return _purge_scope(engine, dry_run, connection)
 
 
 def invalidate_entry(
@@ -122,11 +122,17 @@ def _one_or_all(tenant: str | None) -> str | None:
 
 
 def _purge_scope(
-    engine: Engine, dry_run: bool, connection: object, *parts: str | None
+    engine: Engine,
+    dry_run: bool,
+    connection: object,
+    tenant: str | None = None,
+    language: str | None = None,
+    prompt_version: str | None = None,
 ) -> Steps[int]:
-    named = dict(zip(("tenant", "language", "prompt_version"), parts, strict=True))
-    purge = purges.SCOPE if named["prompt_version"] else purges.WHOLE_TENANT
-    return _purge(engine, purge, dry_run, connection, **named)
+    """Purge the scopes that have these parts. A part that is None matches every value."""
+    purge = purges.SCOPE if prompt_version else purges.WHOLE_TENANT
+    parts = {"tenant": tenant, "language": language, "prompt_version": prompt_version}
+    return _purge(engine, purge, dry_run, connection, **parts)
 
 
 def _purge(

@@ -26,7 +26,7 @@ def make_private(folder: Path) -> None:
 
 
 @contextmanager
-def built_aside(folder: Path) -> Iterator[Path]:
+def created_atomically(folder: Path) -> Iterator[Path]:
     """Yield a draft that becomes `folder` if the block succeeds. The caller holds a lock."""
     prefix = f"{folder.name}.draft-"
     for abandoned in folder.parent.glob(f"{prefix}*"):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-from askonce.db.local.folders import built_aside
+from askonce.db.local.folders import created_atomically
 from askonce.errors import SetupError
 
 MAJORS = (15, 16, 17, 18)
@@ -42,7 +42,7 @@ def _download(major: int, prefix: Path) -> None:
         raise SetupError("The local Postgres needs the 'local' extra: install askonce[local]")
     print(f"Installing Postgres {major} with pgvector in {prefix}", file=sys.stderr, flush=True)
     script = Path(__file__).with_name("download.py")
-    with built_aside(prefix) as draft:
+    with created_atomically(prefix) as draft:
         result = subprocess.run(
             [sys.executable, "-P", script, str(major), draft, prefix],
             stdin=subprocess.DEVNULL,

@@ -17,7 +17,7 @@ from urllib.parse import quote
 import platformdirs
 
 from askonce.db.local import account
-from askonce.db.local.folders import built_aside, make_private
+from askonce.db.local.folders import created_atomically, make_private
 from askonce.db.local.programs import install
 from askonce.errors import SetupError, needs_extra
 
@@ -134,7 +134,7 @@ class LocalServer:
             time.sleep(0.02)
 
     def _create(self) -> None:
-        with built_aside(self.data_folder) as draft:
+        with created_atomically(self.data_folder) as draft:
             os.chown(draft, account.uid(), -1)
             password = self._folder / _PASSWORD_FILE
             password.write_text(secrets.token_hex(16))

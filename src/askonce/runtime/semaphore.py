@@ -11,7 +11,7 @@ from askonce.runtime.steps import Steps, WaitFor
 from askonce.runtime.threads import reset_now_and_after_fork
 
 
-class Slots:
+class Semaphore:
     """Callers get a slot in the order that they came, except that urgent ones go first."""
 
     def __init__(self, count: int) -> None:
