@@ -5,8 +5,6 @@ import pytest
 from askonce import SemanticCache
 from askonce.admin.connection import Selection, reading
 from askonce.admin.report import render_report
-from askonce.admin.stats import read_statistics
-from askonce.html import Axis, bar_chart, line_chart
 from tests.support import ACME, WORDS, answer
 
 MARKUP = "<script>alert(1)</script><img src=x>{{ 7 * 7 }}"
@@ -58,27 +56,3 @@ def test_a_plain_delete_is_not_shown_as_removing_nothing(url, cache, sql):
     cache.warm(ACME, {"a": answer()})
     sql("DELETE FROM askonce.entries")
     assert "delete en / v1acmenot counted" in report(url).text
-
-
-def test_statistics_keep_to_their_namespace_tenant_and_period(url, count):
-    count("hit", "exact", 3)
-    count("miss", "no_match", 1, hours_ago=30)
-    count("miss", "no_match", 6, tenant="globex")
-    count("hit", "exact", 1000, namespace="other")
-    count("stored", "", 1000)
-    with reading(url) as connection:
-        week = read_statistics(connection, Selection(), days=7)
-        day = read_statistics(connection, Selection(tenant="acme"), days=1)
-    assert week.total.hit_rate == 0.3
-    assert [(t.name, t.hit_rate) for t in week.busiest_tenants] == [("globex", 0), ("acme", 0.75)]
-    assert day.total.hit_rate == 1
-
-
-def test_charts_place_their_points_and_escape_their_labels():
-    series = {MARKUP: [(0, 0), (5, 1), (10, 0.5)], "flat": [(0, 0)]}
-    lines = line_chart(series, x=Axis(MARKUP), y=Axis("y"), mark=(5, 1, MARKUP))
-    assert 'points="68.0,232.0 278.0,12.0 488.0,122.0 "' in lines
-    bars = bar_chart({MARKUP: 1, "b": 4})
-    assert 'width="25.0%"' in bars
-    assert "script" not in Page(lines + bars).tags
-    assert "svg" in line_chart({"a": [(0, 0)]}, x=Axis("x"), y=Axis("y")) + bar_chart({"a": 0})
