@@ -1,4 +1,8 @@
-"""A semantic answer cache for LLM and RAG applications, on Postgres and pgvector."""
+"""A semantic answer cache for LLM and RAG applications, on Postgres and pgvector.
+
+Most applications start with `SemanticCache`. The embedding, retrieval and answer caches are in
+`askonce.caches`. docs/architecture.md shows the way through the source.
+"""
 
 import os
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""What askonce raises. Bad arguments raise the built-in ValueError."""
+"""The errors that askonce raises, for every package. A bad argument is a plain ValueError."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,10 @@ class SetupError(AskonceError):
 
 
 class UnavailableError(AskonceError):
-    """The database or a model failed or ran out of time. Only purges and reports raise it."""
+    """The database or a model failed or ran out of time.
+
+    A read or a write misses or skips instead of raising this. Other calls, such as purges, raise.
+    """
 
 
 class OverloadedError(UnavailableError):

@@ -1,15 +1,18 @@
-"""The hashes that rows are found by, and what counts as the same text for them.
+"""The hashes that rows are found by, and the rules for when two texts count as the same.
 
-Both are part of the stored format: changing what they return takes a migration.
+`semantic/partition.py` builds an entry's keys from these. They are part of the stored format, so
+changing what they return takes a migration.
 """
 
 import re
 import unicodedata
 from hashlib import blake2b, sha256
 
-# These are other shapes of the same character. Superscripts and fractions are not: 2⁵ is not 25.
+# Unicode's tags for another shape of the same character, such as a full-width letter. Superscripts
+# and fractions are left out, because 2⁵ is not 25.
 _SAME_MEANING = ("<wide>", "<narrow>", "<compat>", "<initial>", "<medial>", "<final>", "<isolated>")
-# Normalizing a run of combining marks takes time as its square. No language needs more than 30.
+# Normalizing a run of combining marks takes quadratic time, so text with a longer run than this is
+# left as it is. No language needs more than 30.
 _MOST_MARKS_IN_A_ROW = 256
 
 _UNUSUAL_SPACING = re.compile(r"  |[\t\r\n]")
@@ -24,7 +27,7 @@ _QUOTED_STRETCH = re.compile(f"{_QUOTE_OR_BRACKET}.*{_QUOTE_OR_BRACKET}", re.DOT
 
 
 def digest(*parts: str) -> bytes:
-    """Hash strings to 16 bytes. NUL keeps them apart, so only the last may hold one."""
+    """Hash strings to 16 bytes. They are joined with NUL, so only the last may contain one."""
     return blake2b("\0".join(parts).encode(), digest_size=16).digest()
 
 
@@ -48,7 +51,8 @@ def unicode_form(text: str) -> str:
 def with_spacing(key: bytes, question: str) -> bytes:
     """Add the question's spacing to a key made from its plain form, if that spacing may matter.
 
-    It may in a program, a data file or a list that spans lines, and between quotes or brackets.
+    Spacing may matter in a program, a data file or a list that spans several lines, and between
+    quotes or brackets.
     """
     if not _UNUSUAL_SPACING.search(question):
         return key
@@ -57,7 +61,7 @@ def with_spacing(key: bytes, question: str) -> bytes:
     if ("\n" in text and _LOOKS_LAID_OUT.search(text)) or (
         quoted and _UNUSUAL_SPACING.search(quoted[0])
     ):
-        return sha256(key + text.encode()).digest()[:16]  # a hash that Postgres has too
+        return sha256(key + text.encode()).digest()[:16]  # SHA-256, so a migration can do it in SQL
     return key
 
 

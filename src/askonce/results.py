@@ -1,4 +1,4 @@
-"""What goes into the cache and what comes out."""
+"""The values that applications give to the semantic cache, and those that they get back."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -72,7 +72,7 @@ def _checked_metadata(metadata: object) -> dict[str, Any]:
 
 
 class Reason(StrEnum):
-    """Why a lookup hit or missed."""
+    """Why a lookup hit or missed, or why an answer was not stored. The first three are hits."""
 
     EXACT = "exact"
     SIMILAR = "similar"
@@ -97,7 +97,7 @@ class Reason(StrEnum):
 
     @classmethod
     def of_failure(cls, error: Exception, otherwise: "Reason") -> "Reason":
-        """OVERLOADED if that is what the error says, and else the part that failed."""
+        """OVERLOADED for an OverloadedError, and `otherwise` for any other failure."""
         return cls.OVERLOADED if isinstance(error, OverloadedError) else otherwise
 
 
@@ -163,7 +163,7 @@ class LabelledPair:
 
 @dataclass(frozen=True, slots=True)
 class WrongHitEstimate:
-    """The share of sampled hits that were wrong, None with no samples, and its 95% interval."""
+    """The share of sampled hits that were wrong, and its 95% interval. No samples give no rate."""
 
     samples: int
     wrong: int

@@ -1,4 +1,7 @@
-"""The scope that no answer leaves: a tenant, a language and a prompt version."""
+"""A scope is a tenant, a language and a prompt version. Every semantic cache call names one.
+
+An answer is only ever served in the scope that it was stored in.
+"""
 
 import re
 from functools import lru_cache

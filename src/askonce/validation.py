@@ -48,14 +48,14 @@ def checked_number(what: str, value: object, low: float, high: float = float("in
 
 
 def checked_flag(what: str, value: object) -> bool:
-    """Return `value` if it is a bool: a None or "false" must not decide what is shared."""
+    """Return `value` if it is a bool. Guessing what None or "false" means could leak an answer."""
     if value not in (True, False):
         raise ValueError(f"{what} must be True or False, not {value!r}")
     return bool(value)
 
 
 def checked_sources(sources: object) -> dict[str, str | None]:
-    """Turn source ids, or a mapping of ids to content hashes, into the mapping."""
+    """Take source ids with or without content hashes, and map each id to its hash or to None."""
     if isinstance(sources, str | bytes) or not isinstance(sources, Iterable):
         raise ValueError(
             f"sources must be a list of ids or a dict of ids to hashes, "
@@ -75,7 +75,7 @@ def check_depth(what: str, value: object) -> None:
     """Raise if lists and dicts are nested too deeply in a value that will be stored as JSON."""
     level = [value]
     for _ in range(MAX_JSON_DEPTH + 1):
-        # Keyed by identity, so that a value which contains itself does not multiply.
+        # Each object is kept once, or a value that contains itself twice would double each level.
         nested = {id(item): item for item in level if isinstance(item, Mapping | list | tuple)}
         if not nested:
             return

@@ -1,4 +1,4 @@
-"""Checking callers' vectors and scaling them to unit length."""
+"""Checks each vector from a caller or an embedder, and scales it to unit length."""
 
 import math
 import struct

@@ -1,4 +1,4 @@
-"""What `restore.py` and `faqs.py` share: a cache to write to, and a file that is checked first."""
+"""What both kinds of import, `restore.py` and `faqs.py`, use to read a file and write entries."""
 
 import math
 from collections import Counter

@@ -21,7 +21,7 @@ from askonce.validation import checked_name
 
 Record: TypeAlias = dict[str, Any]
 
-TIMEOUT_S = 60  # For one statement or embedding, where a task does use a cache's own machinery.
+TIMEOUT_S = 60  # The tasks that open a cache give each statement or embedding this long.
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def reading(url: str | None) -> Iterator[Connection]:
 
 @contextmanager
 def open_backend(url: str | None, namespace: str) -> Iterator[Backend]:
-    """What a cache writes through, for the tasks that store or remove rows."""
+    """A cache's own connections, for the tasks that store or remove rows as a cache would."""
     backend = Backend(checked_url(url), namespace, timeout_s=TIMEOUT_S, max_connections=2)
     try:
         yield backend

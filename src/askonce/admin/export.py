@@ -45,8 +45,8 @@ _COLUMNS = (
 FIELDS = (MARKER, *(column.name for column in _COLUMNS))
 _MAY_BE_NULL = ("context_hash", "metadata", "vector")
 
-# A sync purges whatever cites a changed source, so a live entry was built from the hashes that
-# the sources have now, unless a purge has outdated them.
+# Entries do not store their sources' hashes. But a sync purges whatever cites a changed source, so
+# a live entry was built from the current hashes. A hash that a purge has outdated is left out.
 _HASHES = select(func.json_object_agg(Source.source_id, Source.content_hash)).where(
     ~Source.hash_outdated,
     Source.tenant == Entry.tenant,

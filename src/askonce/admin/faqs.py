@@ -46,7 +46,8 @@ def import_faqs(
         for batch in batches:
             run(warm(engine, scope, batch, context=context))
             rows += len(batch)
-    outcomes["repeated"] += rows - outcomes.total()  # `warm` keeps the last, and counts no other
+    # Of the rows that have the same question, `warm` stores the last and does not count the others.
+    outcomes["repeated"] += rows - outcomes.total()
     return +outcomes
 
 

@@ -1,4 +1,4 @@
-"""Tells `restore.py` whether a purge on record covers an exported entry. In doubt, it does.
+"""Tells `restore.py` whether an exported entry was purged later. If in doubt, it says yes.
 
 The *purge log* is the table `purges`. Each SQL function that purges adds a row with its `kind`,
 and a `target` that names what it purged as text.
@@ -44,12 +44,14 @@ class PurgeLog:
         # The log joins source ids with ", ", so an id that holds one is known by its first part.
         names = [
             ("erase tenant", sha256(tenant.encode()).hexdigest()),
-            # Entries that were purged before spacing counted are in the log without theirs.
+            # Release 0.1.0 logged a question's key without its spacing, so try both keys.
             *(("entry", str(UUID(bytes=key(entry.question)))) for key in keys),
             *(("scope", f"{a} / {b}") for a in (language, "*") for b in (prompt_version, "*")),
             *([("source", id.partition(", ")[0]) for id in sources] or [("uncited", "")]),
         ]
-        # Counting from `stored_at` catches a purge that was still open during the export.
+        # An export that is older than the log cannot be checked. A purge counts if it came after
+        # the entry was stored, since it may have been uncommitted during the export. A purge whose
+        # list of sources was cut off covers every entry that cites any.
         return (
             entry.exported_at < self._begins_at
             or any(self._purged_at(tenant, *name) >= entry.stored_at for name in names)

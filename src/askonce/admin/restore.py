@@ -41,7 +41,7 @@ def restore_export(
 ) -> Counter[str]:
     """Store an export's entries, by default in the namespace that they came from.
 
-    A question that has an answer keeps it. Returns how many entries were "imported", and how many
+    A cached question keeps its answer. Returns how many entries were "imported", and how many
     were skipped for each reason.
     """
     url = checked_url(url)
@@ -78,7 +78,7 @@ def _rows(path: Path) -> Iterator[Row]:
 
 
 class _Restorer:
-    """Writes batches of entries, minding the purges of the namespaces in `purged_in`."""
+    """Writes batches of entries, except those that were purged in a namespace of `purged_in`."""
 
     def __init__(
         self, connection: Connection, engine: Engine, purged_in: set[str], outcomes: Counter[str]

@@ -1,6 +1,7 @@
 """What one open cache object holds: its connections, its counters and its background tasks.
 
-`SemanticCache` and `Caches` each make one `Backend`, and pass it to their operations.
+`SemanticCache` and `Caches` each make one `Backend`, and pass it to their operations. It has
+nothing to do with the manual's "your own backend", which means a subclass of, say, `AnswerCache`.
 """
 
 import atexit
@@ -23,7 +24,7 @@ from askonce.validation import checked_name, checked_number
 _COUNT_EVERY_S = 5.0
 _RECORD_USES_EVERY_S = 30.0  # rarely, since each use rewrites a row
 _SWEEP_EVERY_S = 10.0
-_REST_PER_SECOND_SWEPT = 50  # a large database is swept less often
+_REST_PER_SECOND_SWEPT = 50  # so a database that takes long to sweep is swept less often
 _SWEEP_LEASE = digest("sweep")
 
 _open: weakref.WeakSet["Backend"] = weakref.WeakSet()
@@ -64,7 +65,7 @@ class Backend:
         return budget
 
     def flush(self) -> Steps[None]:
-        """Write all that is buffered, and wait for the background work in hand."""
+        """Write all that is buffered, and wait for the background tasks that are running."""
         for flush in self._buffers:
             yield from flush()
         yield from self.background.finish(self.database.timeout_s)
@@ -86,13 +87,14 @@ class Backend:
             self.database.close()
 
     def _sweep_if_due(self) -> Steps[None]:
-        """Every instance tries to take one lease, and only the one that gets it sweeps."""
+        """Sweep if no other process has lately. The one that gets the sweep's lease does it."""
         me, started = os.urandom(16), time.monotonic()
         [(holder,)] = yield from self.database.query(
             CLAIM, key=_SWEEP_LEASE, holder=me, seconds=_SWEEP_EVERY_S
         )
         if holder == me:
             yield from sweep(self.database)
+            # Keeping the lease for a while makes every process wait before the next sweep.
             rest_s = min(_REST_PER_SECOND_SWEPT * (time.monotonic() - started), 120)
             yield from self.database.query(
                 CLAIM, key=_SWEEP_LEASE, holder=me, seconds=max(rest_s, _SWEEP_EVERY_S)

@@ -47,8 +47,9 @@ def _add_statement() -> Statement:
     new = unnested(**_BATCH_COLUMNS).c
     *key, calls, tokens_saved, seconds_saved, age_s = new
     sums, namespace = [calls, tokens_saved, seconds_saved], param("namespace")
-    # Counts from before a tenant was erased must not bring its name back. So they are refused
-    # like an answer whose miss came at the time of the first count.
+    # Counts from before a tenant was erased must not bring its name back. So a row is dropped if
+    # the tenant was erased after the row's first count, by the check that refuses stale answers.
+    # That check refuses anything over an hour old, which is why the age is capped.
     refusal = func.askonce.refusal(
         array([func.askonce.mark_key("erased", namespace, new.tenant)]),
         func.pg_current_snapshot(),
@@ -114,13 +115,13 @@ class Counters:
             try:
                 yield from self._add(pending[start : start + _BATCH])
             except UnavailableError as error:
-                # A batch whose reply was lost has most likely been added, and must not be twice.
+                # A batch whose reply was lost was most likely added, so it is not sent again.
                 unwritten = start + _BATCH if isinstance(error, ReplyLostError) else start
                 self._put_back(pending[unwritten:])
                 raise
 
     def _add(self, batch: list[tuple[_Key, list[float]]]) -> Steps[None]:
-        # The statement may reach the server up to one deadline from now.
+        # Ages are overstated rather than understated: the statement may arrive a timeout from now.
         latest_arrival = time.monotonic() + self._database.timeout_s
         rows = [
             (scope[0], cache, *scope[1:], outcome, reason, *sums, latest_arrival - since)

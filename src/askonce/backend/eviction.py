@@ -36,7 +36,7 @@ SIMILARITY_TIER = "similarity"
 
 _FILL_AFTER_EVICTION = 0.9  # evicting a little extra means that it is needed less often
 _MEASURE_EVERY_S = 300
-_ASSUMED_WRITERS = 32  # a process measures again once it has written its share of the free room
+_ASSUMED_WRITERS = 32  # a process measures the size again after writing 1/32 of the free room
 
 _CTID: ColumnElement[Any] = column("ctid")  # a row's position on disk
 _LIMIT = param("batch", BigInteger)
@@ -69,6 +69,7 @@ class Removal:
 
 
 def _discard(database: Database, table: str, rows: Sequence[Row]) -> Steps[int]:
+    """Delete rows by their tenant and ctid, passing over locked ones. Returns how many went."""
     total = 0
     for start in range(0, len(rows), BATCH):
         columns = as_columns(["tenants", "ctids"], rows[start : start + BATCH])
@@ -145,7 +146,7 @@ class Budget:
         max_bytes: float,
         flush_usage: Callable[[], Steps[None]] | None,
     ) -> None:
-        self.written = 0  # the bytes that this process has written since it last measured
+        self.written = 0  # the bytes that this process has written since it last measured the size
         self._database = database
         self._cache = cache
         model: Any = models.CACHES.get(cache, models.Entry)
@@ -199,7 +200,8 @@ class Budget:
             )
             evicted += yield from _discard(database, self._table, rows)
             if self._cache not in ("semantic", SIMILARITY_TIER):
-                # A later put finds no row to replace, and so would leave the copies in L0 alone.
+                # Processes may hold copies of the evicted values in L0. A later put would find no
+                # row to replace, and so would not tell them. So have them drop those copies now.
                 yield from database.query_patiently(
                     _LOG_REPLACED,
                     namespace=namespace,

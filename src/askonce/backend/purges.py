@@ -1,7 +1,7 @@
 """The one path that every purge takes, from either kind of cache and from the command line.
 
 Each purge is a SQL function in `db/sql`, which operators and triggers also call. To add a kind of
-purge, write its function there and name it here.
+purge, see docs/architecture.md.
 
 L0 is the three caches' copy of values inside each process. A process trusts that copy for at most
 `L0_LEASE_S` before it asks the database what was purged.
@@ -18,13 +18,13 @@ from askonce.db.transaction import scalar_in
 from askonce.runtime.steps import Sleep, Steps
 
 L0_LEASE_S = 0.1
-_CLOCK_DRIFT = 1.01  # another host's clock may run a little slower than ours
+_CLOCK_DRIFT = 1.01  # we wait 1% longer, in case another host's clock runs slower than ours
 
 
 @dataclass(frozen=True)
 class Purge:
     statement: Statement
-    reaches_l0: bool
+    reaches_l0: bool  # whether it can remove values of the three caches
 
 
 def _function(name: str, /, *, reaches_l0: bool = False, **parameter_types: Any) -> Purge:

@@ -1,4 +1,4 @@
-"""The misses that may still be followed by a write, for calls that carry nothing between the two.
+"""Recent misses, kept so that the write which follows one can be checked against purges.
 
 `store` is not given the result of its `lookup`, nor a three-caches `put` that of its `get`. So the
 cache object notes the snapshot of each miss here, by its key. The write then takes a snapshot back,
@@ -26,7 +26,7 @@ _GENERATION_SIZE = 50_000
 @dataclass(slots=True)
 class _Miss:
     snapshot: Any
-    answered: bool = False  # by another caller, as far as we can tell
+    answered: bool = False  # whether another caller's write has been taken as its answer
 
 
 _ByCaller = dict[object, _Miss]  # oldest first
@@ -71,7 +71,9 @@ class RecentMisses:
             ]
             own = [misses.pop(caller) for misses in generations if caller in misses]
             if open_misses and not own:
-                open_misses[-1].answered = True  # the newest, so that the oldest still counts
+                # We cannot tell whose miss this write answers. Assuming the newest is safe, since
+                # later writes are then still judged by the oldest.
+                open_misses[-1].answered = True
             return open_misses[0].snapshot if open_misses else None
 
     def _age(self) -> None:

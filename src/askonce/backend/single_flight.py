@@ -1,9 +1,9 @@
 """Single-flight: of the callers that miss the same key at once, only one produces the value.
 
-That caller is the leader, and the others wait until its value is in the cache. `SingleFlight`
-picks the leader across all instances, with a lease: a row in the database that names the leader
-and expires unless it is renewed. `LocalSingleFlight` does the same within one process, for caches
-that have no database.
+`ask` and `get_or_compute` use it. The caller that produces is the *leader*, and the others wait
+until its value is in the cache. `SingleFlight` picks the leader across all processes with a
+*lease*: a row in the database that names the leader, and expires unless it is renewed.
+`LocalSingleFlight` does the same within one process, for caches that have no database.
 """
 
 import os
@@ -81,8 +81,9 @@ class SingleFlight:
         finally:
             _producing.set(outer)
             if self._held.pop(holder, None):
-                # A lease with no holder tells the others not to wait, for as long as it lasts. To
-                # free it instead, end it well in the past: a claim may have begun a moment ago.
+                # If the value could not be shared, the lease lives on with no holder, which tells
+                # the others to produce their own at once. Otherwise it expires. Its expiry is set
+                # well in the past, so that a claim which began a moment ago also sees it as over.
                 open_for_s = -_LEASE_S if shareable else _LEASE_S
                 with suppress(UnavailableError):
                     yield from self._database.query(
@@ -96,6 +97,7 @@ class SingleFlight:
             )
 
     def _wait(self, key: bytes, holder: bytes, find: Find[T]) -> Steps[T | None]:
+        """Return the leader's value, or None once this caller should produce its own."""
         leaders = set()
         started = time.monotonic()
         while True:

@@ -1,4 +1,4 @@
-"""Where the database stood at a miss.
+"""A *snapshot* records which transactions had committed when a read missed, and the time.
 
 Both kinds of cache take a snapshot when a read misses, and send it along with the write that
 follows. The database refuses that write if a purge that covers it came after the snapshot.
@@ -14,7 +14,7 @@ from askonce.runtime.steps import Steps
 
 
 class Snapshot(NamedTuple):
-    transactions: str  # which had committed, as `pg_current_snapshot()` prints it
+    transactions: str  # as `pg_current_snapshot()` prints them
     database_time: float  # in seconds since 1970
 
 

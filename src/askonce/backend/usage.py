@@ -20,7 +20,7 @@ _BATCH = 200
 
 class Use(NamedTuple):
     hits: int
-    added_bytes: int
+    added_bytes: int  # how much the row's size grew, as by a paraphrase that was stored for it
     idle_s: float  # how long ago the row was last used
 
 

@@ -1,7 +1,8 @@
 """The answer cache: keyed by plan, corpus version and policy, and invalidated by either.
 
-`AnswerCache` is the contract for any backend. The functions after it are askonce's own
-implementation, which turns the arguments into a key and leaves the rest to `Operations`.
+`AnswerCache` is the contract, which users may implement for a backend of their own. The
+functions after it are askonce's implementation, and become the methods of `StoredAnswerCache`
+and `BlockingAnswerCache`. Each makes a key, and leaves the rest to `Operations`.
 """
 
 from abc import ABC, abstractmethod
@@ -19,7 +20,7 @@ from askonce.validation import checked_name
 
 
 class AnswerCache(ABC):
-    """A backend implements the three abstract methods. No call leaves `ctx.tenant_id`."""
+    """Implement the three abstract methods. A call may touch only the data of `ctx.tenant_id`."""
 
     @abstractmethod
     async def get(
@@ -98,6 +99,7 @@ def get(
     policy_version: str,
     query: Query | None = None,
 ) -> Steps[bytes | None]:
+    """The stored answer, or None. With `query=`, a paraphrase can hit too."""
     prefix = policy_prefix(ctx, corpus_version, policy_version)
     return operations.get(prefix, plan_hash, query)
 
@@ -115,6 +117,7 @@ def put(
     query: Query | None = None,
     personal: bool | None = None,
 ) -> Steps[None]:
+    """Store the answer. `ttl_seconds` defaults to the cache's own, and 0 means never."""
     prefix = policy_prefix(ctx, corpus_version, policy_version)
     options = _put_options(policy_version, corpus_id, ttl_seconds, query, personal)
     return operations.put(prefix, plan_hash, value, options)
@@ -123,7 +126,10 @@ def put(
 def invalidate_policy(
     operations: Operations[bytes], ctx: Context, *, policy_version: str, connection: object = None
 ) -> Steps[int]:
-    """With `connection=`, the purge joins the application's transaction."""
+    """Remove the tenant's answers of this policy version, and return how many.
+
+    With `connection=`, the purge joins the application's transaction.
+    """
     policy = _policy(checked_name("policy_version", policy_version))
     return operations.invalidate(tenant_of(ctx), policy, connection)
 
@@ -136,6 +142,7 @@ def get_many(
     corpus_version: int,
     policy_version: str,
 ) -> Steps[list[bytes | None]]:
+    """`get` each hash, in order."""
     prefix = policy_prefix(ctx, corpus_version, policy_version)
     return operations.get_many(prefix, plan_hashes)
 
@@ -150,6 +157,7 @@ def put_many(
     ttl_seconds: float | None = None,
     corpus_id: str | None = None,
 ) -> Steps[None]:
+    """`put` each value under its plan hash."""
     prefix = policy_prefix(ctx, corpus_version, policy_version)
     options = _put_options(policy_version, corpus_id, ttl_seconds)
     return operations.put_many(prefix, values, options)
@@ -168,13 +176,14 @@ def get_or_compute(
     query: Query | None = None,
     personal: bool | None = None,
 ) -> Steps[bytes]:
+    """`get`, or else store what `compute()` gives. Callers that miss at once share one call."""
     prefix = policy_prefix(ctx, corpus_version, policy_version)
     options = _put_options(policy_version, corpus_id, ttl_seconds, query, personal)
     return operations.get_or_compute(prefix, plan_hash, compute, options)
 
 
 class StoredAnswerCache(AnswerCache):
-    """The contract on one of askonce's stores.
+    """The contract, implemented on one of the stores in `stores/`.
 
     In a tiered cache, `query=` lets a paraphrase hit what was stored with a query and with
     `personal=False`. No store keeps what is `personal=True`.

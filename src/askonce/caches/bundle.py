@@ -1,6 +1,7 @@
 """`Caches`: the three caches on one set of connections, with the corpus versions that key them.
 
-Its constructor picks a store for each cache. The functions before it are its methods.
+Its constructor picks a store for each cache, by the *provider* in its settings. The functions
+before the class become the methods of `Caches` and `BlockingCaches`.
 """
 
 from typing import Self
@@ -78,7 +79,7 @@ def flush(caches: "Caches") -> Steps[None]:
 
 
 def sweep(caches: "Caches") -> Steps[int]:
-    """Remove expired and over-budget rows now, and return how many. It also runs unasked."""
+    """Remove expired and over-budget rows now, and return how many. A timer does it too."""
     return caches._backend.sweep()
 
 
@@ -130,6 +131,7 @@ class Caches:
         embedding = self._open(EMBEDDING, settings.embedding)
         retrieval = self._open(RETRIEVAL, settings.retrieval)
         answer = self._open(ANSWER, settings.answer)
+        # In Postgres, one purge of a corpus covers both tables. Otherwise it takes two.
         if {settings.retrieval.provider, settings.answer.provider} != {"postgres"}:
             retrieval.dependent_stores.append(answer.store)
         self.embedding = StoredEmbeddingCache(embedding)
@@ -140,6 +142,7 @@ class Caches:
 
     @property
     def _engine(self) -> "Caches":
+        """What `awaitable` passes to the functions above."""
         return self
 
     corpus_version = awaitable(corpus_version)

@@ -14,7 +14,7 @@ from askonce.validation import checked_name, checked_number
 
 
 class EmbedderSetup:
-    """The cache, async or blocking, and the model behind it."""
+    """The checked arguments of `CachedEmbedder`. The cache may be async or blocking."""
 
     def __init__(
         self, cache: Any, embedder: object, model_id: str, model_version: str, batch_size: int
@@ -27,7 +27,7 @@ class EmbedderSetup:
 
 
 def embed(setup: EmbedderSetup, ctx: Context, texts: Iterable[str]) -> Steps[list[Embedding]]:
-    """One embedding for each text, never a borrowed one.
+    """Return an embedding for each text, calling the embedder only for those not in the cache.
 
     What the embedder raises passes through, and the batches before it stay cached.
     """

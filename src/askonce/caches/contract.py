@@ -1,6 +1,7 @@
-"""The tests that every backend must pass. They need pytest and pytest-asyncio.
+"""The tests that every implementation of the three caches must pass.
 
-Subclass a contract, and give it an empty cache as the fixture `cache`:
+They need pytest and pytest-asyncio. Subclass a contract, and give it an empty cache as the fixture
+`cache`:
 
     class TestValkeyAnswers(AnswerCacheContract):
         @pytest.fixture

@@ -1,7 +1,8 @@
 """The embedding cache: keyed by model and text, and invalidated only by a change of model.
 
-`EmbeddingCache` is the contract for any backend. The functions after it are askonce's own
-implementation, which turns the arguments into a key and leaves the rest to `Operations`.
+`EmbeddingCache` is the contract, which users may implement for a backend of their own. The
+functions after it are askonce's implementation, and become the methods of `StoredEmbeddingCache`
+and `BlockingEmbeddingCache`. Each makes a key, and leaves the rest to `Operations`.
 """
 
 from abc import ABC, abstractmethod
@@ -18,7 +19,7 @@ from askonce.runtime.steps import Steps
 
 
 class EmbeddingCache(ABC):
-    """A backend implements the three abstract methods. No call leaves `ctx.tenant_id`."""
+    """Implement the three abstract methods. A call may touch only the data of `ctx.tenant_id`."""
 
     @abstractmethod
     async def get(
@@ -90,6 +91,7 @@ def get(
     model_version: str,
     text_hash: str,
 ) -> Steps[Embedding | None]:
+    """The stored embedding, or None."""
     prefix = model_prefix(ctx, model_id, model_version)
     return operations.get(prefix, text_hash)
 
@@ -104,6 +106,7 @@ def put(
     value: Embedding,
     ttl_seconds: float | None = None,
 ) -> Steps[None]:
+    """Store the embedding. `ttl_seconds` defaults to the cache's own, and 0 means never."""
     prefix = model_prefix(ctx, model_id, model_version)
     return operations.put(prefix, text_hash, value, _put_options(prefix, ttl_seconds))
 
@@ -116,7 +119,10 @@ def invalidate_model(
     model_version: str,
     connection: object = None,
 ) -> Steps[int]:
-    """With `connection=`, the purge joins the application's transaction."""
+    """Remove the tenant's embeddings of this model version, and return how many.
+
+    With `connection=`, the purge joins the application's transaction.
+    """
     tenant, model = model_prefix(ctx, model_id, model_version)
     return operations.invalidate(tenant, Dependency("model", model), connection)
 
@@ -129,6 +135,7 @@ def get_many(
     model_version: str,
     text_hashes: Iterable[str],
 ) -> Steps[list[Embedding | None]]:
+    """`get` each hash, in order."""
     prefix = model_prefix(ctx, model_id, model_version)
     return operations.get_many(prefix, text_hashes)
 
@@ -142,6 +149,7 @@ def put_many(
     values: Mapping[str, Embedding],
     ttl_seconds: float | None = None,
 ) -> Steps[None]:
+    """`put` each value under its text hash."""
     prefix = model_prefix(ctx, model_id, model_version)
     return operations.put_many(prefix, values, _put_options(prefix, ttl_seconds))
 
@@ -156,13 +164,14 @@ def get_or_compute(
     compute: Computation[Embedding],
     ttl_seconds: float | None = None,
 ) -> Steps[Embedding]:
+    """`get`, or else store what `compute()` gives. Callers that miss at once share one call."""
     prefix = model_prefix(ctx, model_id, model_version)
     options = _put_options(prefix, ttl_seconds)
     return operations.get_or_compute(prefix, text_hash, compute, options)
 
 
 class StoredEmbeddingCache(EmbeddingCache):
-    """The contract on one of askonce's stores."""
+    """The contract, implemented on one of the stores in `stores/`."""
 
     def __init__(self, operations: Operations[Embedding]) -> None:
         self._engine = operations

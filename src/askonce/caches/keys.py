@@ -1,8 +1,9 @@
 """How the three caches address their values.
 
 A key is a *prefix*, which holds the tenant and the versions, and a hash of the text or the plan.
-A *dependency* is a model, corpus or policy that a value was built from. The hashes are the same in
-every process and release.
+A *plan* is all that decides a retrieval or an answer, such as the question and the filters. A
+*dependency* is a model, corpus or policy that a value was built from. `embedding.py`,
+`retrieval.py` and `answer.py` make the keys. The hashes are the same in every process and release.
 """
 
 from collections.abc import Callable, Iterable
@@ -20,8 +21,8 @@ V = TypeVar("V")
 UNKNOWN_VERSION = -1
 """The corpus version while the database is down. Nothing is read or stored under it."""
 
-_EVERY_CORPUS = ""
-_MAX_CORPORA = 100  # a write takes a lock for each
+_EVERY_CORPUS = ""  # the corpus id of a value that goes when any of its tenant's corpora changes
+_MAX_CORPORA = 100  # a write locks each one, so a value with more belongs to every corpus
 
 
 def text_hash(text: str) -> str:
@@ -90,7 +91,7 @@ def policy_prefix(ctx: Context, corpus_version: int, policy_version: str) -> Key
 
 
 class Dependency(NamedTuple):
-    """Something that entries are built from. Invalidating it removes them."""
+    """Something that values are built from. Invalidating it removes them."""
 
     rule: Literal["model", "corpus", "policy"]
     names: tuple[str, ...]
@@ -100,7 +101,7 @@ class Dependency(NamedTuple):
         return "/".join(["askonce", self.rule, *self.names])
 
     def outdates(self) -> set["Dependency"]:
-        """What invalidating this outdates. A corpus takes the values of no known corpus with it."""
+        """The dependencies that a purge of this one covers. See `_EVERY_CORPUS`."""
         return {self, corpus(_EVERY_CORPUS)} if self.rule == "corpus" else {self}
 
 
@@ -109,7 +110,10 @@ def corpus(corpus_id: str) -> Dependency:
 
 
 def corpora(corpus_id: str | None, cited: Iterable[str] = ()) -> frozenset[Dependency]:
-    """The corpora that an entry belongs to. Its chunks alone cannot show which were searched."""
+    """The corpora that a value depends on: the one that was searched, and those that it cites.
+
+    With no `corpus_id`, that is every corpus. The search may have covered one that gave no chunk.
+    """
     if corpus_id is not None:
         ids = {checked_name("corpus_id", corpus_id), *cited}
         if len(ids) <= _MAX_CORPORA:

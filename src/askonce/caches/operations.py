@@ -34,9 +34,9 @@ _AS_GOOD_AS_NEVER_S = 1e10
 
 
 class PutOptions(NamedTuple):
-    """What a caller says of the values that it stores."""
+    """The arguments of a `put` besides its key and its values."""
 
-    dependencies_of: Callable[[Any], frozenset[Dependency]]  # gives a value's dependencies
+    dependencies_of: Callable[[Any], frozenset[Dependency]]  # takes a value
     ttl_seconds: float | None
     query: Query | None = None
     personal: bool | None = None
@@ -44,16 +44,19 @@ class PutOptions(NamedTuple):
 
 @dataclass
 class Operations(Generic[V]):
+    """One of the three caches on one store. `V` is the type of its values."""
+
     spec: CacheSpec[V]
     store: Store
     ttl_seconds: float
-    backend: Backend | None = None  # None for a cache that needs no database, which counts nothing
-    similar: SimilarPlans | None = None
-    dependent_stores: list[Store] = field(
-        default_factory=list
-    )  # other stores that a corpus purge reaches
+    backend: Backend | None = None  # None for a cache with no database, which keeps no counts
+    similar: SimilarPlans | None = None  # L2, if the cache is tiered
+    # The other stores that a corpus purge must reach: a retrieval cache lists the answer cache's.
+    dependent_stores: list[Store] = field(default_factory=list)
     recent_misses: RecentMisses = field(default_factory=RecentMisses)
-    owner: object = None  # the backend closes when this is garbage collected, so we keep it alive
+    # The `Caches` object closes its backend when it is garbage collected. This reference keeps it
+    # alive for a caller who holds only `caches.answer`.
+    owner: object = None
 
     @classmethod
     def in_memory(cls, spec: CacheSpec[V], max_mb: float, ttl_seconds: float) -> "Operations[V]":
@@ -79,7 +82,7 @@ class Operations(Generic[V]):
         tiers = [stored.tier if stored else None for stored in found]
         for tier in sorted(filter(None, set(tiers))):
             self._count(prefix, "hit", tier, tiers.count(tier))
-        if None in tiers:  # last, so that the span of a batch with any miss says so
+        if None in tiers:  # counted last, so that a batch with any miss is traced as a miss
             missed = [hash for hash, stored in zip(wanted, found, strict=True) if not stored]
             yield from self._note_misses(prefix, missed, Reason.NO_MATCH)
         return [self.spec.unpack(stored.data) if stored else None for stored in found]
@@ -207,6 +210,7 @@ class Operations(Generic[V]):
         _refuse_unknown_version(prefix)
         refusal = yield from self.store.write(prefix, batch, conditions)
         self._count(prefix, "skipped" if refusal else "stored", refusal or "", len(batch))
+        # Only a value that the caller has declared not personal may be served to other wordings.
         if self.similar and options.query and options.personal is not None and not refusal:
             [(hash, data)] = batch.items()
             answer = data if self.spec is ANSWER else None
@@ -259,7 +263,7 @@ async def compute_once(
     put: Callable[..., Awaitable[None]],
     compute: Computation[V],
 ) -> V:
-    """Get-or-compute for a user's backend, which has only `get` and `put`."""
+    """Get-or-compute for a user's own implementation, which has only `get` and `put`."""
 
     def produce() -> Steps[tuple[V, bool]]:
         value: V = yield Call(compute)

@@ -1,7 +1,8 @@
 """The retrieval cache: keyed by plan and corpus version, and invalidated by a change of corpus.
 
-`RetrievalCache` is the contract for any backend. The functions after it are askonce's own
-implementation, which turns the arguments into a key and leaves the rest to `Operations`.
+`RetrievalCache` is the contract, which users may implement for a backend of their own. The
+functions after it are askonce's implementation, and become the methods of `StoredRetrievalCache`
+and `BlockingRetrievalCache`. Each makes a key, and leaves the rest to `Operations`.
 """
 
 from abc import ABC, abstractmethod
@@ -20,7 +21,7 @@ from askonce.validation import checked_name
 
 
 class RetrievalCache(ABC):
-    """A backend implements the three abstract methods. No call leaves `ctx.tenant_id`."""
+    """Implement the three abstract methods. A call may touch only the data of `ctx.tenant_id`."""
 
     @abstractmethod
     async def get(
@@ -46,7 +47,7 @@ class RetrievalCache(ABC):
 
     @abstractmethod
     async def invalidate_corpus(self, ctx: Context, *, corpus_id: str) -> int:
-        """Remove what belongs to this corpus of the tenant, and return how many entries."""
+        """Remove the values that belong to this corpus of the tenant, and return how many."""
 
     async def get_many(
         self, ctx: Context, *, plan_hashes: Iterable[str], corpus_version: int
@@ -94,6 +95,7 @@ def get(
     corpus_version: int,
     query: Query | None = None,
 ) -> Steps[list[ChunkRef] | None]:
+    """The stored chunks, or None. With `query=`, a paraphrase can hit too."""
     prefix = corpus_prefix(ctx, corpus_version)
     return operations.get(prefix, plan_hash, query)
 
@@ -110,6 +112,7 @@ def put(
     query: Query | None = None,
     personal: bool | None = None,
 ) -> Steps[None]:
+    """Store the chunks. `ttl_seconds` defaults to the cache's own, and 0 means never."""
     prefix = corpus_prefix(ctx, corpus_version)
     options = _put_options(corpus_id, ttl_seconds, query, personal)
     return operations.put(prefix, plan_hash, value, options)
@@ -122,7 +125,7 @@ def invalidate_corpus(
     corpus_id: str,
     connection: object = None,
 ) -> Steps[int]:
-    """Remove the corpus's retrievals and answers, and return how many of both.
+    """Remove the corpus's retrievals and answers, and return how many that is in all.
 
     With `connection=`, the purge joins the application's transaction.
     """
@@ -137,6 +140,7 @@ def get_many(
     plan_hashes: Iterable[str],
     corpus_version: int,
 ) -> Steps[list[list[ChunkRef] | None]]:
+    """`get` each hash, in order."""
     prefix = corpus_prefix(ctx, corpus_version)
     return operations.get_many(prefix, plan_hashes)
 
@@ -150,6 +154,7 @@ def put_many(
     ttl_seconds: float | None = None,
     corpus_id: str | None = None,
 ) -> Steps[None]:
+    """`put` each value under its plan hash."""
     prefix = corpus_prefix(ctx, corpus_version)
     return operations.put_many(prefix, values, _put_options(corpus_id, ttl_seconds))
 
@@ -166,13 +171,14 @@ def get_or_compute(
     query: Query | None = None,
     personal: bool | None = None,
 ) -> Steps[list[ChunkRef]]:
+    """`get`, or else store what `compute()` gives. Callers that miss at once share one call."""
     prefix = corpus_prefix(ctx, corpus_version)
     options = _put_options(corpus_id, ttl_seconds, query, personal)
     return operations.get_or_compute(prefix, plan_hash, compute, options)
 
 
 class StoredRetrievalCache(RetrievalCache):
-    """The contract on one of askonce's stores.
+    """The contract, implemented on one of the stores in `stores/`.
 
     In a tiered cache, `query=` lets a paraphrase hit what was stored with a query and with
     `personal=False`. No store keeps what is `personal=True`.

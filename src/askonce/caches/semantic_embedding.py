@@ -1,6 +1,7 @@
 """`SemanticEmbeddingCache`: lending a text the embedding of one that shares most of its words.
 
-It wraps any embedding cache, whose calls are the ones that are counted and traced.
+It wraps any embedding cache, the *inner* one. Only the calls on that are counted and traced. The
+functions here become the methods of this class and of its blocking form.
 """
 
 import threading
@@ -72,7 +73,8 @@ def get_semantic(
             return None
         index.discard(hash)
         ranked = index.nearest(tokens_of(text), lender.threshold, _MOST_CANDIDATES)
-    for candidates in filter(None, [ranked[:1], ranked[1:]]):  # the best is nearly always there
+    # The best text is tried alone first, since the inner cache nearly always still has it.
+    for candidates in filter(None, [ranked[:1], ranked[1:]]):
         found = yield from resolved(lender.inner.get_many(ctx, **model, text_hashes=candidates))
         for candidate, embedding in zip(candidates, found, strict=True):
             with lender.lock:
@@ -86,6 +88,7 @@ def get_semantic(
 def get(
     lender: Lender, ctx: Context, *, model_id: str, model_version: str, text_hash: str
 ) -> Steps[Embedding | None]:
+    """The inner cache's embedding of this very text, or None."""
     return resolved(
         lender.inner.get(ctx, model_id=model_id, model_version=model_version, text_hash=text_hash)
     )
@@ -102,7 +105,7 @@ def put(
     ttl_seconds: float | None = None,
     text: str | None = None,
 ) -> Steps[None]:
-    """With `text=`, similar texts can borrow this embedding."""
+    """Store an embedding. With `text=`, similar texts can then borrow it."""
     key = {"model_id": model_id, "model_version": model_version, "text_hash": text_hash}
     yield from resolved(lender.inner.put(ctx, **key, value=value, ttl_seconds=ttl_seconds))
     lender.index(model_prefix(ctx, model_id, model_version), text_hash, text)
@@ -111,6 +114,7 @@ def put(
 def invalidate_model(
     lender: Lender, ctx: Context, *, model_id: str, model_version: str
 ) -> Steps[int]:
+    """Remove the tenant's embeddings of this model version, and forget their texts."""
     with lender.lock:
         lender.indexes.pop(model_prefix(ctx, model_id, model_version), None)
     return resolved(
@@ -121,6 +125,7 @@ def invalidate_model(
 def get_many(
     lender: Lender, ctx: Context, *, model_id: str, model_version: str, text_hashes: Iterable[str]
 ) -> Steps[list[Embedding | None]]:
+    """`get` each hash, in order."""
     return resolved(
         lender.inner.get_many(
             ctx, model_id=model_id, model_version=model_version, text_hashes=text_hashes
@@ -138,7 +143,7 @@ def put_many(
     ttl_seconds: float | None = None,
     texts: Mapping[str, str] | None = None,
 ) -> Steps[None]:
-    """`texts` maps the same hashes to their texts."""
+    """`put` each value under its text hash. `texts` maps the same hashes to their texts."""
     model = {"model_id": model_id, "model_version": model_version}
     yield from resolved(lender.inner.put_many(ctx, **model, values=values, ttl_seconds=ttl_seconds))
     prefix = model_prefix(ctx, model_id, model_version)
@@ -157,7 +162,7 @@ def get_or_compute(
     ttl_seconds: float | None = None,
     text: str | None = None,
 ) -> Steps[Embedding]:
-    """This never borrows."""
+    """`get`, or else store what `compute()` gives. This never borrows an embedding."""
     key = {"model_id": model_id, "model_version": model_version, "text_hash": text_hash}
     value = yield from resolved(
         lender.inner.get_or_compute(ctx, **key, compute=compute, ttl_seconds=ttl_seconds)

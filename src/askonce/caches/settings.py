@@ -1,4 +1,7 @@
-"""Each cache's provider, size and TTL, in code or from YAML."""
+"""The settings that `Caches` takes for each cache, in code or from YAML.
+
+A *provider* names where a cache keeps its values. `Caches._open` turns it into a store.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -13,7 +16,7 @@ PROVIDERS = ("postgres", "memory", "noop")
 
 @dataclass(frozen=True, kw_only=True)
 class CacheSettings:
-    """Past `max_memory_mb`, the least recently used entries go. `ttl_seconds` 0 means never."""
+    """Past `max_memory_mb`, the least recently used values go. A TTL of 0 means no expiry."""
 
     provider: str = "postgres"
     max_memory_mb: float

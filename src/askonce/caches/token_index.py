@@ -75,7 +75,7 @@ class TokenIndex:
         if not lists:
             return []
         overlaps = np.bincount(np.frombuffer(b"".join(lists), np.intc))
-        # A union is no smaller than the query, which rules out nearly every text.
+        # A text must share at least `threshold` of the query's words. That rules out nearly all.
         slots = np.flatnonzero(overlaps >= max(int(threshold * len(tokens)), 1))
         shared = overlaps[slots]
         similarity = shared / (len(tokens) + np.frombuffer(self._sizes, np.intc)[slots] - shared)

@@ -34,7 +34,7 @@ class Context(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class RequestContext:
-    """Who is asking. Only the tenant is part of a key: the rest is yours to carry."""
+    """Who is asking. Only the tenant is part of a key. askonce does not read the other fields."""
 
     tenant_id: str
     user_id: str | None = None
@@ -53,7 +53,7 @@ def tenant_of(ctx: Context) -> str:
 class Embedding:
     """A vector, as a read-only copy. float32 stays float32, and all else becomes float64.
 
-    `borrowed` is true if `get_semantic` took it from another text. No cache stores such a one.
+    `borrowed` is true if `get_semantic` took it from another text. Caches refuse to store it.
     """
 
     vector: NDArray[np.floating[Any]]
@@ -97,7 +97,7 @@ class ChunkRef:
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """What lets a paraphrase hit. `context` is a hash of everything in the plan but the text."""
+    """The question in a plan, so that a paraphrase can hit. `context` is a hash of the rest."""
 
     text: str
     language: str

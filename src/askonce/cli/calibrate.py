@@ -36,9 +36,12 @@ if TYPE_CHECKING:
 @click.option("--feedback", is_flag=True, help="Add the database's reported and sampled pairs.")
 @click.option("--apply", is_flag=True, help="Make every instance follow the chosen setting.")
 @click.option("--reset", is_flag=True, help="Only take an applied setting back.")
-@click.option("--tenant", help="Whose feedback or setting.")
+@click.option("--tenant", help="The tenant whose feedback is read, or whose setting is changed.")
 @click.option(
-    "--scope", nargs=3, metavar="TENANT LANGUAGE PROMPT_VERSION", help="Or which scope's."
+    "--scope",
+    nargs=3,
+    metavar="TENANT LANGUAGE PROMPT_VERSION",
+    help="Like --tenant, for one scope.",
 )
 @options.url
 @options.namespace

@@ -24,7 +24,7 @@ def url_naming_the_user(url: str | None) -> str:
 
 
 def open_cache(url: str | None, namespace: str, **options: Any) -> "SemanticCache":
-    """A cache that evicts nothing, as only the application knows its budget. An outage raises."""
+    """Open a cache, or raise in an outage. It evicts nothing, since its budget is not known."""
     from askonce import SemanticCache
     from askonce.admin.connection import TIMEOUT_S, checked_url
 

@@ -13,7 +13,7 @@ url = click.option("--url", metavar="URL", help="The database. Default: $ASKONCE
 namespace = click.option("--namespace", default="default", show_default=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 scope = click.option(
-    "--scope", nargs=3, required=True, metavar="TENANT LANGUAGE PROMPT_VERSION", help="Where."
+    "--scope", nargs=3, required=True, metavar="TENANT LANGUAGE PROMPT_VERSION", help="The scope."
 )
 embedder = click.option(
     "--embedder",
@@ -22,14 +22,21 @@ embedder = click.option(
 )
 no_check = click.option("--no-check", is_flag=True, help="Match by cosine similarity alone.")
 no_model = click.option("--no-model", is_flag=True, help="Use the word check without the model.")
-language = click.option("--language", metavar="TAG", help="Of rows that name none. Default: en.")
+language = click.option(
+    "--language", metavar="TAG", help="The language of rows that name none. Default: en."
+)
 threshold = click.option("--threshold", type=float, help="The lowest cosine similarity accepted.")
 tenant = click.option("--tenant", help="Only this tenant. Default: all of the namespace.")
 days = click.option(
     "--days", type=click.IntRange(1, 90), default=7, show_default=True, help="How far to look back."
 )
 ttl = click.option(
-    "--ttl", "ttl_s", default=86_400.0, show_default=True, metavar="SECONDS", help="Or inf."
+    "--ttl",
+    "ttl_s",
+    default=86_400.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long new entries live, or inf.",
 )
 
 

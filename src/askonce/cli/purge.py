@@ -26,9 +26,9 @@ _one_tenant = click.option("--tenant", required=True)
 
 @click.group("purge")
 def command() -> None:
-    """Remove entries from every instance's view at once.
+    """Remove entries, so that no instance serves them again.
 
-    Every purge but that of sources or of one entry asks first, unless given --yes.
+    Each command except `source` and `entry` asks first, unless it is given --yes.
     """
 
 

@@ -1,4 +1,4 @@
-"""Sharding by tenant on Citus. The statements are the same before and after.
+"""Sharding the tables by tenant on Citus, for `askonce db distribute`. No query needs to change.
 
 Only the tables that grow with the cache are sharded. The others stay on the coordinator, where
 every function runs, so purges and writes are still ordered by one server's snapshots and locks.
@@ -24,20 +24,21 @@ _PREPARE = """
     END $$;
     SET LOCAL citus.multi_shard_modify_mode = sequential
 """
-# A table is older than those that refer to it, and so comes first.
+# Citus must shard a table before those that refer to it, and ordering by age does that.
 _NOT_YET_SHARDED = """
     SELECT 'askonce.' || relname FROM pg_class
     WHERE relnamespace = 'askonce'::regnamespace AND relname = ANY (%s)
         AND oid NOT IN (SELECT logicalrelid FROM pg_dist_partition WHERE partmethod = 'h')
     ORDER BY oid
 """
-# A shard can reach neither the sources nor the marks. Deleting a source still purges, through its
-# trigger, and truncating them gets a trigger in place of the cascade.
+# A sharded table cannot keep a foreign key to `sources`, which stays on the coordinator. A DELETE
+# there still purges through its own trigger. TRUNCATE relied on the key, and so gets a trigger.
 _DETACH = """
     ALTER TABLE askonce.entry_sources DROP CONSTRAINT entry_sources_source;
     CREATE TRIGGER sources_truncated BEFORE TRUNCATE ON askonce.sources
     EXECUTE FUNCTION askonce.links_truncated()
 """
+# Our triggers write marks, which a shard cannot reach.
 _DROP_TRIGGERS = """
     SELECT format('DROP TRIGGER %%I ON %%s', tgname, tgrelid::regclass)
     FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid

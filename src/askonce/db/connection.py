@@ -40,8 +40,8 @@ _DESCRIBE = Statement(
 )
 
 # Each statement is planned once, perhaps while the tables are still empty. Turning scans off keeps
-# that plan on its index when they grow. Citus needs a fresh plan to pick a shard each time, and a
-# server on Windows cannot check whether its client is still there.
+# that plan on its index when they grow. Two settings have exceptions. Citus must plan each call
+# afresh to pick its shard, and a server on Windows cannot check whether its client is still there.
 _TUNE = Statement(
     text("""
     SELECT set_config('default_transaction_isolation', 'read committed', false),
@@ -56,8 +56,9 @@ _TUNE = Statement(
 )
 
 
-# A patient statement is free of the role's time limit. It waits for a lock for less than the second
-# after which Postgres looks for deadlocks, so that it gives way before an application must.
+# This begins each transaction of `Database.query_patiently`, which may outlast the role's timeout.
+# Postgres looks for a deadlock after one second of waiting, and then aborts one side. We stop
+# waiting for a lock just before that, so that the side which is aborted is not the application's.
 _BEGIN = b"""BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0;
     SET LOCAL lock_timeout = '900ms'; SET LOCAL idle_in_transaction_session_timeout = '60s'"""
 
@@ -159,7 +160,7 @@ class Connection:
     def transact(
         self, statement: Statement, values: Mapping[str, Any], deadline: float, patience_s: float
     ) -> Steps[list[Row]]:
-        """Like `query`, except that only the start of the transaction must meet the deadline."""
+        """Like `query`, but only BEGIN must meet the deadline. The rest gets `patience_s` more."""
         self._libpq.send_query(_BEGIN)
         yield from self._replies.read(deadline)
         deadline += patience_s
@@ -176,6 +177,7 @@ class Connection:
         return statement.sql(self._pgvector_schema, self._libpq.server_version)
 
     def _check(self, deadline: float) -> Steps[None]:
+        """Check the schema's revision, and set the session up if it is ours alone."""
         [(pid, isolation, self._pgvector_schema, migrated)] = yield from self.query(
             _DESCRIBE, {}, deadline
         )

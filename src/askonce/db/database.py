@@ -1,7 +1,7 @@
 """`Database`: how the caches run their statements, under a deadline and a circuit breaker.
 
-Requests use `query`, which gives up after `timeout_s`. Purges and upkeep use `query_patiently`,
-which may take minutes.
+Each `Backend` has one. Reads and writes use `query`, which gives up after `timeout_s`. Purges,
+sweeps and evictions use `query_patiently`, which may take minutes.
 """
 
 import time
@@ -35,9 +35,9 @@ _LOG_AGAIN_AFTER_S = 60
 class Database:
     """The connections of one cache. Opening it checks the schema and changes nothing.
 
-    A wrong set-up raises SetupError when it is opened, and in a patient query. A request only ever
-    gets UnavailableError once the cache has worked. A database that is down does not stop it from
-    opening.
+    It opens even if the database is down. A wrong set-up, such as a missing schema, raises
+    SetupError. Once any statement has worked, `query` raises only UnavailableError, so that a
+    running application's calls miss instead of failing.
     """
 
     def __init__(self, url: str | None, *, timeout_s: float, max_connections: int) -> None:
@@ -62,8 +62,8 @@ class Database:
     def query_patiently(self, statement: Statement, /, **values: Any) -> Steps[list[Row]]:
         """Run a statement that may take long, if the server first shows that it is alive.
 
-        While a lock that it needs is taken, it steps aside every second and tries again. So purges
-        that wait for one transaction do not keep the others from their turn.
+        While another transaction holds a lock that it needs, it gives its connection back every
+        second and queues again. So purges that are blocked do not hold up those that are not.
         """
         deadline = time.monotonic() + _PATIENCE_S
         while True:
@@ -110,7 +110,7 @@ class Database:
                     connection.close()  # a failover made this server a standby
                     pool.drop_idle()
                 elif lost or (unanswered and not self._answered_since(started)):
-                    pool.drop_idle()
+                    pool.drop_idle()  # the server is gone or hangs, so these are useless too
                 may_have_run = unanswered and not statement.repeatable
                 if tries < _TRIES and not may_have_run and _worth_retrying(error, lost, deadline):
                     continue
@@ -158,7 +158,10 @@ class Database:
 
 
 def _worth_retrying(error: Exception, connection_lost: bool, deadline: float) -> bool:
-    """A write gives up on a lock after half a second, which may only mean that others write too."""
+    """Retry after a lost connection, and after a lock conflict if there is time to wait again.
+
+    A write waits only half a second for a lock, which other writers may hold that long.
+    """
     met_a_lock = isinstance(error, errors.DeadlockDetected | errors.LockNotAvailable)
     return connection_lost or (met_a_lock and deadline - time.monotonic() > 1.2)
 
@@ -169,6 +172,7 @@ def ready_url(url: str | None) -> str:
 
 
 def ready_local_url() -> str:
+    """Start the local Postgres, migrate it if its schema is behind, and return its URL."""
     url = start_local()
     try:
         Connection(url, timeout_s=10).close()

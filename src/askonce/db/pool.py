@@ -15,7 +15,9 @@ from askonce.db.connection import Connection
 from askonce.runtime.steps import Steps, WaitFor
 from askonce.runtime.threads import in_thread, reset_now_and_after_fork
 
-_inherited: list[Connection] = []  # closing these in a forked child would end the parent's sessions
+# A forked child keeps its parent's connections here, unused. If they were garbage collected, that
+# would end the parent's sessions.
+_inherited: list[Connection] = []
 
 
 class Pool:
@@ -55,7 +57,7 @@ class Pool:
             with self._lock:
                 if turn.cancel():
                     self._waiting.remove(turn)
-                elif turn.exception() is None:  # served just as it gave up
+                elif turn.exception() is None:  # it was given a connection just as it gave up
                     self.give_back(turn.result())
             raise
         return given
@@ -104,5 +106,6 @@ class Pool:
     def _not_opened(self, error: Exception) -> None:
         with self._lock:
             self._size -= 1
-            while self._waiting and not self._size:  # else they can wait for one in use
+            # The waiting callers fail only if no other connection can come back to them.
+            while self._waiting and not self._size:
                 self._waiting.popleft().set_exception(error)

@@ -58,7 +58,7 @@ def seconds(amount: ColumnElement[Any]) -> ColumnElement[Any]:
 
 
 def unnested(**array_types: Any) -> TableValuedAlias:
-    """A table with one column for each of these array parameters, under the same name."""
+    """Unnest these array parameters into a table, with a column of the same name for each."""
     arrays = (param(name, type_) for name, type_ in array_types.items())
     return func.unnest(*arrays).table_valued(*array_types).render_derived()
 

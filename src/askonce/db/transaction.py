@@ -1,4 +1,7 @@
-"""Running a statement inside the application's own transaction, for purges with `connection=`."""
+"""Running a statement inside the application's own transaction.
+
+`backend/purges.py` does that for a purge that was given `connection=`.
+"""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,7 @@
-"""Which database to use."""
+"""Which database to use: `url=`, else $ASKONCE_DATABASE_URL, else the local Postgres.
+
+Everything that connects asks here first. No error from this module quotes the URL.
+"""
 
 import logging
 import os

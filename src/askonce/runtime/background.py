@@ -1,7 +1,7 @@
 """Background tasks, such as flushing counts and sweeping. Each `Backend` has its own set.
 
 A task is an operation, and runs on a daemon thread. One more thread, the timer, starts the tasks
-that repeat. It begins with the first request, since threads do not survive a fork.
+that repeat. Threads do not survive a fork, so a child's first request starts the timer again.
 """
 
 import threading

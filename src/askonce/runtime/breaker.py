@@ -1,4 +1,4 @@
-"""A circuit breaker: the failure policy for the database and for each model.
+"""A circuit breaker. `Database` has one, and so does each model and each user's judging function.
 
 After a few failures in a row, calls fail at once instead of waiting for their deadline. Now and
 then one call is let through, to see whether the outage is over.
@@ -64,7 +64,10 @@ class Breaker:
         return UnavailableError(f"the {self.name} failed: {cause}")
 
     def call(self, request: Call | Compute, accept: Callable[..., T]) -> Steps[T]:
-        """Run a model and `accept` its reply. Any failure of either is an UnavailableError."""
+        """Run a model, and return its reply after `accept` has checked and converted it.
+
+        If the model or `accept` raises, that counts as a failure and becomes an UnavailableError.
+        """
         self.admit()
         started = time.monotonic()
         try:

@@ -14,7 +14,7 @@ from askonce.runtime.semaphore import Semaphore
 from askonce.runtime.steps import Compute, Steps
 
 _RUNS_PER_CALL = 3  # a lookup embeds its question, and may then check a few candidates
-_LONGEST_COUNTED_S = 0.05  # a large batch says little about the single questions behind it
+_LONGEST_COUNTED_S = 0.05  # caps the average, which one large batch would otherwise inflate
 
 
 class ModelQueue:
@@ -25,7 +25,7 @@ class ModelQueue:
 
     def run(self, request: Compute) -> Steps[Any]:
         """Raises OverloadedError if the request cannot start within its timeout."""
-        if request.timeout_s is None:  # loading a model, which must not hold up those that run
+        if request.timeout_s is None:  # it loads a model, and so waits in a queue of its own
             yield from self._loaders.acquire(None)
             try:
                 return (yield request)

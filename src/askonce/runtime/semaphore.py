@@ -1,6 +1,7 @@
-"""A semaphore that blocking and async callers share.
+"""A semaphore that blocking and async callers share, which the standard library does not have.
 
-It limits how many callers run a model at once, and how many hold a connection for a purge.
+`ModelQueue` uses it to limit how many callers run a model at once, and `Database` to limit how
+many connections the purges hold.
 """
 
 import threading

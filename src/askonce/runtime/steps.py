@@ -1,7 +1,9 @@
 """How one implementation serves both the blocking and the async API.
 
-An operation is a generator. It yields a request whenever it has to wait, and is sent the reply or
-thrown the error. `run` serves those requests by blocking, and `run_async` by awaiting.
+An *operation* is a generator, and `Steps[T]` is the type of one that returns `T`. Whenever it has
+to wait, it yields a *request*, such as `Sleep(1)`, and is then sent the reply or thrown the error.
+`run` serves those requests by blocking, and `run_async` by awaiting. `methods.py` makes the public
+methods from those two.
 """
 
 import asyncio
@@ -20,6 +22,8 @@ T = TypeVar("T")
 
 
 class Request(Protocol):
+    """Something to wait for. `run` calls `block`, and `run_async` awaits `wait`."""
+
     def block(self) -> Any: ...
     async def wait(self) -> Any: ...
 
@@ -28,7 +32,7 @@ Steps: TypeAlias = Generator[Request, Any, T]
 
 
 def done(value: T) -> Steps[T]:
-    """Steps that have nothing to wait for."""
+    """An operation that returns `value` at once."""
     yield from ()
     return value
 
@@ -64,7 +68,10 @@ async def run_async(steps: Steps[T]) -> T:
 
 
 class Socket:
-    """Wait until a socket can be read, or also written. Raises TimeoutError at `deadline`."""
+    """Wait until a socket is readable or, with `writing`, until it is readable or writable.
+
+    Raises TimeoutError at `deadline`.
+    """
 
     def __init__(self, descriptor: int, *, writing: bool = False) -> None:
         self.deadline = 0.0
@@ -135,8 +142,8 @@ class Sleep:
 class Compute:
     """Run a function of ours that cannot hang, off the event loop if there is one.
 
-    `model_queue.py` lets it wait for a core for `timeout_s`. Without a timeout it is loading a
-    model. An `urgent` one finishes a call that is already under way, and goes first.
+    `timeout_s` is how long it may wait for a free core in `model_queue.py`. Loading a model has no
+    timeout. An `urgent` request is the last step of a call that is under way, and so goes first.
     """
 
     function: Callable[[], Any]

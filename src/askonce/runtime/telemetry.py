@@ -1,6 +1,7 @@
-"""OpenTelemetry spans and metrics, through its API alone.
+"""OpenTelemetry spans and metrics. `methods.py` opens the spans, and `Counters` reports outcomes.
 
-Nothing is imported or recorded until the application has set up a tracer or meter provider.
+Only OpenTelemetry's API is used, not its SDK. Nothing is imported or recorded until the application
+has set up a tracer or meter provider.
 """
 
 import os
@@ -20,12 +21,12 @@ T = TypeVar("T")
 
 _BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10, 60)
 
-# The operation in hand: its span, and the labels that its duration will be recorded under.
+# The running operation's span, and the labels that its duration will be recorded under.
 _current: ContextVar[tuple["Span", dict[str, str | bool]]] = ContextVar("askonce.operation")
 
 
 def enabled() -> bool:
-    """Whether there is a provider. Cheap enough to ask on every call."""
+    """Whether the application has set up OpenTelemetry. Cheap enough to ask on every call."""
     if "opentelemetry.context" not in sys.modules:
         return False
     # The public getters read the environment each time, which takes microseconds.
@@ -36,7 +37,7 @@ def enabled() -> bool:
 
 
 class _Instruments:
-    """If only one provider is there yet, the API binds these to the other when it comes."""
+    """The tracer and the metrics. They also work with a provider that is set up after them."""
 
     def __init__(self) -> None:
         from opentelemetry import metrics, trace

@@ -1,6 +1,8 @@
-"""Daemon worker threads, and starting afresh in a forked child.
+"""Worker threads for blocking calls, and resetting objects in a forked child.
 
-The standard executor joins its threads at exit, so one hung embedder would keep a process alive.
+`in_thread` stands in for the standard executor, which joins its threads at exit, so that one hung
+embedder would keep a process alive. Every class that holds a lock, a socket or a buffer calls
+`reset_now_and_after_fork`, since a child must not share those with its parent.
 """
 
 import contextvars

@@ -1,6 +1,7 @@
-"""`store` and `lookup`: the cache for callers who bring their own vectors.
+"""`SemanticCache.store` and `lookup`, for callers who bring their own vectors.
 
-No model runs here. A match is decided by cosine similarity alone.
+No model runs here. A match is decided by cosine similarity alone. The calls that take text are in
+`get.py` and `put.py`.
 """
 
 from collections.abc import Iterable, Mapping
@@ -22,7 +23,7 @@ from askonce.semantic.sharing import is_personal
 from askonce.validation import MAX_QUESTION_BYTES, checked_text
 from askonce.vectors import Vector, unit_vector
 
-NEAREST_ANSWER = nearest_statement(Entry.answer, limit=2)  # the second shows whether there is a tie
+NEAREST_ANSWER = nearest_statement(Entry.answer, limit=2)  # a second row reveals a tie
 
 
 def store(
@@ -40,9 +41,9 @@ def store(
 ) -> Steps[bool]:
     """Add an entry, and say whether it was stored.
 
-    It is not if it is personal, cites a source with an outdated hash, meets a purge that is still
-    open, or cannot reach the database. Nor is it if a `lookup` of this vector on this object missed
-    lately, and something that the answer depends on was purged since.
+    The entry is skipped if it is personal, if it cites a source by an outdated hash, if a purge
+    that covers it has not committed yet, or if the database cannot be reached. It is also skipped
+    if a purge has covered it since a recent `lookup` of the same vector on this object missed.
     """
     partition = engine.partition(scope, context, vectors_given=True)
     question = checked_text("question", question, MAX_QUESTION_BYTES)

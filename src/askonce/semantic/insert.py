@@ -23,12 +23,14 @@ from askonce.semantic.search.sketches import sketch
 from askonce.validation import canonical_json
 from askonce.vectors import Vector, unit_vector
 
+# These fields, and the tuple that `insert` builds, are in the order of the SQL type's.
 _NEW_ENTRY = record_type(
     "askonce.new_entry",
     *(Entry.question_key, Entry.question, Entry.embedding, Entry.sketch, Entry.answer),
     *(Entry.sources, Entry.metadata_, Entry.ttl_s, Entry.tokens, Entry.seconds),
     *(Entry.nearest_id, Entry.nearest_similarity, Entry.nearest_reason, Entry.context_free_key),
 )
+# These parameters are in the order of the function's, in db/sql/20_store.sql.
 _STORE = Statement(
     select(
         func.askonce.store(
@@ -54,17 +56,18 @@ _STORE = Statement(
 _ENTRIES_PER_BATCH = 500
 _SOURCES_PER_BATCH = 500  # a larger batch holds up purges for longer
 _BYTES_PER_BATCH = 2_000_000
-_ROW_BYTES = 1_000
-_SOURCE_BYTES = 300
+_ROW_BYTES = 1_000  # roughly what an entry takes besides its texts and its vector
+_SOURCE_BYTES = 300  # roughly what each source that it cites adds
 
 
 class Draft(NamedTuple):
     question: str
     answer: Answer
     vector: Vector | None  # None if it can only be matched exactly
-    seconds: float = 0.0
+    seconds: float = 0.0  # how long the answer took to generate
+    # The id and similarity of the nearest entry that was turned down for this question, and why.
     near_miss: tuple[int | None, float | None, str | None] = (None, None, None)
-    replaces: bool = True  # whether the older answers to its question go
+    replaces: bool = True  # whether storing it deletes the older answers to the same question
 
     @property
     def dimensions(self) -> int:
@@ -102,7 +105,7 @@ def write(
 
 
 def _batches(drafts: Sequence[Draft]) -> Iterator[list[Draft]]:
-    """Cut drafts into runs that one call can take: one width, and one hash for each source."""
+    """Split drafts into batches. In each, vectors have one length and a source has one hash."""
     batch: list[Draft] = []
     cited: dict[str, str | None] = {}
     size = 0
@@ -147,16 +150,19 @@ def insert(
     outdated: list[bytes] | None = None,
     checked_until: float | None = None,
 ) -> Steps[str | None]:
-    """Store and count a batch, or else return why not. `refresh.py` gives the two keywords.
+    """Store and count a batch. Returns None, or the reason why none of it was stored.
 
-    A refresh passes the keys of the other questions that it replaces as `outdated`.
+    The keywords come from `refresh.py`. `outdated` lists the keys of the other questions that a
+    refresh replaces. `checked_until` is the database time up to which the caller has found that no
+    other refresh concerns this question.
     """
     cited: dict[str, str | None] = {}
     entries, replaced = [], list(outdated or ())
     has_context = partition.context_hash is not None and partition.kind == CACHE
     for draft in batch:
         question, answer, vector, seconds, near_miss, replaces = draft
-        if partition.kind == CACHE:  # the similarity tier's sources are only names in its rows
+        # The three caches' similarity tier lists dependencies in `sources`, and not documents.
+        if partition.kind == CACHE:
             cited.update(answer.sources)
         question_key = partition.question_key(question)
         if replaces:

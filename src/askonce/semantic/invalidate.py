@@ -1,4 +1,4 @@
-"""The semantic cache's purges. Each checks its arguments, and `backend/purges.py` runs it.
+"""The purge methods of `SemanticCache`. Each checks its arguments, and calls `backend/purges.py`.
 
 All of them return how many entries went, and raise if they fail. `dry_run=True` only counts.
 With `connection=` (a psycopg connection, or a SQLAlchemy session or connection), a purge joins the
@@ -24,7 +24,8 @@ def invalidate_source(
 ) -> Steps[int]:
     """Remove every entry built from a source, in one tenant or in all of the namespace.
 
-    The content hash that `sync_sources` last gave the source now counts as an old one.
+    From then on, an answer is refused if it cites the source by the content hash that
+    `sync_sources` last gave it.
     """
     return invalidate_sources(
         engine, [source_id], tenant=tenant, dry_run=dry_run, connection=connection
@@ -52,10 +53,10 @@ def sync_sources(
     dry_run: bool = False,
     connection: object = None,
 ) -> Steps[int]:
-    """Given the content hash of every source that a tenant has, purge what they outdate.
+    """Take the content hash of every source that a tenant has, and purge what has changed.
 
-    That is each answer built from a source that changed, is gone or had no hash yet, and, when
-    there are new ids, each answer that cites nothing.
+    An answer is removed if it cites a source that has changed, is gone or had no hash before. If
+    any source is new, the answers that cite nothing, such as "I don't know", are removed too.
     """
     given = checked_sources(hashes)
     if None in given.values():

@@ -1,4 +1,4 @@
-"""The methods that concern a semantic cache as a whole, such as `flush` and `close`."""
+"""The methods of `SemanticCache` that concern it as a whole, such as `flush` and `close`."""
 
 from collections.abc import Iterable
 
@@ -23,7 +23,7 @@ def flush(engine: Engine) -> Steps[None]:
 
 
 def sweep(engine: Engine) -> Steps[int]:
-    """Remove expired and over-budget entries now, and return how many. It also runs unasked."""
+    """Remove expired and over-budget entries now, and return how many. A timer does it too."""
     return (yield from engine.remove_expired_by_clock()) + (yield from engine.backend.sweep())
 
 

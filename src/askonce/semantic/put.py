@@ -107,7 +107,7 @@ def ask(
 ) -> Steps[Result]:
     """Return the cached answer, or call `generate(question)` and store what it returns.
 
-    Of all the callers that miss the same question at once, on any backend, one generates and the
+    Of all the callers that miss the same question at once, in any process, one generates and the
     others wait for its answer. What `generate` raises passes through. The keywords are `get`'s.
     """
     if not callable(generate):

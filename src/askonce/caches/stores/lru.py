@@ -19,7 +19,7 @@ _OBJECT_BYTES = 600  # the Python objects around an entry's value
 
 
 class Lru(Generic[T]):
-    """Holds each value with a note that is its owner's to choose. It is not thread-safe."""
+    """Holds each value with a note of type `T`, such as its dependencies. It is not thread-safe."""
 
     def __init__(self, max_mb: float) -> None:
         self._room = self._max_bytes = max_mb * 2**20

@@ -90,7 +90,7 @@ class PostgresStore:
         return self._backend.single_flight.share(lease_key, find, produce)
 
     def purge(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
-        """A corpus purge takes the retrievals and the answers, whichever store runs it."""
+        """A corpus purge removes both retrievals and answers, whichever cache's store runs it."""
         names = dict(zip(("name", "version"), dependency.names, strict=False))
         purge = purges.BY_RULE[dependency.rule]
         return purges.run_purge(self._backend, purge, connection, tenant=tenant, **names)

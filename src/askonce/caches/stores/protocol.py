@@ -33,7 +33,7 @@ class Store(Protocol):
         """Store all the values or none. Returns None, or why it stored none."""
 
     def take_snapshot(self) -> Steps[Any]:
-        """Something by which `write` can tell the purges that come later."""
+        """Mark the present moment, so that `write` can refuse a value that was purged after it."""
 
     def share(self, key: bytes, find: Find[V], produce: Produce[V]) -> Steps[V]:
         """Let one of the callers that use this store produce a value, while the others wait."""

@@ -1,8 +1,8 @@
 """Following the purge log, so that L0 never serves what was purged or replaced.
 
 L0 is trusted under a *lease*. To renew it, a process lists the purges that committed since its
-last check, and the lease then lasts for `L0_LEASE_S` from when that check began. So that long
-after a purge commits, every process either knows of it or has stopped trusting its L0.
+last check, and the lease then lasts for `L0_LEASE_S` from when that check began. So once a purge
+is `L0_LEASE_S` old, every process either knows of it or has stopped trusting its L0.
 
 `TieredStore` renews the lease only when a request finds a copy, with one statement for all
 tenants. An idle process sends nothing.
@@ -29,6 +29,7 @@ _LONGEST_GAP_S = 86_400  # old purges leave the log, so after a long pause all o
 _MOST_PURGES = 2_000  # past this, dropping all of L0 is quicker than reading on
 
 _ALL_CACHES = (EMBEDDING.name, RETRIEVAL.name, ANSWER.name)
+# The caches that each `kind` in the purge log affects. Any other kind leaves L0 alone.
 _CACHES_BY_PURGE = {
     "model": (EMBEDDING.name,),
     "corpus": (RETRIEVAL.name, ANSWER.name),
@@ -63,7 +64,8 @@ def _new_purges_statement() -> Statement:
         ),
     )
     purge = new.limit(_MOST_PURGES).subquery()
-    # A purge holds this lock until its rows are gone. We release it at once, as there may be many.
+    # A purge holds this lock until its rows are gone, so getting the lock shows that it has
+    # finished. We release each at once, since Postgres has room for only so many locks.
     lock = func.askonce.unfinished_key(purge.c.purged_by)
     finished = and_(func.pg_try_advisory_lock_shared(lock), func.pg_advisory_unlock_shared(lock))
     server_started = func.date_part("epoch", func.pg_postmaster_start_time())

@@ -1,7 +1,7 @@
 """L0 in front of L1: copies of values in this process, over the table in Postgres.
 
 A copy is served only while the `PurgeFeed` is up to date and knows of no purge that came after the
-copy was made.
+copy was made. Each copy is stamped with an *epoch* for that: see `purge_history.py`.
 """
 
 import math
@@ -20,11 +20,12 @@ from askonce.caches.stores.purge_feed import PurgeFeed
 from askonce.runtime.steps import Steps
 from askonce.runtime.threads import reset_now_and_after_fork
 
-COPY_LIFE_S = 10.0  # no log shows a change made with UPDATE, so a copy is read again after this
+# An operator's plain UPDATE is in no log, so every copy is read again from L1 after this long.
+COPY_LIFE_S = 10.0
 
 
 class TieredStore(PostgresStore):
-    """A purge drops all of its tenant's copies from this cache. L1 refills those that it left."""
+    """A purge drops all of its tenant's copies. Those that it spared in L1 are copied again."""
 
     def __init__(
         self, backend: Backend, spec: CacheSpec[Any], max_mb: float, feed: PurgeFeed, l0_mb: float
@@ -69,7 +70,7 @@ class TieredStore(PostgresStore):
         return refusal
 
     def take_snapshot(self) -> Steps[Snapshot]:
-        """Also brings L0 up to date, or an answer could be built from a purged retrieval."""
+        """Update L0 too, so that the answer to this miss is not built from a purged copy."""
         return self._feed.renew()
 
     def _has_copy(self, prefix: KeyPrefix, hashes: Sequence[str], now: float) -> bool:

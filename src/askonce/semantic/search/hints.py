@@ -37,7 +37,7 @@ _ROW = np.dtype([("id", ">i8"), ("length", ">i4"), ("words", np.uint64, 8)])
 _LOOKUPS_PER_UPDATE = 128
 _ROWS_IN_A_REQUEST = 2_000  # more than this are loaded in the background
 _ROWS_IN_BACKGROUND = 5_000
-_SLOW_S = 0.002
+_SLOW_LOOKUP_S = 0.002
 _REBUILD_AFTER_S = 300
 _FORGET_AFTER_S = 900
 _BYTES_PER_HINT = 800
@@ -48,20 +48,25 @@ class Hint:
     tenant: str
     scope_key: bytes
     table: SketchTable = EMPTY
-    lookups_left: int = 1  # before the next update, so a scope that is asked once is never loaded
+    # Lookups until the next update. It starts at 1, so a scope that is asked once is never loaded.
+    lookups_left: int = 1
     updating: bool = False
     used_at: float = 0.0
     updated_at: float = 0.0
+    # Updates only add rows. A rebuild reads the scope from the start, which drops deleted rows.
     built_at: float = field(default_factory=time.monotonic)
     built_size: int = 0
 
     def update_soon_if_slow(self) -> None:
         """If the lookup that just ended was slow, there may be many rows that we have not seen."""
-        if time.monotonic() - self.used_at > _SLOW_S and self.used_at - self.updated_at > 0.25:
+        if (
+            time.monotonic() - self.used_at > _SLOW_LOOKUP_S
+            and self.used_at - self.updated_at > 0.25
+        ):
             self.lookups_left = 0
 
     def rebuild_soon(self) -> None:
-        """A lookup met many purged or expired candidates, which only a rebuild drops."""
+        """Make a rebuild due in ten seconds, after a lookup met many purged or expired entries."""
         self.built_at = min(self.built_at, self.used_at - _REBUILD_AFTER_S + 10)
 
 
@@ -80,6 +85,7 @@ class Hints:
             hint.updating = False
 
     def of(self, tenant: str, scope_key: bytes) -> Hint:
+        """The scope's hint, which starts empty. Each call counts as one lookup."""
         hint = self._hints.get(scope_key)
         if hint is None:
             with self._lock:
@@ -134,7 +140,7 @@ class Hints:
         self, hint: Hint, table: SketchTable, limit: int
     ) -> Steps[tuple[SketchTable, bool]]:
         """The table with up to `limit` newer rows, and whether there are more to be had."""
-        # A scope too large for the cap keeps its oldest rows here, and SQL scans the rest.
+        # If a scope does not fit in memory, its oldest rows stay here and SQL scans the rest.
         room = SketchTable.rows_that_fit(self._max_bytes - _BYTES_PER_HINT) - table.size
         if room <= 0:
             return table, False

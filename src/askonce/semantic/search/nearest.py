@@ -1,10 +1,10 @@
 """The `ORDER BY` cosine distance query, which finds the live entries nearest to a vector.
 
-`lookup` and `Lookup.candidates` call `Search.nearest`. To avoid scanning a whole scope, the query
-orders only the entries that could be near enough:
+`SemanticCache.lookup` and `Lookup.candidates` call `Search.nearest`. To avoid scanning a whole
+scope, the query orders only the entries whose sketches (see `sketches.py`) are near enough:
 
-- the hinted ones, which this process found in its own copy of the scope's sketches, and
-- the unseen ones, which are newer than that copy, and whose sketches the database compares.
+- the *hinted* ones, which this process found in its own copy of the scope's sketches, and
+- the *unseen* ones, which are newer than that copy, and whose sketches the database compares.
 """
 
 from bisect import bisect_right
@@ -28,13 +28,14 @@ from askonce.vectors import SKETCH_BITS, Vector
 TOLERANCE = 1e-6  # float32 reports a true 0.96 as 0.95999998
 _TIE = 2e-7  # two equal similarities can differ by this much in float32
 _FIRST_TRY_PER_ROW = 8  # how many hinted entries the first query tries, for each row wanted
-_MOST_PROBES = 500
+_MOST_PROBES = 500  # looking up this many entries by id is always cheap enough
 
 
 def is_live(entry: Any = Entry) -> Any:
     """The condition that an entry has not expired, given the caller's clock as `now`, if any."""
     # An entry has either an expiry in database time or a time on the caller's clock, and the other
-    # side of the OR is NULL. A pooler can move us to a standby, which may hold purged entries.
+    # side of the OR is NULL. Nothing counts as live on a standby, which may still hold purged
+    # entries, and which a pooler can move us to without our noticing.
     by_clock = param("now", Double) - entry.clock_stored_at < entry.ttl_s
     return or_(entry.expires_at > func.now(), by_clock) & not_(func.pg_is_in_recovery())
 
@@ -108,7 +109,8 @@ class Search:
             "sketch": sketch,
             "radius": radius(threshold),
         }
-        # Most misses end at the smaller statement, which costs the server a fifth as much.
+        # With no hinted entry, this is most likely a miss. Asking only whether any unseen entry is
+        # near costs the server a fifth as much as the full query.
         if table.size and not ids:
             [(any_unseen, *snapshot)] = yield from self._database.query(_ANY_UNSEEN, **values)
             if not any_unseen:
@@ -122,7 +124,7 @@ class Search:
             to_beat = 1 - rows[wanted - 1][0] if len(rows) >= wanted else threshold
             values["radius"] = radius(max(to_beat, threshold))
             needed = bisect_right(distances, values["radius"])
-            if needed > 2 * tried and len(rows) < 2:
+            if needed > 2 * tried and len(rows) < 2:  # most of those tried are gone
                 hint.rebuild_soon()
             if needed > max(_MOST_PROBES, table.size // 4):
                 values.update(hinted=[], last_id=0)  # a scan is cheaper than so many probes
@@ -132,9 +134,12 @@ class Search:
                 rows = yield from self._database.query(statement, **values)
 
         farthest = 1 - threshold + TOLERANCE
+        # If the best two rows tie, more may. Ask again with those distances made equal, so that the
+        # newest of them all comes first.
         if len(rows) > 1 and rows[1][0] <= min(tied := rows[0][0] + _TIE, farthest):
             values["tied"] = min(tied, farthest)
             rows = yield from self._database.query(statement, **values)
         hint.update_soon_if_slow()
+        # The last two columns of each row are the snapshot.
         near_enough = [row[:-2] for row in rows[:wanted] if row[0] <= farthest]
         return near_enough, Snapshot(*rows[0][-2:]) if rows else None

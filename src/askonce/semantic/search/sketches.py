@@ -15,7 +15,7 @@ import numpy as np
 
 from askonce.vectors import SKETCH_BITS, Vector
 
-_COLUMNS = 32
+_COLUMNS = 32  # a vector is rotated as a matrix with this many columns
 RISK = 1e-5  # the chance that a pair at exactly the given similarity lies outside its radius
 
 
@@ -28,10 +28,11 @@ def signs(rotated: Vector) -> bytes:
 
 
 def rotate(vector: Vector) -> Vector:
-    """The first 512 values of a fixed pseudo-random rotation of `vector`, at some scale.
+    """The first 512 values of a fixed pseudo-random rotation of `vector`, not normalized.
 
-    Twice over, it flips signs and applies a Hadamard transform, as two small matrix products.
-    That is ten times cheaper than a dense matrix, and mixes even a one-hot vector.
+    It flips some signs and applies a Hadamard transform, and then does both again. Each transform
+    is two small matrix products. That is ten times cheaper than one dense matrix, and still spreads
+    a vector with a single nonzero value over all 512.
     """
     flips, spread, more_flips, gather, across = _rotation(len(vector))
     if len(vector) % _COLUMNS:
@@ -50,6 +51,7 @@ def radius(similarity: float, bits: int = SKETCH_BITS) -> int:
 
 @cache
 def _binomial_limit(two_hundredths: int, bits: int) -> int:
+    """`radius` for a similarity in steps of 0.005, so that there are few results to cache."""
     chance = math.acos(max(two_hundredths / 200, -1)) / math.pi  # that one bit differs
     tail = 0.0
     for differing in range(bits, 0, -1):

@@ -1,7 +1,9 @@
 """A scope's sketches in numpy arrays, and the scans that find those near a query's sketch.
 
-A hint holds one `SketchTable`. A small table is scanned by the first bits of every sketch. A large
-one is scanned by the few bits that the query is surest of, which reads far less memory.
+Each hint in `hints.py` holds one `SketchTable`. A scan first rules out most rows cheaply, and then
+compares whole sketches. In a small table, the first pass compares the leading bits of every sketch.
+In a large one, it compares only the query's *surest* bits: those whose rotated values are farthest
+from zero, and so least likely to differ in a similar vector.
 """
 
 import math
@@ -18,21 +20,24 @@ from askonce.semantic.search.sketches import RISK, radius
 from askonce.vectors import SKETCH_BITS, Vector
 
 _WORDS = SKETCH_BITS // 64
-_PLANES = 128
-_GROUP = 12
-_SPARE = 1.08
-_PLANES_FROM = 8_000  # rows
-_OWN_PAGES_FROM = 2**20  # bytes
+_PLANES = 128  # how many leading bits are also kept as bit planes, for the scan by surest bits
+_GROUP = 12  # surest bits are compared in groups of this many
+_SPARE = 1.08  # the arrays grow to this multiple of the size that is needed
+_PLANES_FROM = 8_000  # a table with this many rows is scanned by surest bits
+_OWN_PAGES_FROM = 2**20  # an array of this many bytes is allocated with mmap
 _BLOCK = 32_768  # rows whose scratch arrays still fit in a core's own cache
 
 
 @dataclass(frozen=True, slots=True)
 class SketchTable:
-    """The first `size` ids, rising, with their sketches. Rows never change, so readers share."""
+    """Entry ids in rising order, with their sketches. Only the first `size` of each array count.
+
+    `extended` appends to the same arrays and returns a new table, so readers need no lock.
+    """
 
     ids: NDArray[np.int64]
     words: NDArray[np.uint64]  # a row for each 64 bits, so that a scan reads only those it needs
-    planes: NDArray[np.uint8]  # the first bits again, a row for each, with a bit for each entry
+    planes: NDArray[np.uint8]  # row n holds bit n of every sketch, packed eight to a byte
     size: int = 0
     last_id: int = 0
 
@@ -71,7 +76,7 @@ class SketchTable:
             rows = self._with_surest_bits(rotated, groups)
         else:
             rows = self._with_near_prefix(query, *_prefix_needed(similarity))
-        if len(rows) <= 1:  # the database rules one out as quickly
+        if len(rows) <= 1:  # the database checks a single row as quickly as we could
             return [self.ids.item(row) for row in rows.tolist()], [0] * len(rows)
         distances = _differing(self.words.take(rows, 1), query)
         [close] = (distances <= radius(similarity)).nonzero()
@@ -89,10 +94,9 @@ class SketchTable:
         return np.flatnonzero(np.concatenate(blocks) <= limit)
 
     def _with_surest_bits(self, rotated: Vector, groups: int) -> NDArray[np.intp]:
-        """The rows that share one whole group of the query's surest bits.
+        """The rows that agree with the query on every bit of at least one group of surest bits.
 
-        A sign hardly ever flips between similar vectors where the value is far from zero. So this
-        reads a few bits of each row, which the query chooses, where a prefix needs over a hundred.
+        This reads 24 to 48 bits of each row, where the scan by leading bits reads over a hundred.
         """
         surest = np.abs(rotated[:_PLANES]).argsort()[: -groups * _GROUP - 1 : -1]
         differs = self.planes.take(surest, 0)
@@ -135,7 +139,7 @@ def _prefix_needed(similarity: float) -> tuple[int, int]:
 
 @lru_cache(maxsize=256)
 def _groups_needed(similarity: float) -> int | None:
-    """How many groups of sure bits it takes until a similar vector all but surely shares one."""
+    """How many groups it takes until a similar vector almost surely agrees on one, or None."""
     normal, risk = NormalDist(), 1.0
     slope = similarity / math.sqrt(max(1 - similarity**2, 1e-6))
     for groups in range(1, 5):
