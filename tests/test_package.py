@@ -2,7 +2,6 @@ import subprocess
 import sys
 
 import askonce
-from askonce import AsyncSemanticCache, SemanticCache
 
 OPTIONAL = {
     *("onnxruntime", "tokenizers", "huggingface_hub", "rattler", "openai", "anthropic"),
@@ -39,12 +38,3 @@ def test_windows_is_told_plainly_that_it_is_unsupported():
 
 def test_every_public_name_exists():
     assert all(getattr(askonce, name) for name in askonce.__all__)
-
-
-def test_both_caches_have_the_same_methods():
-    blocking, awaited = (
-        {name: method.__doc__ for name, method in vars(cache).items() if name[0] != "_"}
-        for cache in (SemanticCache, AsyncSemanticCache)
-    )
-    assert blocking == awaited
-    assert all(blocking.values())

@@ -1,14 +1,18 @@
 """Turning an operation into a blocking or an async method.
 
-An operation is a generator function whose first argument is the state that it works on. A class
-keeps that state as `_engine`, and lists its methods as `get = blocking(get)` or
-`get = awaitable(get)`. Editors and `help()` show the operation's signature and docstring.
+An operation's first argument is the state that it works on: an `Engine` for the semantic cache, and
+an `Operations` for each of the three caches. A class keeps that state as `_engine`, and lists its
+methods as `get = blocking(get)` or `get = awaitable(get)`. Editors and `help()` show the
+operation's signature and docstring. A method that only wraps another cache's passes `traced=False`,
+so that one call does not make two OpenTelemetry spans.
 """
 
 import inspect
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from functools import update_wrapper
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, get_args
+
+from numpy.typing import ArrayLike
 
 from askonce.runtime.steps import Steps, run, run_async
 from askonce.runtime.telemetry import enabled, in_span
@@ -18,6 +22,13 @@ T = TypeVar("T")
 E = TypeVar("E")
 F = TypeVar("F", bound=Callable[..., Any])
 E_co = TypeVar("E_co", covariant=True)
+
+# `help()` would spell ArrayLike out in 300 characters of numpy's private types.
+_SHOWN_AS = {
+    ArrayLike: "ArrayLike",
+    ArrayLike | None: "ArrayLike | None",
+    Sequence[ArrayLike] | None: "Sequence[ArrayLike] | None",
+}
 
 
 class HasEngine(Protocol[E_co]):
@@ -65,7 +76,10 @@ def steps_of(
 def _described_as(operation: Callable[..., Any]) -> Callable[[F], F]:
     """Give a method the operation's name and docstring, and its signature as a caller sees it."""
     signature = inspect.signature(operation)
-    _state, *parameters = signature.parameters.values()
+    _state, *parameters = (
+        parameter.replace(annotation=_SHOWN_AS.get(parameter.annotation, parameter.annotation))
+        for parameter in signature.parameters.values()
+    )
     self = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
     returned = get_args(signature.return_annotation)[-1]  # the T of Steps[T]
 
