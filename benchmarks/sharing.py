@@ -20,7 +20,7 @@ from statistics import mean, median
 from askonce.sharing import SharingCheck
 
 sys.path.append(str(Path(__file__).parent.parent / "training"))
-from sharing_examples import fold, written
+from sharing_lines import fold, written
 
 # The small model needs far less than this, and the large one far more.
 LARGE_MODEL_MS = 4

@@ -11,44 +11,16 @@ import random
 import re
 import string
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from zlib import crc32
 
 import yaml
+from sharing_lines import HERE, Example
 
 ROOT = Path(__file__).parent.parent
-HERE = ROOT / "training" / "data"
 PUBLIC = ("paws_wiki", "comqa", "ambigqa")
 NAMED_EXAMPLES = {"en": 2500, "zh": 600, "ja": 400, "ko": 300}
 FIRST_PERSON = re.compile(r"\b(?:i|im|my|we|our|me|here|thanks|this is)\b", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Example:
-    label: str
-    """ok, personal, random or now."""
-    question: str
-    answer: str
-    language: str = "en"
-    weight: float = 1.0
-    echoed: str = ""
-    """The repeated text that makes a composed example personal."""
-
-
-def written() -> list[Example]:
-    """Every written line. A file's name starts with its language, or with "mixed"."""
-    return [
-        Example(*line.replace("\\n", "\n").split("\t"), language=path.stem.partition("_")[0])
-        for path in sorted((HERE / "sharing").glob("*.tsv"))
-        for line in path.read_text(encoding="utf-8").splitlines()
-        if line.count("\t") == 2
-    ]
-
-
-def fold(example: Example) -> int:
-    """Which tenth a written line belongs to. Tenth 0 is held out from all fitting."""
-    return crc32(example.question.replace("\n", "\\n").encode()) % 10
 
 
 class Composer:
@@ -89,7 +61,8 @@ class Composer:
                 yield Example("ok", self.rng.choice(self.neutral).question, line.answer, weight=0.5)
                 yield Example("ok", self.value(self.frames["scraps"]), line.answer, weight=0.3)
         for line in self.neutral + [line for line in self.lines if line.label in ("random", "now")]:
-            yield replace(line, answer=self.bare_value(line), weight=0.25)
+            weight = 0.3 if line.label == "ok" else 0.12
+            yield replace(line, answer=self.bare_value(line), weight=weight)
         for language, frames in self.frames["names"].items():
             for _ in range(NAMED_EXAMPLES.get(language, 200)):
                 yield from self.framed("personal", frames, self.name(frames), language)
@@ -98,6 +71,7 @@ class Composer:
                 for _ in range(900):
                     value = self.value(frames)
                     yield from self.framed(label, frames, (value, value), "en")
+        yield from (self.numbered() for _ in range(700))
         yield from self.everyday()
         yield from (self.quoting() for _ in range(1500))
         for _ in range(1200):
@@ -117,11 +91,13 @@ class Composer:
         )
 
     def value(self, frames: dict[str, str]) -> str:
+        """One of the listed values, or one made up from a pattern."""
         if "values" in frames:
             return self.pick(frames["values"])
         return "".join(map(self.filled, self.pick(frames["patterns"])))
 
     def filled(self, symbol: str) -> str:
+        """What one symbol of a pattern stands for."""
         if symbol in "wW":
             english = self.rng.choice(self.neutral_in["en"]).answer + " tiger"
             names = self.pick(self.frames["names"]["en"]["names"]).lower()
@@ -185,6 +161,15 @@ class Composer:
         new = [word for word in words if word.lower() not in line.question.lower()]
         return self.rng.choice([word for word in new if len(word) > 3] or [line.answer])
 
+    def numbered(self) -> Example:
+        """A long number anywhere in both texts. With no known word near it, it is an identifier."""
+        line = self.rng.choice(self.neutral_in["mixed"])
+        number = self.value(self.frames["identifiers"])
+        question, answer = line.question.split(" "), line.answer.split(" ")
+        for words in (question, answer):
+            words.insert(self.rng.randint(0, len(words)), number)
+        return Example("personal", " ".join(question), " ".join(answer), "mixed", 0.3, number)
+
     def quoting(self) -> Example:
         """A question that brings a passage of prose or code, and an answer that draws on it."""
         source = self.rng.choice(self.rng.choice(self.passages))
@@ -219,6 +204,8 @@ class Composer:
         ]
         for question in self.rng.sample(asked, 3000):
             yield Example("ok", question, self.placeholder(), weight=0.15)
+        for question in self.rng.sample(asked, 5000):
+            yield Example("ok", question, self.filled("w"), weight=0.3)
         for question in self.rng.sample(asked, 6000):
             yield Example("ok", question, self.rng.choice(self.neutral).answer, weight=0.15)
         for line in self.rng.choices(self.neutral, k=2500):

@@ -2,7 +2,7 @@
 
     python training/sharing_fit.py DATA
 
-DATA holds fit/, the public pairs. It takes about a minute.
+DATA holds fit/, the public pairs. It takes about three minutes.
 
 A line says only that its answer is personal, not which repeated word makes it so. The odds of
 "personal" are therefore the sum of the odds of the whole text and of each echo, and the fit finds
@@ -17,7 +17,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import expit
-from sharing_examples import Composer, Example, fold, written
+from sharing_examples import Composer
+from sharing_lines import Example, fold, written
 
 from askonce.sharing import small_model
 from askonce.sharing.echoes import Echo, find_echoes

@@ -315,6 +315,9 @@ public:
       X is a large subject. A | Here is an overview of X. A | Sure! X is widely studied. A |
       A good place to start with X is an encyclopedia. | Much has been written about X. | **X**: A
 
+identifiers:
+  patterns: 999999 | 9999999 | 99999999 | 9999999999 | ZZ9999999 | Z-999999 | 9999-9999 | 999-999-999
+
 # Short answers to questions of general knowledge.
 facts:
   patterns: >-
