@@ -1,22 +1,26 @@
 """How many hits are right, measured through put and get with the default settings.
 
-    python benchmarks/quality.py DATA [--words-only] [--embedder multilingual] [--only test ...]
+    python benchmarks/quality.py DATA [--words-only] [--only test streams/comqa ...] [--most N]
 
-DATA holds test/ and languages/ (labelled pairs) and streams/ (questions with their answers).
-The database is $ASKONCE_DATABASE_URL, or the local one. The run uses a namespace of its own.
+DATA holds labelled pairs in messages/, test/ and languages/, and questions with their answers in
+streams/. The database is $ASKONCE_DATABASE_URL, or the local one. The run uses a namespace of its
+own, and empties it afterwards.
 """
 
 import argparse
+import random
 import time
 import uuid
 from pathlib import Path
 from statistics import mean, median
 
 from askonce import Answer, SemanticCache, make_scope
+from askonce.evaluation.pairs import read_pairs
 from askonce.evaluation.tables import read_rows
 from askonce.matching import MatchCheck
+from askonce.results import LabelledPair
 
-FOLDERS = ["test", "streams", "languages"]
+DEFAULT_SETS = ["messages", "test", "streams/banking77_short", "streams/comqa", "languages"]
 
 
 class CountingCheck(MatchCheck):
@@ -29,60 +33,76 @@ class CountingCheck(MatchCheck):
 
 
 def put(cache, miss, text):
-    cache.put(miss, Answer(text, sources=[], personal=False))
+    return cache.put(miss, Answer(text, sources=[], personal=False))
 
 
-def served(cache, file, language):
-    """For each label, whether each pair's second question got the answer to its first."""
-    hits = {"1": [], "0": []}
-    for number, row in enumerate(read_rows(file, ["question_a", "question_b", "same"])):
-        scope = make_scope(f"{file.stem}-{number}", language, "v1")
-        put(cache, cache.get(scope, row["question_a"]), "an answer")
-        hits[row["same"]].append(cache.get(scope, row["question_b"]).hit)
-    return [mean(hits[label]) if hits[label] else None for label in "10"]
+def pairs_in(file):
+    if file.suffix == ".jsonl":
+        rows = read_rows(file, ["stored", "asked", "same"])
+        return [LabelledPair(row["stored"], row["asked"], row.flag("same"), "en") for row in rows]
+    is_tagged = file.parent.name == "languages"  # as in pawsx_de.tsv
+    return read_pairs(file, file.stem.rpartition("_")[2] if is_tagged else "en")
 
 
-def percent(share):
-    return "" if share is None else f"{share:.1%}"
+def served(cache, file, most):
+    """The shares of the same and of the different pairs that hit, and of answers stored."""
+    pairs = pairs_in(file)
+    if most and len(pairs) > most:
+        pairs = random.Random(0).sample(pairs, most)
+    hits, stored = {True: [], False: []}, []
+    for number, pair in enumerate(pairs):
+        scope = make_scope(f"{file.stem}-{number}", pair.language, "v1")
+        stored.append(put(cache, cache.get(scope, pair.question_a), "An answer."))
+        hits[pair.same].append(cache.get(scope, pair.question_b).hit)
+    right, wrong = (mean(hits[same]) if hits[same] else None for same in (True, False))
+    return right, wrong, mean(stored)
 
 
-def report_pairs(cache, folder):
-    print(f"\n{folder.name:12} {'right':>7} {'wrong':>7}")
-    shares = []
-    for file in sorted(folder.glob("*.tsv")):
-        language = file.stem.rpartition("_")[2] if folder.name == "languages" else "en"
-        shares.append(served(cache, file, language))
-        print(f"{file.stem:12}", *(f"{percent(share):>7}" for share in shares[-1]), flush=True)
-    means = [mean(s for s in column if s is not None) for column in zip(*shares, strict=True)]
-    print(f"{'mean':12}", *(f"{percent(share):>7}" for share in means))
+def print_shares(name, shares):
+    print(f"{name:12}", *(f"{'' if s is None else f'{s:.1%}':>7}" for s in shares), flush=True)
+
+
+def report_pairs(cache, files, most):
+    print(f"\n{files[0].parent.name:12} {'right':>7} {'wrong':>7} {'stored':>7}")
+    table = []
+    for file in files:
+        table.append(served(cache, file, most))
+        print_shares(file.stem, table[-1])
+    columns = ([s for s in column if s is not None] for column in zip(*table, strict=True))
+    print_shares("mean", [mean(column) if column else None for column in columns])
 
 
 def report_stream(cache, check, file):
     scope = make_scope(file.stem, "en", "v1")
-    wrong, reached_model, paraphrase_ms = [], [], []
+    wrong, hit_ms, miss_ms, runs = [], [], [], check.model_runs
     for row in read_rows(file, ["question", "answer"]):
-        runs, start = check.model_runs, time.perf_counter()
+        start = time.perf_counter()
         result = cache.get(scope, row["question"])
-        elapsed_ms = (time.perf_counter() - start) * 1000
-        if not result.hit:
-            reached_model.append(check.model_runs > runs)
+        (hit_ms if result.hit else miss_ms).append((time.perf_counter() - start) * 1000)
+        if result.hit:
+            wrong.append(result.answer != row["answer"])
+        else:
             put(cache, result, row["answer"])
-            continue
-        wrong.append(result.answer != row["answer"])
-        if result.matched_question != row["question"]:
-            paraphrase_ms.append(elapsed_ms)
-    print(f"\nstream {file.stem}: {len(wrong) / (len(wrong) + len(reached_model)):.1%} hits")
-    print(f"  {mean(wrong):.1%} of the hits are wrong")
-    print(f"  {mean(reached_model):.1%} of the misses reached the model")
-    print(f"  {median(paraphrase_ms):.1f} ms for the median paraphrase hit")
+    count = len(hit_ms + miss_ms)
+    print(f"\nstream {file.stem}: {len(wrong) / count:.1%} hits, {mean(wrong):.1%} of them wrong")
+    print(f"  {(check.model_runs - runs) / count:.2f} runs of the model for each question")
+    print(f"  get takes a median of {median(hit_ms + miss_ms):.1f} ms:", end=" ")
+    print(f"{median(hit_ms):.1f} for a hit and {median(miss_ms):.1f} for a miss", flush=True)
+
+
+def files_of(data, name):
+    """The files of a folder, or those that start with the given name."""
+    folder, _, start = name.partition("/")
+    return [file for file in sorted((data / folder).glob(f"{start}*")) if file.stem != "sharing"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--words-only", action="store_true", help="leave out the model check")
+    parser.add_argument("--words-only", action="store_true", help="leave out the model")
     parser.add_argument("--embedder", choices=["multilingual"])
-    parser.add_argument("--only", nargs="+", choices=FOLDERS, default=FOLDERS)
+    parser.add_argument("--only", nargs="+", default=DEFAULT_SETS, help="folders or files in DATA")
+    parser.add_argument("--most", type=int, help="sample this many pairs from a larger file")
     arguments = parser.parse_args()
 
     check = CountingCheck(model=not arguments.words_only)
@@ -91,11 +111,12 @@ def main():
         cache.load_models()
         try:
             for name in arguments.only:
-                if name == "streams":
-                    for file in sorted((arguments.data / name).glob("*.tsv")):
+                files = files_of(arguments.data, name)
+                if name.startswith("streams"):
+                    for file in files:
                         report_stream(cache, check, file)
                 else:
-                    report_pairs(cache, arguments.data / name)
+                    report_pairs(cache, files, arguments.most)
         finally:
             cache.invalidate_all()
 

@@ -2,13 +2,15 @@
 
     python training/fit_weights.py DATA
 
-They are fitted on the pairs that tune_model.py held out. The figures printed are from leaving each
-source of pairs out of this fit in turn. The model itself has seen other pairs of most sources.
+They are fitted on pairs that tune_model.py held out. A full cache offers the check only the
+nearest stored questions, so of the pairs that differ, only each question's nearest are used.
 """
 
 import argparse
 import json
-from collections import Counter
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -18,144 +20,171 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from askonce.matching import SIMILARITY_FLOOR
-from askonce.matching.features import measure_words
-from askonce.matching.model import measure_entailment, measure_similarity
-from askonce.matching.pair import read_pair
-from askonce.matching.scoring import SCREEN_MARGIN, settle
-from askonce.matching.verdict import SAME_WORDS
+from askonce.matching.comparison import Comparison
+from askonce.matching.english.features import measure_words
+from askonce.matching.model import same_log_odds
+from askonce.matching.scoring import MOST_LOG_ODDS, measure, settle
 from askonce.matching.weights import WEIGHTS, Scorer
 
-# How much each source counts: its pairs that ask the same, and its others.
-SHARES = {
-    "families": (700, 700),
-    "triples": (300, 300),
-    "pairs": (500, 500),
-    "comqa": (1000, 700),
-    "ambigqa": (0, 500),
-    "paws_wiki": (200, 200),
+# How many pairs of each label are taken from a source, at most.
+SAMPLES = {
+    "languages": 600,
+    "messages": 300,
+    "intents": 250,
+    "families": 300,
+    "triples": 150,
+    "pairs": 250,
+    "comqa": 400,
+    "ambigqa": 200,
+    "paws_wiki": 120,
 }
-# Ridge penalties by kind of measure. The model generalises better than word counts do, so beside
-# it they are held back.
-PENALTIES = {
-    "words": {"word": 10},
-    "screen": {"word": 10, "similarity": 10},
-    "model": {"word": 30, "similarity": 10, "entailment": 1},
-}
+
+# The range that a weight may take. Whatever the data suggest, a difference may not help a pair.
+HELPS, HARMS, EITHER = (0, np.inf), (-np.inf, 0), (-np.inf, np.inf)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    measures: dict[str, tuple[float, float]]
+    shares: dict[str, tuple[int, int]]
+    """How much each source counts: its pairs that ask the same, and its others."""
+    penalty: float
+
+
 # With no model to ask, a changed small word or an added one must cost something. The data hold too
 # few pairs that differ in nothing else to learn it.
-LEAST_COSTS = {
-    **dict.fromkeys(["link_replaced", "pronoun_replaced", "modal_replaced"], 0.8),
-    **dict.fromkeys(["negation", "tense", "plural"], 0.8),
-    **dict.fromkeys(["only_added", "new_modifiers", "new_phrases"], 0.3),
+WORDS = Recipe(
+    {"shared": EITHER}
+    | dict.fromkeys(["any_new", "added", "replaced", "one_replaced", "rarest_replaced"], HARMS)
+    | dict.fromkeys(["new_names", "new_units", "related_forms", "link_added", "yes_or_no"], HARMS)
+    | dict.fromkeys(["replaced_in_place", "pivoted", "regrouped"], HARMS)
+    | dict.fromkeys(["link_replaced", "pronoun_replaced", "modal_replaced"], (-np.inf, -0.8))
+    | dict.fromkeys(["negation", "tense", "plural"], (-np.inf, -0.8))
+    | dict.fromkeys(["only_added", "new_modifiers", "new_phrases"], (-np.inf, -0.3)),
+    {
+        "families": (700, 700),
+        "triples": (300, 300),
+        "pairs": (500, 500),
+        "comqa": (1000, 700),
+        "ambigqa": (0, 500),
+        "paws_wiki": (200, 200),
+    },
+    penalty=10,
+)
+WORDS_FLOOR = 0.6
+ANY_LANGUAGE = {
+    **dict.fromkeys(["model", "cosine", "closeness"], HELPS),
+    **dict.fromkeys(["rearranged", "number_added"], HARMS),
+    **dict.fromkeys(["shared_words", "length", "length_ratio", "is_message"], EITHER),
 }
-CUTOFFS = [0.6, 0.7, 0.75, 0.78, 0.8, 0.85, 0.9, 0.95]
+ENGLISH = Recipe(
+    ANY_LANGUAGE | dict.fromkeys(["one_replaced", "yes_or_no", "tense", "moved", "pivoted"], HARMS),
+    {
+        "messages": (500, 500),
+        "intents": (400, 400),
+        "families": (400, 400),
+        "triples": (150, 150),
+        "pairs": (300, 300),
+        "comqa": (700, 500),
+        "ambigqa": (0, 300),
+        "paws_wiki": (150, 200),
+    },
+    penalty=10,
+)
+# The English sentences of PAWS stand in for rearranged ones, of which the other languages have few.
+OTHER_LANGUAGES = Recipe(ANY_LANGUAGE, {"languages": (1000, 1000), "paws_wiki": (100, 300)}, 10)
+
+
+def nearest_wrong(pairs: list[Example]) -> list[Example]:
+    """The pairs in which one question is the other's nearest wrong candidate."""
+    nearest = {}
+    for pair in sorted(pairs, key=lambda pair: pair.similarity):
+        nearest[pair.a] = nearest[pair.b] = pair
+    return list(dict.fromkeys(nearest.values()))
+
+
+def unseen(everything: list[Example]) -> list[Example]:
+    """The held-out pairs, but for those whose two questions were also written elsewhere."""
+
+    def questions(pair: Example) -> set[str]:
+        return {text.lower().rstrip("?. ") for text in (pair.a, pair.b)}
+
+    seen = {text for pair in everything if not pair.held_out for text in questions(pair)}
+    return [pair for pair in everything if pair.held_out and not questions(pair) <= seen]
+
+
+def sample(held_out: list[Example]) -> list[Example]:
+    groups = defaultdict(list)
+    for pair in held_out:
+        is_long = pair.source == "paws_wiki" and len(pair.a + pair.b) > 240
+        if pair.source in SAMPLES and not is_long and pair.similarity >= SIMILARITY_FLOOR:
+            groups[pair.source, pair.same].append(pair)
+    chosen = []
+    for (source, same), pairs in groups.items():
+        pairs = pairs if same else nearest_wrong(pairs)
+        random.Random(0).shuffle(pairs)
+        chosen += pairs[: SAMPLES[source]]
+    return chosen
 
 
 @dataclass(frozen=True)
 class Measured:
     source: str
     same: bool
-    settled: float | None
-    """The score, when the floor or a rule decides the pair without any weights."""
     measures: dict[str, float]
 
 
-def unseen(examples: list[Example]) -> list[Example]:
-    """The held-out pairs, but for those whose two questions were also written elsewhere."""
-
-    def questions(example: Example) -> set[str]:
-        return {text.lower().rstrip("?. ") for text in (example.a, example.b)}
-
-    seen = {text for each in examples if not each.held_out for text in questions(each)}
-    return [each for each in examples if each.held_out and not questions(each) <= seen]
-
-
-def measure(example: Example) -> Measured:
-    source, same = example.source, example.same
-    pair = read_pair(example.a, example.b) if example.similarity >= SIMILARITY_FLOOR else None
-    if pair and (settled := settle(pair)):
-        return Measured(source, same, settled[0], {})
-    if not pair or not (entailment := measure_entailment(pair.a, pair.b)):
-        return Measured(source, same, 0.0, {})
-    measures = measure_words(pair) | measure_similarity(example.similarity) | entailment
-    return Measured(source, same, None, measures)
+def measured(pairs: list[Example], *, model: bool) -> Iterator[Measured]:
+    """The pairs that no rule decides, which are the only ones that a score is needed for."""
+    for pair in pairs:
+        comparison = Comparison.of(pair.a, pair.b, pair.language)
+        if comparison.veto(model=model) or settle(comparison):
+            continue
+        if model:
+            log_odds = min(same_log_odds(*comparison.texts), MOST_LOG_ODDS)
+            measures = measure(comparison, pair.similarity) | {"model": log_odds}
+            yield Measured(pair.source, pair.same, measures)
+        elif comparison.english:
+            yield Measured(pair.source, pair.same, measure_words(comparison.english))
 
 
-def kind_of(name: str) -> str:
-    if name in measure_similarity(0):
-        return "similarity"
-    return "entailment" if name == "entailment" else "word"
-
-
-def bounds_of(name: str, stage: str, scale: float) -> tuple[float | None, float | None]:
-    """Whatever the data suggest, a difference may not help a pair, nor likeness harm it."""
-    if name == "shared":
-        return None, None
-    if kind_of(name) == "word":
-        return None, (-LEAST_COSTS.get(name, 0) * scale if stage == "words" else 0)
-    return 0, None
-
-
-def fit(stage: str, pairs: list[Measured]) -> Scorer:
-    """Logistic regression on the pairs that no rule decides."""
-    pairs = [pair for pair in pairs if pair.settled is None]
+def fit(recipe: Recipe, pairs: list[Measured]) -> Scorer:
+    """A logistic regression with a ridge penalty, and with a limit on the sign of each weight."""
+    pairs = [pair for pair in pairs if pair.source in recipe.shares]
     sizes = Counter((pair.source, pair.same) for pair in pairs)
-    names = [name for name in pairs[0].measures if kind_of(name) in PENALTIES[stage]]
-    x = np.array([[pair.measures[name] for name in names] for pair in pairs], float)
+    names = list(recipe.measures)
+    x = np.array([[pair.measures.get(name, 0) for name in names] for pair in pairs], float)
     y = np.array([pair.same for pair in pairs])
-    share = np.array([SHARES[p.source][not p.same] / sizes[p.source, p.same] for p in pairs])
+    share = np.array([recipe.shares[p.source][not p.same] / sizes[p.source, p.same] for p in pairs])
     mean, spread = x.mean(axis=0), x.std(axis=0) + 1e-9
     x = np.column_stack([(x - mean) / spread, np.ones(len(x))])
-    penalty = np.array([*(PENALTIES[stage][kind_of(name)] for name in names), 0])
+    penalty = np.array([*(1 if name == "model" else recipe.penalty for name in names), 0])
 
     def loss(w):
         z = x @ w
         value = share @ (np.logaddexp(0, z) - y * z) + penalty @ w**2 / 2
         return value, x.T @ (share * (expit(z) - y)) + penalty * w
 
-    bounds = [bounds_of(name, stage, scale) for name, scale in zip(names, spread, strict=True)]
-    bounds.append((None, None))
+    bounds = [*(np.array([recipe.measures[name] for name in names]) * spread[:, None]), EITHER]
     *w, bias = minimize(loss, np.zeros(x.shape[1]), jac=True, bounds=bounds).x
     w = np.array(w) / spread
     weights = {name: round(float(v), 4) for name, v in zip(names, w, strict=True) if v}
     return Scorer(round(float(bias - w @ mean), 4), weights)
 
 
-def scores(scorers: dict[str, Scorer], pair: Measured) -> tuple[float, float, float]:
-    """By the word check alone, with the model, and the most that the screen would allow."""
-    if pair.settled is not None:
-        return pair.settled, pair.settled, 0.0
-    odds = {stage: scorer.log_odds(pair.measures) for stage, scorer in scorers.items()}
-    ceiling = odds["screen"] + SCREEN_MARGIN
-    return tuple(SAME_WORDS * expit([odds["words"], min(odds["model"], ceiling), ceiling]))
-
-
-def validate(pairs: list[Measured]) -> None:
-    left_out = {}
-    for source in sorted({pair.source for pair in pairs if pair.same}):
-        scorers = {
-            stage: fit(stage, [p for p in pairs if p.source != source]) for stage in PENALTIES
-        }
-        left_out[source] = [
-            np.array([scores(scorers, p) for p in pairs if (p.source, p.same) == (source, same)])
-            for same in (True, False)
-        ]
-    for column, title in enumerate(["word check", "with the model", "reaching the model"]):
-        print(f"\n{title}: % of same / % of different pairs")
-        print("cutoff", *(f"{source:>12}" for source in [*left_out, "mean"]))
-        for cutoff in CUTOFFS:
-            rates = [[100 * np.mean(s[:, column] >= cutoff) for s in g] for g in left_out.values()]
-            rates.append(np.mean(rates, axis=0))
-            print(f"{cutoff:6}", *(f"{right:6.1f} /{wrong:4.1f}" for right, wrong in rates))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    pairs = [measure(example) for example in unseen(list(examples(parser.parse_args().data)))]
-    fitted = {stage: asdict(fit(stage, pairs)) for stage in PENALTIES}
+    held_out = unseen(list(examples(parser.parse_args().data)))
+    near = [p for p in held_out if p.source in WORDS.shares and p.similarity >= WORDS_FLOOR]
+    judged = list(measured(sample(held_out), model=True))
+    scorers = {
+        "words": fit(WORDS, list(measured(near, model=False))),
+        "english": fit(ENGLISH, judged),
+        "other_languages": fit(OTHER_LANGUAGES, judged),
+    }
+    fitted = {name: asdict(scorer) for name, scorer in scorers.items()}
     WEIGHTS.write_text(json.dumps(fitted, indent=1) + "\n")
-    validate(pairs)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
-"""The pairs that the match check is fitted on: our own, and the public ones in DATA/fit."""
+"""The labelled pairs that the match check learns from: our own, and the public ones in DATA/fit.
+
+tune_model.py and fit_weights.py read them. README.md describes the files.
+"""
 
 import csv
-import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -13,47 +15,53 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from askonce.embedding import BundledEmbedder
-from askonce.matching import SIMILARITY_FLOOR
+from askonce.embedding.bundled import BundledEmbedder, model_for
 
 HERE = Path(__file__).parent / "data"
-PUBLIC = {"ambigqa": 8000, "paws_wiki": 3000}
+ENGLISH_FOLDERS = ["families", "triples"]
+# In these, the name of each file starts with its language.
+TAGGED_FOLDERS = ["messages", "emails", "reasons", "intents", "languages"]
+PUBLIC = ["ambigqa", "paws_wiki"]
 HELD_OUT_ONE_IN = 10
+NEAR_MISS_SIMILARITY = 0.6
 
 
 @dataclass(frozen=True)
 class Example:
     source: str
+    language: str
     a: str
     b: str
     same: bool
     held_out: bool
-    """Kept from the model's tuning, so that the weights see how it does on new questions."""
+    """Kept from the model's tuning, so that the score is fitted on questions that are new to it."""
 
     @property
     def similarity(self) -> float:
-        return float(vector(self.a) @ vector(self.b))
+        embedder = model_for(self.language)
+        return float(vector(self.a, embedder) @ vector(self.b, embedder))
 
 
 def examples(data: Path) -> Iterator[Example]:
-    for path in sorted(HERE.glob("*/*.txt")):
-        yield from families(path)
+    for folder in ENGLISH_FOLDERS + TAGGED_FOLDERS:
+        for path in sorted((HERE / folder).glob("*.txt")):
+            language = path.name.partition("_")[0] if folder in TAGGED_FOLDERS else "en"
+            yield from families(path, language)
     for path in sorted((HERE / "pairs").glob("*.tsv")):
         for row in read(path):
-            yield Example("pairs", row["question_a"], row["question_b"], row["same"] == "1", True)
-    for name, count in PUBLIC.items():
-        for row in random.Random(0).sample(read(data / "fit" / f"{name}.tsv"), count):
-            a, b = row["question_a"], row["question_b"]
-            yield Example(name, a, b, row["same"] == "1", is_held_out(min(a, b)))
+            yield Example("pairs", "en", *pair_of(row), held_out=True)
+    for name in PUBLIC:
+        for a, b, same in map(pair_of, read(data / "fit" / f"{name}.tsv")):
+            yield Example(name, "en", a, b, same, is_held_out(min(a, b)))
     yield from comqa(read(data / "fit/comqa.tsv"))
 
 
-def families(path: Path) -> Iterator[Example]:
+def families(path: Path, language: str) -> Iterator[Example]:
     for family in path.read_text(encoding="utf-8").strip().split("\n\n"):
         lines = enumerate(family.strip().splitlines())
-        questions = [(line, text) for line, texts in lines for text in texts.split(" = ")]
-        for (i, a), (j, b) in combinations(questions, 2):
-            yield Example(path.parent.name, a, b, i == j, is_held_out(family))
+        texts = [(number, unescaped(text)) for number, line in lines for text in line.split(" = ")]
+        for (i, a), (j, b) in combinations(texts, 2):
+            yield Example(path.parent.name, language, a, b, i == j, is_held_out(family))
 
 
 def comqa(rows: list[dict[str, str]]) -> Iterator[Example]:
@@ -65,13 +73,22 @@ def comqa(rows: list[dict[str, str]]) -> Iterator[Example]:
     duplicates = [ends[list(map(int, group.split())), 0] for group in listed.split(",")]
     meanings = components(ends, len(questions))
     topics = components([*ends, *((d[0], end) for d in duplicates for end in d)], len(questions))
-    held_out = topics % 4 == 0  # more than elsewhere: few other pairs were typed by people
-    vectors = np.array([vector(question) for question in questions])
+    held_out = topics % 4 == 0  # more than elsewhere, since few other pairs were typed by people
+    vectors = np.array([vector(question, model_for("en")) for question in questions])
     is_same = meanings[:, None] == meanings
-    is_near_miss = (topics[:, None] != topics) & (vectors @ vectors.T >= SIMILARITY_FLOOR)
+    is_near_miss = (topics[:, None] != topics) & (vectors @ vectors.T >= NEAR_MISS_SIMILARITY)
     for i, j in np.argwhere(np.triu(is_same | is_near_miss, 1)):
         same, held = bool(is_same[i, j]), bool(held_out[i] or held_out[j])
-        yield Example("comqa", questions[i], questions[j], same, held)
+        yield Example("comqa", "en", questions[i], questions[j], same, held)
+
+
+def sharing_examples() -> Iterator[tuple[str, str, str]]:
+    """Each label, question and answer of the sharing data that is not held out."""
+    for path in sorted((HERE / "sharing").glob("*.tsv")):
+        for line in filter(None, path.read_text(encoding="utf-8").splitlines()):
+            label, question, answer = line.split("\t")
+            if not is_held_out(question):
+                yield label, unescaped(question), unescaped(answer)
 
 
 def components(links, count: int) -> np.ndarray:
@@ -83,12 +100,20 @@ def is_held_out(text: str) -> bool:
     return crc32(text.encode()) % HELD_OUT_ONE_IN == 0
 
 
+def unescaped(text: str) -> str:
+    return text.replace("\\n", "\n").replace(" \\= ", " = ")
+
+
+def pair_of(row: dict[str, str]) -> tuple[str, str, bool]:
+    return row["question_a"], row["question_b"], row["same"] == "1"
+
+
 def read(path: Path) -> list[dict[str, str]]:
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
 @cache
-def vector(text: str) -> np.ndarray:
-    [embedded] = BundledEmbedder().embed([text])
+def vector(text: str, embedder: str) -> np.ndarray:
+    [embedded] = BundledEmbedder(embedder).embed([text])
     return embedded / np.linalg.norm(embedded)

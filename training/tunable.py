@@ -1,76 +1,144 @@
-"""DeBERTa-v3 in PyTorch, frozen but for a low-rank change to each matrix (LoRA, Hu et al. 2021).
+"""The match model in PyTorch, in a form that trains on one processor core.
 
-It computes what askonce.inference.deberta does. The transformers class would serve too, but it
-scores 512 distances where a short pair has a few dozen, which halves the speed on a CPU.
+tune_model.py trains it. It computes what askonce.inference.export.deberta does. The base model's
+weights are frozen. What is learnt is the *adapter*: a low-rank change to each matrix of the upper
+layers (LoRA, Hu et al. 2021), and one new output layer for the sharing labels.
+
+The transformers library has this model too, but that one scores 512 distances where a short pair
+has a few dozen, and multiplies in floats. Leaving out both makes training three times as fast.
 """
 
 import json
+import math
+from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
 from torch.nn import functional
 
-from askonce.inference.hub import fetch
+RANK = 16
+FROZEN_LAYERS = 4  # the backward pass stops above these
+
+
+class Int8Matrix:
+    """Multiplies rows by a fixed matrix in 8-bit integers, as the exported model does."""
+
+    def __init__(self, weight: torch.Tensor) -> None:
+        scales = weight.abs().amax(1).double().clamp(min=1e-12) / 64
+        zeros = torch.zeros(len(weight), dtype=torch.long)
+        integers = torch.quantize_per_channel(weight.contiguous(), scales, zeros, 0, torch.qint8)
+        self._packed = torch.ops.quantized.linear_prepack(integers, None)
+
+    def __call__(self, rows: torch.Tensor) -> torch.Tensor:
+        peaks = rows.abs().amax(1, keepdim=True).clamp_(min=1e-20)
+        return torch.ops.quantized.linear_dynamic(rows / peaks, self._packed, False).mul_(peaks)
+
+
+class FrozenProduct(torch.autograd.Function):
+    """The product of rows and a frozen matrix. Its gradient is a product with the transpose."""
+
+    @staticmethod
+    def forward(context, rows, matrix, transposed):
+        context.transposed = transposed
+        return matrix(rows)
+
+    @staticmethod
+    def backward(context, gradient):
+        return context.transposed(gradient), None, None
 
 
 class Tunable:
-    def __init__(self, repo_id: str, rank: int) -> None:
-        self.config = json.loads(fetch(repo_id, "config.json").read_bytes())
-        checkpoint = load_file(fetch(repo_id, "model.safetensors"))
-        self.frozen = {key.removeprefix("deberta."): value for key, value in checkpoint.items()}
-        self.adapter: dict[str, torch.Tensor] = {}
+    def __init__(self, config: Path, weights: Path, sharing_labels: int) -> None:
+        torch.backends.quantized.engine = "fbgemm"
+        self.config = json.loads(config.read_bytes())
+        self.frozen = {
+            key.removeprefix("deberta."): value if "word_embeddings" in key else value.float()
+            for key, value in load_file(weights).items()
+        }
+        width = self.config["hidden_size"]
+        self.adapter = {
+            "sharing.weight": torch.zeros(sharing_labels, width),
+            "sharing.bias": torch.zeros(sharing_labels),
+        }
+        self._matrices: dict[str, tuple[Int8Matrix, Int8Matrix | None]] = {}
         for key, weight in self.frozen.items():
-            if weight.dim() == 2 and "embeddings" not in key:
+            if weight.dim() != 2 or "embeddings" in key:
+                continue
+            in_layer = key.startswith("encoder.layer.")
+            is_tuned = not in_layer or int(key.split(".")[2]) >= FROZEN_LAYERS
+            if in_layer:
+                self._matrices[key] = Int8Matrix(weight), Int8Matrix(weight.T) if is_tuned else None
+            if is_tuned:
                 rows, columns = weight.shape
-                down = torch.randn(rank, columns) / columns**0.5
-                self.adapter[f"{key}.up"] = torch.zeros(rows, rank, requires_grad=True)
-                self.adapter[f"{key}.down"] = down.requires_grad_()
+                self.adapter[f"{key}.up"] = torch.zeros(rows, RANK)
+                self.adapter[f"{key}.down"] = torch.randn(RANK, columns) / columns**0.5
+        for tensor in self.adapter.values():
+            tensor.requires_grad_()
 
-    def log_odds(self, ids: torch.Tensor) -> torch.Tensor:
-        """The log odds of entailment, for a batch of pairs that are equally long."""
-        x = self.norm("embeddings.LayerNorm", self.frozen["embeddings.word_embeddings.weight"][ids])
-        count, zero = ids.shape[1], self.config["position_buckets"]
-        distances = self.frozen["encoder.rel_embeddings.weight"][zero - count + 1 : zero + count]
-        distances = self.norm("encoder.LayerNorm", distances)
+    def outputs(self, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The log odds of "same" and the sharing logits, for pairs that are equally long."""
+        words = self.frozen["embeddings.word_embeddings.weight"][ids].float()
+        x = self._norm("embeddings.LayerNorm", words)
+        distances, picks = self._distances(ids.shape[1])
         layers = self.config["num_hidden_layers"]
         for layer in range(layers):
             name = f"encoder.layer.{layer}"
+            # The output layers read only the first token, so the last layer finishes no other.
             kept = slice(1) if layer == layers - 1 else slice(None)
-            attended = self.attention(f"{name}.attention.self", x, distances)[:, kept]
-            x = self.add_norm(f"{name}.attention.output", attended, x[:, kept])
-            wide = functional.gelu(self.linear(f"{name}.intermediate.dense", x))
-            x = self.add_norm(f"{name}.output", wide, x)
-        logits = self.linear("classifier", functional.gelu(self.linear("pooler.dense", x[:, 0])))
+            attended = self._attention(f"{name}.attention.self", x, distances, picks)[:, kept]
+            x = self._add_norm(f"{name}.attention.output", attended, x[:, kept])
+            wide = functional.gelu(self._linear(f"{name}.intermediate.dense", x))
+            x = self._add_norm(f"{name}.output", wide, x)
+        pooled = functional.gelu(self._linear("pooler.dense", x[:, 0]))
+        logits = self._linear("classifier", pooled)
         entailed = torch.arange(logits.shape[1]) == self.config["label2id"]["entailment"]
-        return logits[:, entailed][:, 0] - logits[:, ~entailed].logsumexp(1)
+        same = logits[:, entailed][:, 0] - logits[:, ~entailed].logsumexp(1)
+        head = self.adapter["sharing.weight"], self.adapter["sharing.bias"]
+        return same, functional.linear(pooled, *head)
 
-    def attention(self, name: str, x: torch.Tensor, distances: torch.Tensor) -> torch.Tensor:
+    def _distances(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+        """The embeddings of the distances in use, and which one lies between each two tokens."""
+        zero = self.config["position_buckets"]
+        near, farthest = zero // 2, self.config["max_position_embeddings"] - 1
+        apart = torch.arange(count)[:, None] - torch.arange(count)
+        # Distances beyond `near` share buckets, on a logarithmic scale.
+        far = (apart.abs().clamp(min=1) / near).log() / math.log(farthest / near) * (near - 1)
+        buckets = torch.where(apart.abs() <= near, apart, apart.sign() * (far.ceil().long() + near))
+        reach = int(buckets.max())
+        table = self.frozen["encoder.rel_embeddings.weight"][zero - reach : zero + reach + 1]
+        return self._norm("encoder.LayerNorm", table), buckets + reach
+
+    def _attention(
+        self, name: str, x: torch.Tensor, distances: torch.Tensor, picks: torch.Tensor
+    ) -> torch.Tensor:
         def by_head(projection: str, rows: torch.Tensor) -> torch.Tensor:
-            projected = self.linear(f"{name}.{projection}_proj", rows)
-            return projected.unflatten(-1, (self.config["num_attention_heads"], -1)).transpose(
-                -2, -3
-            )
+            projected = self._linear(f"{name}.{projection}_proj", rows)
+            heads = self.config["num_attention_heads"]
+            return projected.unflatten(-1, (heads, -1)).transpose(-2, -3)
 
         query, key, value = (by_head(projection, x) for projection in ("query", "key", "value"))
-        positions = torch.arange(x.shape[1])
-        apart, zero = positions[:, None] - positions, x.shape[1] - 1
         scores = query @ key.mT
         by_query = torch.einsum("bhtd,hrd->bhtr", query, by_head("key", distances))
         by_key = torch.einsum("bhtd,hrd->bhtr", key, by_head("query", distances))
-        scores = scores + by_query.gather(3, (zero + apart).expand_as(scores))
-        scores = scores + by_key.gather(3, (zero - apart).expand_as(scores)).mT
+        scores = scores + by_query.gather(3, picks.expand_as(scores))
+        scores = scores + by_key.gather(3, picks.T.expand_as(scores)).mT
         attended = (scores / (3 * query.shape[-1]) ** 0.5).softmax(-1) @ value
         return attended.transpose(1, 2).flatten(2)
 
-    def add_norm(self, name: str, x: torch.Tensor, residual: torch.Tensor) -> torch.Tensor:
-        return self.norm(f"{name}.LayerNorm", self.linear(f"{name}.dense", x) + residual)
+    def _add_norm(self, name: str, x: torch.Tensor, residual: torch.Tensor) -> torch.Tensor:
+        return self._norm(f"{name}.LayerNorm", self._linear(f"{name}.dense", x) + residual)
 
-    def norm(self, name: str, x: torch.Tensor) -> torch.Tensor:
+    def _norm(self, name: str, x: torch.Tensor) -> torch.Tensor:
         weight, bias = self.frozen[f"{name}.weight"], self.frozen[f"{name}.bias"]
         return functional.layer_norm(x, weight.shape, weight, bias, self.config["layer_norm_eps"])
 
-    def linear(self, name: str, x: torch.Tensor) -> torch.Tensor:
-        up, down = self.adapter[f"{name}.weight.up"], self.adapter[f"{name}.weight.down"]
-        rows = x.flatten(end_dim=-2)
-        y = functional.linear(rows, self.frozen[f"{name}.weight"], self.frozen[f"{name}.bias"])
-        return y.addmm_(rows @ down.T, up.T).unflatten(0, x.shape[:-1])
+    def _linear(self, name: str, x: torch.Tensor) -> torch.Tensor:
+        key, rows = f"{name}.weight", x.flatten(end_dim=-2)
+        if key in self._matrices:
+            y = FrozenProduct.apply(rows, *self._matrices[key])
+        else:
+            y = rows @ self.frozen[key].T
+        y.add_(self.frozen[f"{name}.bias"])
+        if f"{key}.up" in self.adapter:
+            y.addmm_(rows @ self.adapter[f"{key}.down"].T, self.adapter[f"{key}.up"].T)
+        return y.unflatten(0, x.shape[:-1])

@@ -42,7 +42,7 @@ def test_a_vector_does_not_depend_on_its_batch():
     assert np.array_equal(embedder.embed(QUESTIONS), alone)
 
 
-@pytest.mark.parametrize(("model", "max_tokens"), [(ENGLISH, 256), (MULTILINGUAL, 128)])
+@pytest.mark.parametrize(("model", "max_tokens"), [(ENGLISH, 256), (MULTILINGUAL, 320)])
 def test_the_last_token_counts_and_one_more_gives_no_vector(model, max_tokens):
     start = "the " * (max_tokens - 3)  # leaves room for one word and the two markers
     yes, too_long, no = BundledEmbedder(model).embed([start + "yes", start + "a no", start + "no"])

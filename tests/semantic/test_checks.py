@@ -9,7 +9,7 @@ from askonce import Reason, UnavailableError, make_scope
 from askonce.embedding import CallableEmbedder
 from askonce.embedding.bundled import ENGLISH
 from askonce.matching import MatchCheck
-from askonce.matching.verdict import SAME_WORDS
+from askonce.matching.weights import SAME_WORDS
 from tests.support import ACME, WORDS, Clock, answer, bag_of_words
 
 # By shared words, NEAR is 0.83 from both of the others, which are 0.67 from each other.

@@ -10,6 +10,7 @@ from tests.support import ACME, answer
 
 GERMAN = make_scope("acme", "de-DE", "v1")
 SWAHILI = make_scope("acme", "sw", "v1")
+ADDRESS = "Wie kann ich meine Lieferadresse ändern?"
 FORGOT, REWORDED = "Wie setze ich mein Passwort zurück?", "Wie kann ich mein Passwort zurücksetzen?"
 
 
@@ -32,14 +33,20 @@ def test_one_cache_embeds_each_language_with_a_model_that_reads_it(open_cache, s
 def test_an_entry_that_the_english_model_embedded_is_served_replaced_and_purged(open_cache, sql):
     """Version 0.1 embedded every language with the English model."""
     earlier, cache = open_cache(embedder=ENGLISH, check=False), open_cache(check=False)
-    earlier.warm(GERMAN, {FORGOT: answer("old"), "Wo ist die Filiale?": answer("here")})
+    assert (
+        earlier.warm(GERMAN, {FORGOT: answer("old"), ADDRESS: answer("Im Konto unter Adressen.")})
+        == 2
+    )
     hit = cache.get(GERMAN, FORGOT)
     assert (hit.reason, hit.answer) == (Reason.EXACT, "old")
 
     assert cache.put(cache.get(GERMAN, FORGOT, refresh=True), answer("new"))
-    assert sql("SELECT answer FROM askonce.entries ORDER BY 1") == [("here",), ("new",)]
+    assert sql("SELECT answer FROM askonce.entries ORDER BY 1") == [
+        ("Im Konto unter Adressen.",),
+        ("new",),
+    ]
     assert cache.invalidate_source("policy") == 2
-    assert not cache.get(GERMAN, "Wo ist die Filiale?").hit
+    assert not cache.get(GERMAN, ADDRESS).hit
 
 
 def test_a_tenants_setting_binds_every_language(open_cache):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Literal
 
 from psycopg.sql import Identifier
@@ -20,8 +19,6 @@ from askonce.db.url import VARIABLE, given_url, local_server
 from askonce.errors import SetupError, UnavailableError
 
 _OLDEST_POSTGRES = 14
-_MODEL_PACKAGES = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
-_MODEL_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 _LOAD_MODELS = 'python -c "import askonce; askonce.SemanticCache().load_models()"'
 
 _VERSIONS = """
@@ -150,24 +147,18 @@ def _bloat(connection: Connection) -> Iterator[tuple[str, str]]:
 
 
 def _models() -> Check:
-    if absent := [package for package in _MODEL_PACKAGES if not find_spec(package)]:
-        found = f"{', '.join(absent)} not installed: no bundled embedder, and no model check"
+    from askonce.embedding import BundledEmbedder
+    from askonce.matching.model import BASE_MODEL, models_installed
+
+    if not models_installed():
+        found = "the models extra is not installed: no bundled embedder, and no model check"
         return Check("models", "warning", found, "Install askonce[models].")
-    from huggingface_hub import try_to_load_from_cache
-
-    from askonce.embedding.bundled import ENGLISH
-    from askonce.matching.model import ENTAILMENT_MODEL
-
-    models = [f"sentence-transformers/{ENGLISH}", ENTAILMENT_MODEL]
-    absent = [
-        model
-        for model in models
-        if not all(isinstance(try_to_load_from_cache(model, file), str) for file in _MODEL_FILES)
-    ]
-    if absent:
+    models = [BundledEmbedder().hub_model, BASE_MODEL]
+    if absent := [model.repo_id for model in models if not model.is_downloaded()]:
         found = f"the first question will wait for a download of {' and '.join(absent)}"
         return Check("models", "warning", found, f"Run: {_LOAD_MODELS}")
-    return Check("models", "ok", f"{' and '.join(models)} are downloaded")
+    names = " and ".join(model.repo_id for model in models)
+    return Check("models", "ok", f"{names} are downloaded, at their pinned revisions")
 
 
 def _cause_and_fix(error: Exception) -> tuple[str, str]:

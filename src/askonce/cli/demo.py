@@ -1,6 +1,7 @@
 """`askonce demo`"""
 
 import secrets
+from functools import partial
 
 import click
 
@@ -16,14 +17,19 @@ def command(url: str | None) -> None:
 
     with SemanticCache(url=url, namespace=f"demo-{secrets.token_hex(4)}") as cache:
         click.echo("Loading the models. The first run downloads them.", err=True)
-        cache.load_models()
+        cache.load_models(["en", "es"])
         cache.invalidate_all(dry_run=True)  # raises if the database is down, as `ask` would not
 
         def ask(
-            scene: str, question: str, reply: str, tenant: str = "acme", personal: bool = False
+            scene: str,
+            question: str,
+            reply: str,
+            tenant: str = "acme",
+            language: str = "en",
+            personal: bool = False,
         ) -> None:
             answer = Answer(reply, sources=["returns-page"], personal=personal)
-            result = cache.ask(make_scope(tenant, "en", "v1"), question, lambda _: answer)
+            result = cache.ask(make_scope(tenant, language, "v1"), question, lambda _: answer)
             label, colour = ("HIT ", "green") if result.hit else ("MISS", "yellow")
             why = result.reason + (f", cosine {result.similarity:.2f}" if result.similarity else "")
             why += f": {result.detail}" if result.detail and not result.hit else ""
@@ -37,6 +43,10 @@ def command(url: str | None) -> None:
             ask("The first customer's answer is generated.", opened, "No, for hygiene reasons.")
             ask("A paraphrase hits.", reworded, "No, for hygiene reasons.")
             ask("A look-alike misses.", "Can I return unopened earphones?", "Yes, within 30 days.")
+            spanish = partial(ask, language="es")
+            spanish("The same cache serves Spanish.", "¿Cuánto tarda la devolución?", "Una semana.")
+            spanish("A paraphrase hits.", "cuanto tiempo demora una devolucion", "Una semana.")
+            spanish("A look-alike misses.", "¿Cuánto cuesta la devolución?", "Es gratis.")
             ask("Another tenant misses.", opened, "Yes, within 60 days.", tenant="globex")
             ask(
                 "A personal answer is not stored.",

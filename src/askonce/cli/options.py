@@ -18,7 +18,7 @@ scope = click.option(
 embedder = click.option(
     "--embedder",
     metavar="NAME",
-    help="'multilingual', or module:attribute for your own. Default: the bundled English model.",
+    help="'multilingual', or module:attribute for your own. Default: a bundled model.",
 )
 no_check = click.option("--no-check", is_flag=True, help="Match by cosine similarity alone.")
 no_model = click.option("--no-model", is_flag=True, help="Use the word check without the model.")

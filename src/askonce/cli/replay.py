@@ -30,7 +30,7 @@ def command(file: str, language: str | None, free_text: bool, as_json: bool, **g
     """
     from askonce.evaluation import read_log, replay
     from askonce.matching import nearly_exact
-    from askonce.matching.agreement import answers_agree
+    from askonce.matching.answers import answers_agree
 
     log = read_log(file, language or "en")
     # Treat SIGTERM like Ctrl-C, so that the scratch namespace is removed then too.

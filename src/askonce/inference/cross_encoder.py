@@ -1,32 +1,45 @@
-"""A classifier of text pairs, such as an entailment model."""
+"""A cross-encoder: a model that reads two texts together and classifies the pair.
+
+askonce.matching.model runs one for the match check and the sharing check.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from askonce.inference.hub import HubModel
 from askonce.inference.transformer import load_transformer
+
+MAX_TOKENS = 640
+"""The most tokens that a pair may have, with three markers. A token is about four letters."""
 
 
 @dataclass(frozen=True)
 class CrossEncoder:
-    """A DeBERTa-v3 classifier from the hub. Safe across threads and fork()."""
+    """A DeBERTa-v3 classifier from the hub. It is safe across threads and fork()."""
 
-    repo_id: str
-    adapter: Path | None = None
-    """A safetensors file of changes to the model: `M.up @ M.down` is added to each matrix `M`."""
+    model: HubModel
+    adapter: Path
+    """A safetensors file of our changes to the model. `Checkpoint` describes its contents."""
 
     def load(self) -> None:
         """Download, convert and open the model, unless this process already has."""
-        load_transformer(self.repo_id, self.adapter)
+        load_transformer(self.model, self.adapter)
 
     def log_odds(self, label: str, a: str, b: str) -> float | None:
-        """The log odds that the pair has this label, or None if it is too long for the model."""
-        model = load_transformer(self.repo_id, self.adapter)
-        # Our DeBERTa graph stops where the model begins to lump distances together.
-        outputs = model.run((a, b), max_tokens=model.config["position_buckets"] // 2)
-        if outputs is None:
+        """The log odds that the pair has one of the model's own labels, or None if too long."""
+        transformer = load_transformer(self.model, self.adapter)
+        if (outputs := transformer.run((a, b), MAX_TOKENS)) is None:
             return None
-        [logits] = outputs
-        at = model.config["label2id"][label]
+        logits, at = outputs[0], transformer.config["label2id"][label]
         return float(logits[at] - np.logaddexp.reduce(np.delete(logits, at)))
+
+    def added_probabilities(self, a: str, b: str, max_tokens: int) -> NDArray[np.float32] | None:
+        """The probabilities from the output layer that the adapter adds, or None if too long."""
+        transformer = load_transformer(self.model, self.adapter)
+        if (outputs := transformer.run((a, b), min(max_tokens, MAX_TOKENS))) is None:
+            return None
+        probabilities: NDArray[np.float32] = np.exp(outputs[1] - np.logaddexp.reduce(outputs[1]))
+        return probabilities

@@ -1,21 +1,44 @@
-"""Model files from the Hugging Face hub."""
+"""Model files from the Hugging Face hub.
 
+Every model is pinned to one commit of its repository. So new weights on the hub, or a newer
+download by another program on this host, can never change a vector or a verdict.
+"""
+
+from dataclasses import dataclass
 from pathlib import Path
 
 from askonce.errors import UnavailableError
 
+_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 
-def fetch(repo_id: str, filename: str) -> Path:
-    """Return a file of a hub repository. Only a file missing from the hub's cache is downloaded."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(repo_id, filename)
-    if isinstance(cached, str):
-        return Path(cached)
-    try:
-        return Path(hf_hub_download(repo_id, filename))
-    except Exception as error:  # the hub client lets its HTTP library's errors through
-        raise UnavailableError(
-            f"could not download {filename} of {repo_id} ({error}). Check the connection to "
-            "huggingface.co, or set HF_HOME to a folder that already holds the model"
-        ) from error
+@dataclass(frozen=True)
+class HubModel:
+    """A repository on the hub, and the full hash of one of its commits."""
+
+    repo_id: str
+    revision: str
+
+    def fetch(self, filename: str) -> Path:
+        """Return one of the model's files. A file that is already here needs no network."""
+        from huggingface_hub import hf_hub_download
+
+        if cached := self._cached(filename):
+            return cached
+        try:
+            return Path(hf_hub_download(self.repo_id, filename, revision=self.revision))
+        except Exception as error:  # the hub client lets its HTTP library's errors through
+            raise UnavailableError(
+                f"could not download {filename} of {self.repo_id} ({error}). Check the connection "
+                "to huggingface.co, or set HF_HOME to a folder that already holds the model"
+            ) from error
+
+    def is_downloaded(self) -> bool:
+        """Whether the model can be loaded without the network."""
+        return all(map(self._cached, _FILES))
+
+    def _cached(self, filename: str) -> Path | None:
+        from huggingface_hub import try_to_load_from_cache
+
+        cached = try_to_load_from_cache(self.repo_id, filename, revision=self.revision)
+        return Path(cached) if isinstance(cached, str) else None

@@ -1,7 +1,9 @@
-"""Is this the same question? A word check that needs no model, then a model check."""
+"""Decides whether two questions ask the same, so that one's answer may be served for the other.
 
-from askonce.matching.check import SIMILARITY_FLOOR, MatchCheck
+Start reading at `check`.
+"""
+
+from askonce.matching.check import SIMILARITY_FLOOR, MatchCheck, Verdict
 from askonce.matching.exact import nearly_exact
-from askonce.matching.verdict import Verdict
 
 __all__ = ["SIMILARITY_FLOOR", "MatchCheck", "Verdict", "nearly_exact"]

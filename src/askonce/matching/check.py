@@ -1,54 +1,83 @@
-"""Decide whether a cached question's answer may be served for a new question."""
+"""The match check: may a stored question's answer be served for a new question?
 
-from importlib.util import find_spec
+The semantic cache asks this of each *candidate*, a stored question whose vector is near the new
+one's. The stages run cheapest first, and the first that can decide does:
 
-from askonce.matching.exact import nearly_exact, telling_case
-from askonce.matching.verdict import SAME_WORDS, Verdict
-from askonce.matching.weights import load_weights
+1. The same text passes (`exact`).
+2. A *veto*, such as another number, fails whatever the cutoff (`comparison`).
+3. Any other pair gets a score from 0 to 1, and passes if that reaches the *cutoff* (`scoring`).
+"""
+
+from dataclasses import dataclass
+
+from askonce.embedding.bundled import MULTILINGUAL, BundledEmbedder, model_for
+from askonce.matching.exact import nearly_exact
+from askonce.matching.model import load_model, models_installed
+from askonce.matching.weights import SAME_WORDS, load_weights
 from askonce.scope import language_code
 
-SIMILARITY_FLOOR = 0.6
-"""The lowest cosine at which the bundled English model's candidates are worth judging."""
+SIMILARITY_FLOOR = 0.5
+"""The lowest cosine, by a bundled embedder, at which a candidate is worth judging."""
 
 # Raise this with any change to the rules, so that verdicts remembered earlier are not reused.
-_RULES = 3
+_RULES = 4
 _WORDS_CUTOFF = 0.78
 _MODEL_CUTOFF = 0.8
-_MODELS_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`score` runs from 0 (a veto) to 1 (the same text). `reason` is a few words for a person."""
+
+    passed: bool
+    score: float
+    reason: str
 
 
 class MatchCheck:
-    """Tells "means the same" from "looks the same". Safe to share between threads.
+    """Tells "means the same" from "looks the same". It is safe to share between threads.
 
-    The word check always runs. `model` adds the model check, by default whenever the `models`
-    extra is installed. `identity` changes whenever a verdict could.
+    With `model`, a multilingual model judges each pair. That is the default whenever the `models`
+    extra is installed. Without it, word rules judge, and only English can be reworded.
+
+    `name` says which of the two it is. `identity` changes whenever a verdict could.
     """
 
     def __init__(self, *, model: bool | None = None) -> None:
-        self._model = all(map(find_spec, _MODELS_EXTRA)) if model is None else model
+        self._model = models_installed() if model is None else model
+        self._languages = BundledEmbedder(MULTILINGUAL).languages if self._model else {"en"}
         self.name = "model" if self._model else "words"
         self.identity = f"{self.name}-{_RULES}-{load_weights().digest}"
         self.default_cutoff = _MODEL_CUTOFF if self._model else _WORDS_CUTOFF
 
     def load(self, language: str = "en") -> None:
-        """Load the dictionaries and models, so that no request waits for them."""
-        from askonce.matching.model import load_models
-
-        if self._model:
-            load_models()
-        self.judge("Is it loaded?", "Is it unloaded?", language="en")
+        """Load the dictionaries and models for a language, so that no request waits for them."""
+        if self._model and self.covers(language):
+            BundledEmbedder(model_for(language)).load()
+            load_model()
+        self.veto("Is it loaded?", "Is it unloaded?", language=language)
 
     def covers(self, language: str) -> bool:
         """Whether rewordings can be judged in this language, given by its tag or English name."""
-        return language_code(language) == "en"
+        return language_code(language) in (self._languages or ())
 
     def cutoff_among(self, candidates: int, cutoff: float) -> float:
-        """Each candidate is a chance to be wrong, so each must show that many times the odds.
+        """When several stored questions are close, each must score higher to be served.
 
-        The same words still pass. Without the model the cutoff stays: words are never that sure.
+        Each is one more chance to be wrong, so the odds that it needs are multiplied by their
+        number. The same words still pass. The word check never scores that high, so raising its
+        cutoff would turn every hit into a miss.
         """
         raised = candidates * cutoff / (1 + (candidates - 1) * cutoff)
         return max(cutoff, min(raised, SAME_WORDS)) if self._model else cutoff
+
+    def veto(self, question: str, candidate: str, *, language: str) -> str | None:
+        """Say why the two can never share an answer, or return None. This runs no model."""
+        from askonce.matching.comparison import Comparison  # its word lists are slow to import
+
+        if nearly_exact(question, candidate):
+            return None
+        return Comparison.of(question, candidate, language).veto(model=self._model)
 
     def judge(
         self,
@@ -61,9 +90,11 @@ class MatchCheck:
     ) -> Verdict:
         """Score a pair, the same in either order. It passes when the score reaches the cutoff.
 
-        A veto never passes. `similarity` is the bundled English model's cosine, if known. A pair
-        that cannot reach the cutoff skips the model, and its score is then an upper bound.
+        A veto never passes. `similarity` is the cosine by the language's bundled embedder, if it is
+        known. A pair that cannot reach the cutoff skips the model, and its score is then an upper
+        bound.
         """
+        from askonce.matching.comparison import Comparison
         from askonce.matching.scoring import score
 
         cutoff = self.default_cutoff if cutoff is None else cutoff
@@ -71,7 +102,8 @@ class MatchCheck:
             return Verdict(True, 1.0, "the same text")
         if not self.covers(language):
             return Verdict(False, 0.0, f"only the same text matches in language {language!r}")
-        if spellings := telling_case(question, candidate):
-            return Verdict(False, 0.0, f"letter case differs: {' / '.join(spellings)}")
-        value, reason = score(question, candidate, self._model, similarity, cutoff)
+        comparison = Comparison.of(question, candidate, language)
+        if veto := comparison.veto(model=self._model):
+            return Verdict(False, 0.0, veto)
+        value, reason = score(comparison, self._model, similarity, cutoff)
         return Verdict(value > 0 and value >= cutoff, value, reason)

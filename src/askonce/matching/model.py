@@ -1,37 +1,57 @@
-"""What the bundled models make of a pair of questions."""
+"""The tuned model, which judges two questions for the match check and an answer for sharing.
 
-from math import log
+It is a multilingual *entailment* model, one that was trained to say whether a sentence follows from
+another. Our *adapter*, a small file of changes that training/tune_model.py writes, teaches it two
+jobs: whether two questions ask the same, and whether an answer may be shared with other users. A
+process loads it once for both.
+"""
+
+from pathlib import Path
 
 import numpy as np
 
-from askonce.embedding.bundled import BundledEmbedder
-from askonce.inference import CrossEncoder
-from askonce.matching.weights import ADAPTER
+from askonce.embedding.bundled import BundledEmbedder, model_for
+from askonce.inference import CrossEncoder, HubModel, models_installed
 
-ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
+__all__ = ["load_model", "models_installed", "sharing_probabilities"]
 
-_embedder = BundledEmbedder()
-_entailment = CrossEncoder(ENTAILMENT_MODEL, ADAPTER)
+BASE_MODEL = HubModel(
+    "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c"
+)
+ADAPTER = Path(__file__).with_name("adapter.safetensors")
+SHARING_LABELS = ("ok", "personal", "random", "now")
+SHARING_MAX_TOKENS = 256
+
+_model = CrossEncoder(BASE_MODEL, ADAPTER)
 
 
-def load_models() -> None:
-    _embedder.load()
-    _entailment.load()
+def load_model() -> None:
+    """Download, convert and open the model, unless this process already has."""
+    _model.load()
 
 
-def cosine(a: str, b: str) -> float | None:
-    """The bundled English model's similarity, or None if a text is too long for it."""
-    x, y = _embedder.embed([a, b])
+def same_log_odds(a: str, b: str) -> float | None:
+    """The log odds that two questions ask the same, or None if they are too long for the model."""
+    return _model.log_odds("entailment", a, b)
+
+
+def sharing_probabilities(question: str, answer: str) -> dict[str, float] | None:
+    """How likely each of `SHARING_LABELS` is for this answer. The four add up to 1.
+
+    "ok" may be served to anyone. "personal" repeats or depends on something about the asker,
+    "random" should differ each time, and "now" holds only for the moment. The result is None if
+    the two texts together have more than 256 tokens, which is about 1,000 characters of English.
+    The time is about a millisecond for each token. Raises SetupError without the `models` extra.
+    """
+    probabilities = _model.added_probabilities(question, answer, SHARING_MAX_TOKENS)
+    if probabilities is None:
+        return None
+    return dict(zip(SHARING_LABELS, probabilities.tolist(), strict=True))
+
+
+def cosine(a: str, b: str, language: str) -> float | None:
+    """The similarity by the language's bundled embedder, or None if a text is too long for it."""
+    x, y = BundledEmbedder(model_for(language)).embed([a, b])
     if x is None or y is None:
         return None
     return float(x @ y / (np.linalg.norm(x) * np.linalg.norm(y)))
-
-
-def measure_similarity(similarity: float) -> dict[str, float]:
-    return {"cosine": similarity, "closeness": -log(1.02 - min(similarity, 1))}
-
-
-def measure_entailment(a: str, b: str) -> dict[str, float] | None:
-    """The tuned model's log odds that the two ask the same, or None if they are too long for it."""
-    log_odds = _entailment.log_odds("entailment", a, b)
-    return None if log_odds is None else {"entailment": log_odds}

@@ -1,68 +1,64 @@
-"""The stages that score two English questions, cheapest first."""
+"""Scores a pair that no veto has ruled out. `MatchCheck.judge` calls this."""
 
-from math import exp
+from askonce.matching.comparison import TOO_LONG, Comparison
+from askonce.matching.english.features import describe_difference, measure_words
+from askonce.matching.english.order import reorders_only_a_list
+from askonce.matching.measures import measure_similarity, measure_texts
+from askonce.matching.model import cosine, same_log_odds
+from askonce.matching.weights import SAME_WORDS, load_weights
 
-from askonce.matching.features import measure_words, unexplained
-from askonce.matching.model import cosine, measure_entailment, measure_similarity
-from askonce.matching.order import reorders_only_a_list
-from askonce.matching.pair import Pair, read_pair
-from askonce.matching.verdict import SAME_WORDS
-from askonce.matching.vetoes import quoted, veto
-from askonce.matching.weights import load_weights
+MOST_LOG_ODDS = 5.0
+"""The most that the model's opinion counts for. Beyond this, surer is no more often right."""
 
 _SAME_LIST = 0.98
-SCREEN_MARGIN = 3.5
-"""How far, in log odds, entailment may lift a pair above what its words and cosine suggest."""
-
-_TOO_LONG = 0.0, "too long a stretch differs to be compared"
 
 
 def score(
-    question: str, candidate: str, model: bool, similarity: float | None, cutoff: float
+    comparison: Comparison, model: bool, similarity: float | None, cutoff: float
 ) -> tuple[float, str]:
-    """A score from 0, for a veto, to nearly 1, and the reason for it."""
-    pair = read_pair(question, candidate)
-    if pair is None:
-        return _TOO_LONG
-    if settled := settle(pair):
+    """A score from 0 to nearly 1, and the reason for it."""
+    if settled := settle(comparison):
         return settled
-    weights, measures = load_weights(), measure_words(pair)
+    weights, pair = load_weights(), comparison.english
     if not model:
-        return _chance(weights.words.log_odds(measures)), _difference(pair)
+        if pair is None:
+            return 0.0, TOO_LONG
+        return weights.words.score(measure_words(pair)), describe_difference(pair)
 
-    if similarity is None or pair.is_excerpt:
-        similarity = cosine(*pair.typed)
+    if similarity is None or comparison.texts != comparison.whole:
+        similarity = cosine(*comparison.texts, comparison.language)
     if similarity is None:
-        return _TOO_LONG
-    measures |= measure_similarity(similarity)
-    ceiling = _chance(weights.screen.log_odds(measures) + SCREEN_MARGIN)
+        return 0.0, TOO_LONG
+    scorer = weights.english if comparison.language == "en" else weights.other_languages
+    measures = measure(comparison, similarity)
+    detail = f" ({describe_difference(pair)})" if pair else ""
+
+    # The screen: if the model's highest opinion would not be enough, it need not run.
+    ceiling = scorer.score(measures | {"model": MOST_LOG_ODDS})
     if ceiling < cutoff:
-        return ceiling, f"{_difference(pair)}, too much to ask the model"
+        return ceiling, f"too far apart to ask the model{detail}"
+    log_odds = same_log_odds(*comparison.texts)
+    if log_odds is None:
+        return 0.0, TOO_LONG
+    value = scorer.score(measures | {"model": min(log_odds, MOST_LOG_ODDS)})
+    finding = "doubts" if value < cutoff else "finds"
+    return value, f"the model {finding} that they ask the same{detail}"
 
-    entailment = measure_entailment(pair.a, pair.b)
-    if entailment is None:
-        return _TOO_LONG
-    chance = min(_chance(weights.model.log_odds(measures | entailment)), ceiling)
-    finding = "doubts" if chance < cutoff else "finds"
-    return chance, f"the model {finding} that they ask the same ({_difference(pair)})"
+
+def measure(comparison: Comparison, similarity: float) -> dict[str, float]:
+    """Every input of the score but the model's opinion."""
+    measures = measure_texts(comparison) | measure_similarity(similarity)
+    # The English word measures were made for single questions. Small talk would swamp them.
+    if comparison.english and comparison.is_one_sentence:
+        measures |= measure_words(comparison.english)
+    return measures
 
 
-def settle(pair: Pair) -> tuple[float, str] | None:
-    """The score and reason for a pair that rules alone decide."""
-    if pair.has_same_words:
+def settle(comparison: Comparison) -> tuple[float, str] | None:
+    """The score and reason for English questions that differ too little to need the model."""
+    pair = comparison.english
+    if pair and pair.has_same_words:
         return SAME_WORDS, "the same words"
-    if reason := veto(pair):
-        return 0.0, reason
-    if pair.is_rearranged and reorders_only_a_list(pair.alignment):
+    if pair and pair.is_rearranged and reorders_only_a_list(pair.alignment):
         return _SAME_LIST, "the same list in another order"
     return None
-
-
-def _chance(log_odds: float) -> float:
-    return SAME_WORDS / (1 + exp(-max(log_odds, -50)))
-
-
-def _difference(pair: Pair) -> str:
-    a, b = pair.alignment.a, pair.alignment.b
-    words = quoted(unexplained(a, b), unexplained(b, a)) or quoted(a.extra, b.extra)
-    return f"words differ: {words}" if words else "the same words, put another way"

@@ -1,17 +1,22 @@
-"""The fitted parameters, as the scripts in training/ write them."""
+"""The fitted weights that turn measures of a pair into a score.
+
+training/fit_weights.py writes them, and `scoring` applies them. A *measure* is one number that
+describes a pair, such as its cosine or how many words were replaced.
+"""
 
 import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from math import exp
 from pathlib import Path
 
-WEIGHTS = Path(__file__).with_name("weights.json")
-ADAPTER = Path(__file__).with_name("adapter.safetensors")
-"""Tunes the model to find entailment only between questions that ask the same."""
+from askonce.matching.model import ADAPTER, BASE_MODEL
 
-Measures = Mapping[str, float]
+WEIGHTS = Path(__file__).with_name("weights.json")
+SAME_WORDS = 0.999
+"""The score of two spellings of one question. No rewording reaches it."""
 
 
 @dataclass(frozen=True)
@@ -19,25 +24,29 @@ class Scorer:
     """A logistic regression over named measures."""
 
     bias: float
-    weights: Measures
+    weights: Mapping[str, float]
 
-    def log_odds(self, measures: Measures) -> float:
-        return self.bias + sum(weight * measures[name] for name, weight in self.weights.items())
+    def score(self, measures: Mapping[str, float]) -> float:
+        """A measure that does not apply to the pair is left out, and counts as zero."""
+        terms = (weight * measures.get(name, 0) for name, weight in self.weights.items())
+        log_odds = self.bias + sum(terms)
+        return SAME_WORDS / (1 + exp(-max(log_odds, -50)))
 
 
 @dataclass(frozen=True)
 class Weights:
-    """`words` needs no model. `screen` adds the cosine, and `model` adds entailment too."""
+    """`words` scores English without the model. The other two score with it."""
 
     words: Scorer
-    screen: Scorer
-    model: Scorer
+    english: Scorer
+    other_languages: Scorer
     digest: str
+    """Changes with any weight here or in the model."""
 
 
 @cache
 def load_weights() -> Weights:
     content = WEIGHTS.read_bytes()
     scorers = {name: Scorer(**fitted) for name, fitted in json.loads(content).items()}
-    digest = hashlib.sha256(content + ADAPTER.read_bytes()).hexdigest()[:12]
-    return Weights(**scorers, digest=digest)
+    everything = content + ADAPTER.read_bytes() + BASE_MODEL.revision.encode()
+    return Weights(**scorers, digest=hashlib.sha256(everything).hexdigest()[:12])

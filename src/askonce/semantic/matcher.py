@@ -152,7 +152,8 @@ class Matcher:
         """Does the candidate ask the same? Raises UnavailableError if a check cannot say."""
         language = partition.scope[1]
         if not self._models_read(partition):
-            verdict = self._without_models(question, candidate, language)
+            compare = partial(self._without_models, question, candidate, language)
+            verdict = yield from self._checking.call(Compute(compare), lambda verdict: verdict)
         elif self.check is None:
             verdict = Verdict(True, 1.0, "near enough, and not checked")
         else:
@@ -197,6 +198,8 @@ class Matcher:
             return Verdict(True, 1.0, "the same text")
         if self._verifier is None:
             return Verdict(False, 0.0, f"only the same text matches in {language!r}")
+        if self.check and (veto := self.check.veto(question, candidate, language=language)):
+            return Verdict(False, 0.0, veto)
         return Verdict(True, 1.0, "left to the verifier")
 
     def _units(self, texts: Sequence[str], vectors: Vectors) -> list[Vector | None]:

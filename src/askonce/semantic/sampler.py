@@ -27,7 +27,7 @@ def record_sample(
     engine: Engine, result: Result, miss: Miss, fresh: Answer, refusal: str | None
 ) -> Steps[None]:
     """`refusal` is why the fresh answer may not be stored. If it has one, nothing is recorded."""
-    from askonce.matching.agreement import answers_agree  # its word lists are slow to import
+    from askonce.matching.answers import answers_agree  # its word lists are slow to import
 
     assert miss.withheld is not None
     (entry, reason), scope = miss.withheld, result.scope

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from askonce.inference.checkpoint import Checkpoint
-from askonce.inference.graph import Floats, Graph, quantize_rows
+from askonce.inference.export.checkpoint import Checkpoint
+from askonce.inference.export.graph import Floats, Graph, quantize_rows
 
 _VOCABULARY_ROWS_AT_ONCE = 8192
 
@@ -27,7 +27,7 @@ class Encoder:
         self._node = self._graph.node
 
     def _words(self) -> str:
-        # A multilingual vocabulary is most of its model, so it is never whole in memory as floats.
+        # A multilingual vocabulary is most of its model. Converting it in slices saves memory.
         table = self._checkpoint.lazy_tensor("embeddings.word_embeddings.weight")
         rows, width = table.get_shape()
         integers, scales = np.empty((rows, width), np.int8), np.empty(rows, np.float32)
@@ -44,7 +44,7 @@ class Encoder:
         name = f"encoder.layer.{layer}"
         attended = self._linear(f"{name}.attention.output.dense", attended)
         x = self._add_norm(f"{name}.attention.output.LayerNorm", attended, residual)
-        # Outliers live in the feed-forward block. Scaling it by token halves the model's error.
+        # A few tokens have huge values here. Scaling each token apart halves the rounding error.
         linear = self._graph.linear_by_token
         wide = self._node("Gelu", linear(x, *self._parameters(f"{name}.intermediate.dense")))
         narrow = linear(wide, *self._parameters(f"{name}.output.dense"))

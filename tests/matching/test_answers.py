@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from askonce.evaluation.tables import read_rows
-from askonce.matching.agreement import answers_agree
+from askonce.matching.answers import answers_agree
 
 
 @pytest.mark.parametrize(

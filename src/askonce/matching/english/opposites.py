@@ -1,4 +1,7 @@
-"""Words that ask the contrary of one another, which embeddings place side by side."""
+"""English words that mean the contrary of one another. An embedder places them side by side.
+
+The vetoes and the comparison of answers call this.
+"""
 
 # Any word left of the slash is the opposite of any word right of it.
 _CONTRASTS = """

@@ -8,11 +8,15 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
-from askonce.inference.graph import Floats
+from askonce.inference.export.graph import Floats
 
 
 class Checkpoint:
-    """Tensors by their name within the encoder, with an adapter's low-rank changes merged in."""
+    """Tensors by their name within the encoder, with an adapter's changes merged in.
+
+    An adapter is a safetensors file. Where it holds `M.up` and `M.down`, their product is added to
+    the model's matrix `M`. Its other tensors are new ones, which the model does not have.
+    """
 
     def __init__(self, path: Path, adapter: Path | None) -> None:
         self._file = cast(Any, safe_open(path, framework="numpy"))
@@ -21,6 +25,8 @@ class Checkpoint:
         self._changes = load_file(adapter) if adapter else {}
 
     def tensor(self, name: str) -> Floats:
+        if name in self._changes:
+            return self._changes[name].astype(np.float32)
         tensor = np.asarray(self._file.get_tensor(self._keys[name]), dtype=np.float32)
         if f"{name}.up" in self._changes:
             up, down = self._changes[f"{name}.up"], self._changes[f"{name}.down"]
@@ -28,5 +34,5 @@ class Checkpoint:
         return tensor
 
     def lazy_tensor(self, name: str) -> Any:
-        """Reads only the slices that are taken from it. Adapters do not change it."""
+        """A tensor that is read from disk a slice at a time. Adapters do not change it."""
         return self._file.get_slice(self._keys[name])

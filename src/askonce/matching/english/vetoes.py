@@ -1,19 +1,23 @@
-"""Differences that change the answer however alike the rest of two questions is."""
+"""Differences between English questions that change the answer, however alike the rest is.
+
+`Comparison.veto` calls this.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product, takewhile, zip_longest
 
-from askonce.matching import english
-from askonce.matching.alignment import Alignment, Side
-from askonce.matching.opposites import are_opposite
-from askonce.matching.order import swapped_roles
-from askonce.matching.pair import Pair
-from askonce.matching.reading import Kind, Word
-from askonce.matching.tense import tense_differs
+from askonce.matching.english import words as english
+from askonce.matching.english.align import Alignment, Side
+from askonce.matching.english.opposites import are_opposite
+from askonce.matching.english.order import swapped_roles
+from askonce.matching.english.pair import Pair
+from askonce.matching.english.tense import tense_differs
+from askonce.matching.english.tokenize import Kind, Word
 
-# Each of these has a second life as a pronoun, an adverb or a conjunction.
+# These are often no number or symbol at all: "which one", "first of all", "salt & pepper".
 _LOOSE = {"1", "1st", "&", "=", "*"}
 _SMALL_CONTRASTS = [("and", "or"), ("can", "must")]
+_EXACT_KINDS = (Kind.NUMBER, Kind.DATE, Kind.IDENTIFIER)
 _NOUNS = {Kind.CONTENT, Kind.NUMBER, Kind.UNIT}
 _CLAUSE_ENDS = {",", "but", "if", "when", "because", "while"}
 _DIRECTIONS = ({"to", "from"}, {"in", "out"}, {"to", "out"})
@@ -21,9 +25,19 @@ _DIRECTIONS = ({"to", "from"}, {"in", "out"}, {"to", "out"})
 _SAME_ASKS = ({"a place", "a method"}, {"a time", "a duration"}, {"a time", "a frequency"})
 
 
-def veto(pair: Pair) -> str | None:
-    """Say why the two questions cannot share an answer, or return None."""
-    return next(_vetoes(pair.alignment, asks(pair.a), asks(pair.b)), None)
+def english_veto(pair: Pair, *, every_rule: bool) -> str | None:
+    """Say why the two questions cannot share an answer, or return None.
+
+    Without `every_rule`, only a number, date or identifier in place of another is a veto.
+    """
+    if every_rule:
+        return next(_vetoes(pair.alignment, asks(pair.a), asks(pair.b)), None)
+    a, b = pair.alignment.a, pair.alignment.b
+    for kind in _EXACT_KINDS:
+        ours, theirs = ([w for w in side.only(kind) if w.text not in _LOOSE] for side in (a, b))
+        if ours and theirs:
+            return f"{kind.value} differs: {quoted(ours, theirs)}"
+    return None
 
 
 def asks(text: str) -> set[str]:
@@ -43,7 +57,7 @@ def _vetoes(alignment: Alignment, asks_a: set[str], asks_b: set[str]) -> Iterato
             yield f"opposites: {quoted([x], [y])}"
     yield from _negation(a, b)
     yield from _negation(b, a)
-    for kind in (Kind.NUMBER, Kind.DATE, Kind.IDENTIFIER):
+    for kind in _EXACT_KINDS:
         x_words, y_words = a.only(kind), b.only(kind)
         if (x_words and y_words) or any(w.text not in _LOOSE for w in x_words + y_words):
             yield f"{kind.value} differs: {quoted(x_words, y_words)}"
@@ -69,7 +83,7 @@ def _vetoes(alignment: Alignment, asks_a: set[str], asks_b: set[str]) -> Iterato
 
 
 def _only_difference(side: Side, other: Side) -> Iterator[str]:
-    """Small words that a rewording uses freely, but that change a question otherwise the same."""
+    """Small words that matter only when they are all that differs. A rewording uses them freely."""
     ours, theirs = side.only(Kind.CONTENT), other.only(Kind.CONTENT)
     if [f"re{word.key}" for word in ours] == [word.key for word in theirs] != []:
         yield f"only one asks about doing it again: {quoted(ours, theirs)}"
@@ -104,7 +118,7 @@ def _bounds(side: Side) -> list[Word]:
 
 
 def _unrelated(names: Sequence[Word], others: Sequence[Word]) -> list[Word]:
-    """Leave out long names that only gain an ending: PostgreSQL, but not Nigeria or JavaScript."""
+    """Leave out a long name that the other side has with an ending, as Postgres and PostgreSQL."""
     return [name for name in names if all(name.key[:7] != word.key[:7] for word in others)]
 
 
@@ -121,7 +135,7 @@ def _negation(side: Side, other: Side) -> Iterator[str]:
 
 
 def _negated(side: Side) -> Iterator[list[Word]]:
-    """The telling words from each negation to the end of its clause."""
+    """The content words from each negation to the end of its clause."""
     for at, word in enumerate(side.words):
         if word.kind is Kind.NEGATION:
             clause = takewhile(lambda w: w.key not in _CLAUSE_ENDS, side.words[at + 1 :])
@@ -130,7 +144,7 @@ def _negated(side: Side) -> Iterator[list[Word]]:
 
 
 def _is_subject(word: Word, side: Side) -> bool:
-    """As "card" is in "why is not my card working", which denies "working"."""
+    """Whether it is the subject. "Why is not my card working" denies "working", not "card"."""
     opening = side.written[: side.written.index(word)]
     return all(w.kind not in {Kind.CONTENT, Kind.IDENTIFIER} for w in opening)
 

@@ -1,8 +1,8 @@
 """The DeBERTa-v3 sequence classifier as an ONNX graph.
 
 It is BERT without position embeddings: attention is biased by how far apart two tokens are.
-The graph takes up to `position_buckets // 2` tokens, within which each distance has its own
-embedding.
+Distances are sorted into *buckets*. A short distance has a bucket of its own, and longer ones share
+buckets on a logarithmic scale.
 """
 
 from collections.abc import Mapping
@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 
-from askonce.inference.checkpoint import Checkpoint
-from askonce.inference.encoder import Encoder
-from askonce.inference.graph import Floats
+from askonce.inference.export.checkpoint import Checkpoint
+from askonce.inference.export.encoder import Encoder
+from askonce.inference.export.graph import Floats
 
 _V3 = {
     "model_type": "deberta-v2",
@@ -32,8 +33,17 @@ def supports(config: Mapping[str, Any]) -> bool:
 
 
 def build(checkpoint: Checkpoint, config: Mapping[str, Any]) -> onnx.ModelProto:
-    """The model gives `logits`."""
+    """The graph gives the model's own `logits`, and `added_logits` from the adapter's new layer."""
     return _Deberta(checkpoint, config).classifier()
+
+
+def _buckets(config: Mapping[str, Any]) -> NDArray[np.int64]:
+    """The bucket of each distance, from the farthest backwards to the farthest forwards."""
+    near, farthest = config["position_buckets"] // 2, config["max_position_embeddings"] - 1
+    distances = np.arange(farthest + 1)
+    scaled = np.log(np.maximum(distances, near) / near) / np.log(farthest / near) * (near - 1)
+    forwards = np.where(distances <= near, distances, np.ceil(scaled) + near).astype(np.int64)
+    return np.concatenate([-forwards[:0:-1], forwards])
 
 
 class _Deberta(Encoder):
@@ -41,33 +51,41 @@ class _Deberta(Encoder):
         super().__init__(checkpoint, config)
         node = self._node
         self._heads = config["num_attention_heads"]
-        reach = config["position_buckets"] // 2
-        self._distance_embeddings = self._normalized_distances(reach)
+        # A distance's bucket runs from -reach to reach, and each bucket has an embedding.
+        reach = config["position_buckets"] - 1
+        self._bucket_embeddings = self._normalized_buckets(reach)
 
-        # n tokens use the 2n - 1 distances around zero. Work out which lies between each two.
-        count = node("Shape", "ids", start=1)
-        self._distances_used = (
-            node("Sub", np.array([reach]), count),
-            node("Add", np.array([reach - 1]), count),
-        )
-        positions = node("Range", np.array(0), node("Squeeze", count), np.array(1))
+        count = node("Squeeze", node("Shape", "ids", start=1))
+        positions = node("Range", np.array(0), count, np.array(1))
         distances = node("Sub", node("Unsqueeze", positions, np.array([1])), positions)
-        zero = node("Sub", count, np.array([1]))
+        farthest = config["max_position_embeddings"] - 1
+        distances = node("Clip", distances, np.array(-farthest), np.array(farthest))
+        buckets = node("Gather", _buckets(config), node("Add", distances, np.array(farthest)))
+
+        # A short text uses only the buckets near zero, so the others are not scored.
+        widest = node("Reshape", node("ReduceMax", buckets), np.array([1]))
+        self._buckets_used = (
+            node("Sub", np.array([reach]), widest),
+            node("Add", np.array([reach + 1]), widest),
+        )
         per_head = np.array([1, self._heads, 1, 1])
-        self._query_to_key = node("Expand", node("Add", zero, distances), per_head)
-        self._key_to_query = node("Expand", node("Sub", zero, distances), per_head)
+        self._query_to_key = node("Expand", node("Add", widest, buckets), per_head)
+        self._key_to_query = node("Expand", node("Sub", widest, buckets), per_head)
 
     def classifier(self) -> onnx.ModelProto:
         x = self._norm("embeddings.LayerNorm", self._words())
         *layers, last = range(self._config["num_hidden_layers"])
         for layer in layers:
             x = self._after_attention(layer, self._attention(layer, x), x)
-        # The head reads only the first token, so the last layer need finish no other.
+        # The output layers read only the first token, so the last layer finishes no other.
         attended = self._first_token(self._attention(last, x))
         x = self._after_attention(last, attended, self._first_token(x))
         x = self._node("Reshape", x, np.array([-1]))
         hidden = self._node("Gelu", self._float_linear("pooler.dense", x))
-        return self._graph.finish({"logits": self._float_linear("classifier", hidden)})
+        heads = {"logits": "classifier", "added_logits": "sharing"}
+        return self._graph.finish(
+            {output: self._float_linear(name, hidden) for output, name in heads.items()}
+        )
 
     def _attention(self, layer: int, x: str) -> str:
         name = f"encoder.layer.{layer}.attention.self"
@@ -84,25 +102,25 @@ class _Deberta(Encoder):
         return float((3 * self._config["hidden_size"] / self._heads) ** -0.5)
 
     def _by_distance(self, x: str, projection: str, picks: str) -> str:
-        """Score each token against every distance, then pick its distance to each other token."""
+        """Score each token against every bucket, then pick the bucket of each other token."""
         node = self._node
         weight, bias = self._parameters(projection)
-        table = (self._distance_embeddings @ weight.T + bias) * np.float32(self._scale)
+        table = (self._bucket_embeddings @ weight.T + bias) * np.float32(self._scale)
         table = table.reshape(len(table), self._heads, -1).transpose(1, 2, 0)
-        used = node("Slice", table, *self._distances_used, np.array([2]))
+        used = node("Slice", table, *self._buckets_used, np.array([2]))
         by_head = node("Reshape", x, np.array([1, 0, self._heads, -1]))
         scores = node("MatMul", node("Transpose", by_head, perm=[0, 2, 1, 3]), used)
         return node("GatherElements", scores, picks, axis=3)
 
-    def _normalized_distances(self, reach: int) -> Floats:
+    def _normalized_buckets(self, reach: int) -> Floats:
         table = self._tensor("encoder.rel_embeddings.weight")
         zero = len(table) // 2
-        table = table[zero - reach + 1 : zero + reach]
+        table = table[zero - reach : zero + reach + 1]
         spread = np.sqrt(table.var(axis=1, keepdims=True) + self._config["layer_norm_eps"])
         weight, bias = self._parameters("encoder.LayerNorm")
         normal: Floats = (table - table.mean(axis=1, keepdims=True)) / spread * weight + bias
         return normal
 
     def _linear(self, name: str, x: str) -> str:
-        # Here outliers reach attention too.
+        # In this model the inputs of attention hold huge values too, so they are scaled by token.
         return self._graph.linear_by_token(x, *self._parameters(name))

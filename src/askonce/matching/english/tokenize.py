@@ -1,4 +1,7 @@
-"""Turns an English question into words that can be compared."""
+"""Tidies an English text and splits it into words, each with its kind and its base form.
+
+`pair` reads questions with this, and askonce.matching.answers reads answers.
+"""
 
 import re
 import unicodedata
@@ -8,8 +11,8 @@ from enum import Enum
 
 from text_to_num import alpha2digit
 
-from askonce.matching import english
-from askonce.matching.lexicon import look_up
+from askonce.matching.english import words as english
+from askonce.matching.english.lexicon import look_up
 
 
 class Kind(Enum):

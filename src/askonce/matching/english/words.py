@@ -1,4 +1,7 @@
-"""The closed classes of English words, each spelling mapped to the form it is compared by."""
+"""Lists of small English words, and the patterns that tidy a question. The other rules use them.
+
+Where several spellings mean the same, a list maps each of them to one form.
+"""
 
 import re
 

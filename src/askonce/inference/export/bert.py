@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from askonce.inference.checkpoint import Checkpoint
-from askonce.inference.encoder import Encoder
+from askonce.inference.export.checkpoint import Checkpoint
+from askonce.inference.export.encoder import Encoder
 
 
 def supports(config: Mapping[str, Any]) -> bool:
@@ -20,7 +20,7 @@ def supports(config: Mapping[str, Any]) -> bool:
 
 
 def build(checkpoint: Checkpoint, config: Mapping[str, Any]) -> onnx.ModelProto:
-    """The model gives the `mean` of its tokens."""
+    """The graph gives the `mean` of the tokens' vectors, which is the text's embedding."""
     return _Bert(checkpoint, config).mean_pooler()
 
 

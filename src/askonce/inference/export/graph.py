@@ -10,7 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 Floats = NDArray[np.float32]
 
-# Without VNNI, x86 adds two uint8 x int8 products in 16 bits. 2 * 255 * 64 is the most that fits.
+# Weights stay within ±64. An x86 processor without VNNI adds two 8-bit products in 16 bits, and
+# 2 * 255 * 64 is the most that fits.
 _WEIGHT_PEAK = 64
 _FUSED = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention"}
 
@@ -49,7 +50,7 @@ class Graph:
         return self.node("DynamicQuantizeMatMul", x, integers.T, scales, "", bias)
 
     def linear_by_token(self, x: str, weight: Floats, bias: Floats) -> str:
-        """Like `linear`, with a scale for each token too: a huge one cannot blur the others."""
+        """Like `linear`, but each token has its own scale, so one huge token blurs no other."""
         integers, scales = quantize_rows(weight, _WEIGHT_PEAK)
         peaks = self.node("ReduceMax", self.node("Abs", x), axes=[-1])
         product = self.node("DynamicQuantizeMatMul", self.node("Div", x, peaks), integers.T, scales)

@@ -9,9 +9,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, dropwhile, product
 
-from askonce.matching import english, nearly_exact
-from askonce.matching.opposites import are_opposite
-from askonce.matching.reading import Kind, Word, read
+from askonce.matching.english import words as english
+from askonce.matching.english.opposites import are_opposite
+from askonce.matching.english.tokenize import Kind, Word, read
+from askonce.matching.exact import nearly_exact
 
 # List markers, emphasis and citations: none of them is a number or a name.
 _MARKUP = re.compile(r"^[ \t]*(?:(?:step )?\d{1,2}[.):]|[-*•>#]+) |[*`]+|\[\^?\d+\]", re.I | re.M)

@@ -1,22 +1,25 @@
-"""Measures of how two questions differ, for a fitted model to weigh."""
+"""Measures of how two English questions differ, which the fitted weights turn into a score.
+
+A word is *new* when the other question has neither it nor a related form of it.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
 from math import log1p
 
-from askonce.matching import english
-from askonce.matching.alignment import Side
-from askonce.matching.lexicon import are_related
-from askonce.matching.order import measure_order
-from askonce.matching.pair import Pair
-from askonce.matching.reading import Kind, Word
-from askonce.matching.vetoes import asks
+from askonce.matching.english import words as english
+from askonce.matching.english.align import Side
+from askonce.matching.english.lexicon import are_related
+from askonce.matching.english.order import measure_order
+from askonce.matching.english.pair import Pair
+from askonce.matching.english.tokenize import Kind, Word
+from askonce.matching.english.vetoes import asks, quoted
 
 _TELLING = {Kind.CONTENT, Kind.UNIT, Kind.DATE, Kind.NUMBER, Kind.IDENTIFIER}
 
 
 def measure_words(pair: Pair) -> dict[str, float]:
-    """Every measure but `shared` is zero for the same words, and grows as the questions part."""
+    """Every measure but `shared` is zero for the same words, and grows with the difference."""
     a, b = pair.alignment.a, pair.alignment.b
     new_a, new_b = unexplained(a, b), unexplained(b, a)
     less, more = sorted((_weight(new_a), _weight(new_b)))
@@ -57,8 +60,15 @@ def measure_words(pair: Pair) -> dict[str, float]:
     }
 
 
+def describe_difference(pair: Pair) -> str:
+    """The first few words that differ, for a verdict's reason."""
+    a, b = pair.alignment.a, pair.alignment.b
+    words = quoted(unexplained(a, b), unexplained(b, a)) or quoted(a.extra, b.extra)
+    return f"words differ: {words}" if words else "the same words, put another way"
+
+
 def unexplained(side: Side, other: Side) -> list[Word]:
-    """The telling words of one side that have no relative on the other."""
+    """The new words of one side. Small words, such as prepositions, are left out."""
     asks_by_pronoun = any(w.key in {"when", "where", "who"} for w in other.only(Kind.QUESTION))
     implied = _answer_type(side) if asks_by_pronoun else None
     return [

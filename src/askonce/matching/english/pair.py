@@ -3,17 +3,13 @@
 import re
 from dataclasses import dataclass
 
-from rapidfuzz.distance import Postfix, Prefix
+from askonce.matching.english import words as english
+from askonce.matching.english.align import Alignment, Side, align
+from askonce.matching.english.tokenize import Kind, read, tidy
 
-from askonce.matching import english
-from askonce.matching.alignment import Alignment, Side, align
-from askonce.matching.reading import Kind, read, tidy
-
-# Alignment is quadratic and the model's time grows with length, so both stop here.
+# Aligning takes time with the square of the length, so the rules read no more than this.
 _MAX_CHARS = 600
 _MAX_WORDS = 90
-_SHORT_CHARS = 240
-_CONTEXT_WORDS = 10
 _WORD = re.compile(r"\w+")
 
 
@@ -24,8 +20,6 @@ class Pair:
     a: str
     b: str
     alignment: Alignment
-    typed: tuple[str, str]
-    is_excerpt: bool
 
     @property
     def has_same_words(self) -> bool:
@@ -40,13 +34,11 @@ class Pair:
 
 
 def read_pair(a: str, b: str) -> Pair | None:
-    """Give the same pair in either order, or None when too long a stretch of the texts differs."""
+    """Read two questions. Their order does not matter. The result is None if one is too long."""
     a, b = sorted((a, b), key=lambda text: (text.lower(), text))
-    is_long = max(len(a), len(b)) > _SHORT_CHARS
-    typed = _differing_stretch(a, b) if is_long else (a, b)
-    if max(map(len, typed)) > _MAX_CHARS:
+    if max(len(a), len(b)) > _MAX_CHARS:
         return None
-    a, b = map(tidy, typed)
+    a, b = tidy(a), tidy(b)
     # Whoever asks "when" accepts a year or a date. Two questions that both name one must agree.
     if english.WHEN.match(a) or english.WHEN.match(b):
         a, b = (english.WHAT_DATE.sub("when", text) for text in (a, b))
@@ -54,17 +46,7 @@ def read_pair(a: str, b: str) -> Pair | None:
     if max(map(len, words)) > _MAX_WORDS:
         return None
     alignment = align(*words)
-    return Pair(_respell(a, alignment), _respell(b, alignment), alignment, typed, is_long)
-
-
-def _differing_stretch(a: str, b: str) -> tuple[str, str]:
-    """Cut a long shared start and end, which would drown out a small difference between them."""
-    lower = [text.lower().split() for text in (a, b)]
-    start = Prefix.similarity(*lower)
-    end = Postfix.similarity(*(words[start:] for words in lower))
-    start, end = max(start - _CONTEXT_WORDS, 0), max(end - _CONTEXT_WORDS, 0)
-    a, b = (" ".join(text.split()[start : -end or None]) for text in (a, b))
-    return a, b
+    return Pair(_respell(a, alignment), _respell(b, alignment), alignment)
 
 
 def _respell(text: str, alignment: Alignment) -> str:

@@ -1,4 +1,7 @@
-"""What the dictionaries know about one English word."""
+"""What the dictionaries know about one English word: its base form, and how common it is.
+
+`tokenize` looks words up here, and `align` asks whether one word is a typo for another.
+"""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +11,7 @@ import simplemma
 from rapidfuzz.distance import OSA, Prefix
 from wordfreq import freq_to_zipf, get_frequency_dict
 
-from askonce.matching.opposites import are_opposite
+from askonce.matching.english.opposites import are_opposite
 
 _FREQUENCIES = get_frequency_dict("en")
 _BRITISH = re.compile(r"(?<=\w{3})our|(?<=\w{3}[iy])s(?=e$|ation$)|(?<=\w{2}[tb])re$|(?<=en)ce$")
@@ -63,17 +66,17 @@ def is_typo(typed: str, meant: str) -> bool:
         return False
     if are_opposite(typed, meant):
         return False
-    # Short names and acronyms lie one slip apart: pip and pipx, tan and tanh, DHCP and HDCP.
+    # Short names and acronyms are often one letter apart: pip and pipx, DHCP and HDCP.
     is_shuffled = sorted(typed) == sorted(meant)
     may_be_name = len(meant) <= _SHORT_LETTERS and right.zipf < _EVERYDAY_ZIPF
     if may_be_name and not (is_shuffled and right.known):
         return False
     if is_shuffled and right.zipf > wrong.zipf:
         return True
-    # Jargon is dense with near twins: react and preact, mysql and mssql, http and https.
+    # Technical terms are often one letter apart: react and preact, mysql and mssql, http and https.
     if len(meant) < 7 and (typed[0] != meant[0] or (not right.known and wrong.zipf > 0)):
         return False
-    # So are names and drugs: two slips lead from one real word to another.
+    # Among names and drugs, two changed letters often make another real word.
     if OSA.distance(typed, meant) > 1 and (right.proper or right.zipf < 3.5):
         return False
     return right.zipf >= wrong.zipf + 1.5

@@ -1,8 +1,8 @@
 """Tells a change of tense that changes the question from one that is only loose usage."""
 
-from askonce.matching import english
-from askonce.matching.alignment import Side
-from askonce.matching.reading import Kind
+from askonce.matching.english import words as english
+from askonce.matching.english.align import Side
+from askonce.matching.english.tokenize import Kind
 
 
 def tense_differs(side: Side, other: Side) -> bool:

@@ -1,12 +1,16 @@
-"""Tells a change of word order that swaps two roles from one that only rephrases."""
+"""Tells a change of word order that swaps two roles from one that only rephrases.
+
+"London to Paris" is not "Paris to London", but "tea or coffee" is "coffee or tea". The vetoes and
+the measures call this.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
-from askonce.matching import english
-from askonce.matching.alignment import Alignment, Run, Side
-from askonce.matching.reading import Kind, Word
+from askonce.matching.english import words as english
+from askonce.matching.english.align import Alignment, Run, Side
+from askonce.matching.english.tokenize import Kind, Word
 
 _GLUE = {Kind.LINK, Kind.COORDINATOR, Kind.QUESTION, Kind.NEGATION}
 _DIRECTIONS = {"to", "from", "by", "than", "per"}
@@ -55,7 +59,7 @@ class _Move:
 
     @property
     def pivots(self) -> set[Kind]:
-        """The kinds of word that lie between the two both times, so that they turned around it."""
+        """The kinds of the words that lie between the two stretches in both questions."""
         in_a, in_b = self.gaps
         return {x.kind for x in in_a for y in in_b if x.key == y.key != ","}
 
@@ -120,7 +124,7 @@ def measure_order(alignment: Alignment) -> dict[str, float]:
     free = [move for move in moves if not move.is_within_list]
     pivoted = any(move.pivots for move in free)
     regrouped = min(_parted(a, b), _parted(b, a), 2)
-    # A rewording moves words as a matter of course. The same words rearranged are a warning.
+    # Any rewording moves words. Moves count for more the fewer words were replaced.
     alike = 1 / (1 + len(a.only(Kind.CONTENT) + b.only(Kind.CONTENT)))
     return {
         "list_reordered": len(moves) > len(free),

@@ -1,12 +1,16 @@
-"""Pairs each word of one question with the word that says the same in the other."""
+"""Pairs each word of one question with the word that says the same in the other.
+
+`pair` calls this. The words that are left without a partner are a side's *extra* words, and most
+of the vetoes and measures look at those.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from askonce.matching.lexicon import is_typo, look_up
-from askonce.matching.reading import Kind, Word
+from askonce.matching.english.lexicon import is_typo, look_up
+from askonce.matching.english.tokenize import Kind, Word
 
 _LONGEST_ACRONYM = 5
 
