@@ -15,7 +15,7 @@ BY_WORDS = (*IN_ACME, "--threshold", 0.8, "--no-check")
 
 
 @pytest.fixture
-def cache(url):
+def cache(url, share_everything):
     with SemanticCache(url=url, **WORDS) as cache:
         cache.warm(ACME, {"can I return it": answer("Yes"), "is it 100% free": answer("No", ["x"])})
         cache.warm(("acme", "en", "v2"), {"is it new": answer(sources=[])})
