@@ -23,6 +23,14 @@ class OverloadedError(UnavailableError):
     """More calls came at once than could finish in time. Nothing is down."""
 
 
+class CheckUnavailableError(UnavailableError):
+    """The match check, the verifier or the comparison with a tenant's reports could not say."""
+
+
+class UnknownIdError(ValueError):
+    """The tenant has no hit or entry with this id, or no longer has."""
+
+
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
     """Turn a failed import of an optional package into an error that names the extra."""

@@ -116,6 +116,7 @@ class Result:
 
     On a miss, `similarity`, `matched_question` and `detail` describe the nearest candidate that
     was turned down, if there was one, and `answer` is None from `get` and the fresh one from `ask`.
+    A hit has a `hit_id`, by which any process can report it as wrong while its entry lives.
     """
 
     scope: Scope
@@ -129,6 +130,7 @@ class Result:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     entry_id: int | None = None
     detail: str = ""
+    hit_id: str | None = None
     _miss: object = field(default=None, repr=False, compare=False)  # what `put` needs
 
 

@@ -37,8 +37,10 @@ async def test_a_turn_of_the_providers_conversation_passes_through(make_caller):
 async def test_a_paraphrase_continues_in_its_own_words(make_caller, provider):
     caller = make_caller(use_previous_response_id=True)
     await caller.ask(QUESTION)
-    hit = await caller.invoke(caller.model, REWORDED)
+    with caching() as block:
+        hit = await caller.invoke(caller.model, REWORDED)
     assert hit.response_metadata["cached"]
+    assert hit.response_metadata["askonce_hit_id"] == block.result.hit_id
     await caller.ask("What is suede?", [HumanMessage(REWORDED), hit])
     assert "previous_response_id" not in provider.requests[-1]
     assert provider.requests[-1]["input"][0]["content"] == REWORDED

@@ -106,6 +106,9 @@ async def test_the_rest_of_the_client_works_as_before(caller, cache, provider):
     raw = await settled(caller.resource.with_raw_response.create(**caller.arguments(QUESTION)))
     assert caller.text(await settled(raw.parse())) == "This is answer 1."
     assert (raw.headers["cache-status"], raw.headers["age"].isdigit()) == ("askonce; hit", True)
+    with caching() as block:
+        await caller.ask(QUESTION)
+    assert raw.headers["askonce-hit-id"] == block.result.hit_id
     raw = await settled(
         caller.resource.with_raw_response.create(**caller.arguments("What is suede?"))
     )

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.one_node
 
 ENTRIES = 3_000
 ROUNDS = 20
-TABLES = "('entries', 'entry_sources', 'sources', 'paraphrases', 'marks')"
+TABLES = "('entries', 'entry_sources', 'sources', 'paraphrases', 'marks', 'wrong_pairs')"
 BLOCKS_READ = f"""
     SELECT sum(heap_blks_read + heap_blks_hit + idx_blks_read + idx_blks_hit)
     FROM pg_statio_user_tables WHERE relname IN {TABLES}"""
@@ -45,7 +45,7 @@ def test_no_statement_reads_more_as_the_cache_grows(url, sql, planned):
         run(cache._engine.database.query(Statement(text("SELECT 1"))))
         return np.array([sql(ROWS_READ)[0][0], sql(BLOCKS_READ)[0][0]], float)
 
-    for table in ["entries", "entry_sources", "sources", "paraphrases", "marks"]:
+    for table in ["entries", "entry_sources", "sources", "paraphrases", "marks", "wrong_pairs"]:
         sql(f"ALTER TABLE askonce.{table} SET (autovacuum_enabled = false)")
     if planned == "analyzed while empty":
         sql("VACUUM ANALYZE")
@@ -59,6 +59,9 @@ def test_no_statement_reads_more_as_the_cache_grows(url, sql, planned):
         cache.warm(ACME, answers, vectors=np.random.default_rng(0).normal(size=(ENTRIES, 256)))
         sql("""INSERT INTO askonce.paraphrases
             SELECT tenant, scope_key, id, gen_random_uuid(), gen_random_uuid(), '', 1
+            FROM askonce.entries""")
+        sql("""INSERT INTO askonce.wrong_pairs
+            SELECT tenant, gen_random_uuid(), namespace, 'en', question, answer, clock_timestamp()
             FROM askonce.entries""")
         [hint] = cache._engine.search.hints._hints.values()
         eventually(lambda: cache.lookup(ACME, np.ones(256)) or hint.table.size >= ENTRIES)

@@ -1,5 +1,8 @@
 """Looks through the semantic cache's live entries, for `askonce entries` and the HTML report."""
 
+import re
+from typing import Any
+
 from sqlalchemy import Connection, Text, any_, cast, func, literal, literal_column, select
 
 from askonce.admin.connection import Record, Selection, records
@@ -19,6 +22,14 @@ _DETAILS = LIVE[
 _ORDERS = {"newest": [LIVE.id.desc()], "hits": [LIVE.hits.desc(), LIVE.id.desc()]}
 _MOST_RELATED_ROWS = 50
 
+_SERVED_BY_ENTRY = (
+    (Paraphrase.tenant == LIVE.tenant)
+    & (Paraphrase.scope_key == LIVE.scope_key)
+    & (Paraphrase.entry_id == LIVE.id)
+)
+_REPEAT_ID = func.askonce.hit_id(LIVE.id, LIVE.scope_key).label("hit_id")
+_PARAPHRASE_ID = func.askonce.hit_id(Paraphrase.entry_id, Paraphrase.verdict_key).label("hit_id")
+
 
 def find_entries(
     connection: Connection,
@@ -30,30 +41,67 @@ def find_entries(
     limit: int = 20,
     **equal_to: str | None,
 ) -> list[Record]:
-    """The entries that hold `text` in their question or answer, and that cite `source`.
+    """The entries that cite `source`, and hold `text` in their question, answer or a paraphrase.
 
-    Any other keyword names a column, such as `language`. A filter that is None is left out.
+    With `text`, each comes with its `paraphrases` that hold it. Any other keyword names a column,
+    such as `language`. A filter that is None is left out.
     """
     filters = [LIVE[name] == value for name, value in equal_to.items() if value is not None]
     if source is not None:
         filters.append(literal(source) == any_(LIVE.sources))
-    if text is not None:
-        in_question = LIVE.question.icontains(text, autoescape=True)
-        filters.append(in_question | LIVE.answer.icontains(text, autoescape=True))
     query = select(*_SUMMARY).where(selection.of(LIVE), *filters)
-    return records(connection, query.order_by(*_ORDERS[order]).limit(limit))
+    query = query.order_by(*_ORDERS[order]).limit(limit)
+    if text is None:
+        return records(connection, query)
+    in_question, in_answer, in_paraphrase = (
+        column.icontains(text, autoescape=True)
+        for column in (LIVE.question, LIVE.answer, Paraphrase.question)
+    )
+    was_served = select(Paraphrase.entry_id).where(_SERVED_BY_ENTRY, in_paraphrase).exists()
+    query = query.add_columns(LIVE.scope_key, was_served.label("was_served"))
+    entries = records(connection, query.where(in_question | in_answer | was_served))
+    for entry in entries:
+        key, any_found = _key(entry), entry.pop("was_served")
+        entry["paraphrases"] = _paraphrases(connection, key, in_paraphrase) if any_found else []
+    return entries
 
 
 def describe_entry(connection: Connection, selection: Selection, id: int) -> Record | None:
     """One entry in full, with its least similar paraphrases and its latest samples."""
+    if not 0 < id < 2**63:
+        return None
     query = select(*_SUMMARY, *_DETAILS, LIVE.scope_key).where(selection.of(LIVE), LIVE.id == id)
     if not (found := records(connection, query.limit(1))):
         return None
     [entry] = found
-    key = {"tenant": entry["tenant"], "scope_key": entry.pop("scope_key"), "entry_id": id}
-    paraphrases = select(Paraphrase.question, Paraphrase.similarity).order_by(Paraphrase.similarity)
+    key = _key(entry)
     samples = select(Sample.sampled_at, Sample.question, Sample.fresh_answer, Sample.agreed)
-    samples = samples.order_by(Sample.sampled_at.desc())
-    for name, related in [("paraphrases", paraphrases), ("samples", samples)]:
-        entry[name] = records(connection, related.filter_by(**key).limit(_MOST_RELATED_ROWS))
+    samples = samples.filter_by(**key).order_by(Sample.sampled_at.desc())
+    entry["paraphrases"] = _paraphrases(connection, key)
+    entry["samples"] = records(connection, samples.limit(_MOST_RELATED_ROWS))
     return entry
+
+
+def describe_hit(connection: Connection, selection: Selection, hit_id: str) -> Record | None:
+    """The entry that served a hit, in full, with the question that was `asked`."""
+    if not (parsed := re.fullmatch(r"([0-9]{1,19})-[0-9a-f]{16}", hit_id)):
+        return None
+    if not (entry := describe_entry(connection, selection, id := int(parsed[1]))):
+        return None
+    of_entry = (LIVE.tenant == entry["tenant"]) & (LIVE.id == id)
+    repeat = select(LIVE.question).where(of_entry, hit_id == _REPEAT_ID)
+    paraphrase = select(Paraphrase.question).where(of_entry, _SERVED_BY_ENTRY)
+    asked = connection.scalar(repeat.union_all(paraphrase.where(hit_id == _PARAPHRASE_ID)))
+    return None if asked is None else entry | {"asked": asked}
+
+
+def _key(entry: Record) -> Record:
+    """What an entry's paraphrases and samples are found by. Its scope key is not for showing."""
+    scope_key = entry.pop("scope_key")
+    return {"tenant": entry["tenant"], "scope_key": scope_key, "entry_id": int(entry["id"])}
+
+
+def _paraphrases(connection: Connection, key: Record, *filters: Any) -> list[Record]:
+    query = select(Paraphrase.question, Paraphrase.similarity, _PARAPHRASE_ID).filter_by(**key)
+    least_similar = query.where(*filters).order_by(Paraphrase.similarity)
+    return records(connection, least_similar.limit(_MOST_RELATED_ROWS))

@@ -11,7 +11,6 @@ from askonce.cli.opening import open_cache
 from askonce.results import FAILURES
 
 lookup_options = options.combined(
-    options.scope,
     options.context,
     options.threshold,
     options.matching,
@@ -27,6 +26,7 @@ lookup_options = options.combined(
 @click.option("--source", "sources", multiple=True, metavar="ID", help="What --answer cites.")
 @click.option("--refresh", is_flag=True, help="Store --answer even if the question would hit.")
 @options.ttl
+@options.scope
 @lookup_options
 def command(
     question: str,
@@ -65,6 +65,7 @@ def command(
                 "Cosine": result.similarity and f"{result.similarity:.3f}",
                 "Because": result.detail,
                 "Id" if result.hit else "Nearest id": result.entry_id,
+                "Hit id": result.hit_id,
                 "Stored": "yes" if stored else None if result.hit or not fill else refused,
             }
         )

@@ -40,7 +40,7 @@ def list_(**given: Any) -> None:
 @click.argument("text")
 @_listing_options
 def search(**given: Any) -> None:
-    """List entries whose question or answer holds TEXT, in any letter case.
+    """List entries whose question, answer or served paraphrase holds TEXT, in any letter case.
 
     Exits with 1 if there are none. To search by meaning, use `askonce explain`.
     """
@@ -72,6 +72,7 @@ def _print_entries(
                 for entry in entries
             ],
         )
+        _print_paraphrases([row for entry in entries for row in entry.get("paraphrases", ())])
         if len(entries) == filters["limit"]:
             click.echo("There may be more. Raise --limit to see them.", err=True)
     else:
@@ -113,11 +114,7 @@ def show(id: int, tenant: str | None, url: str | None, namespace: str, as_json: 
             "Expires": _time(entry["expires_at"]) or "not by the database's clock",
         }
     )
-    if paraphrases := entry["paraphrases"]:
-        terminal.print_table(
-            ["Paraphrase", "Cosine"],
-            [(row["question"], f"{row['similarity']:.3f}") for row in paraphrases],
-        )
+    _print_paraphrases(entry["paraphrases"])
     if samples := entry["samples"]:
         terminal.print_table(
             ["Sampled question", "Fresh answer", "Agreed"],
@@ -127,6 +124,14 @@ def show(id: int, tenant: str | None, url: str | None, namespace: str, as_json: 
             ],
         )
     return None
+
+
+def _print_paraphrases(paraphrases: list[dict[str, Any]]) -> None:
+    if paraphrases:
+        terminal.print_table(
+            ["Hit id", "Paraphrase", "Cosine"],
+            [(row["hit_id"], row["question"], f"{row['similarity']:.3f}") for row in paraphrases],
+        )
 
 
 def _scope(entry: dict[str, Any]) -> str:

@@ -9,23 +9,47 @@ from askonce import Scope
 from askonce.cli import options, terminal
 from askonce.cli.ask import lookup_options
 from askonce.cli.opening import open_cache
+from askonce.errors import UnknownIdError
 
 _NOTHING_NEAR = (
     "No stored question is near this one. Only entries with the same namespace, scope, context "
-    "and embedder are compared: `askonce entries show` prints those of an entry."
+    "and embedder are compared. To look beside one entry, pass its id as --entry."
 )
 
 
 @click.command("explain")
-@click.argument("question")
+@click.argument("question", required=False)
+@click.option("--scope", nargs=3, metavar="TENANT LANGUAGE PROMPT_VERSION", help="Where.")
+@click.option("--entry", "entry_id", type=int, metavar="ID", help="Look where this entry is.")
+@click.option("--hit", "hit_id", metavar="ID", help="Look where this hit was, for its question.")
+@options.tenant
 @lookup_options
-def command(question: str, scope: Scope, context: object, as_json: bool, **given: Any) -> None:
+def command(
+    question: str | None,
+    scope: Scope | None,
+    entry_id: int | None,
+    hit_id: str | None,
+    tenant: str | None,
+    context: object,
+    as_json: bool,
+    **given: Any,
+) -> None:
     """Show the nearest stored questions, and why each passes or fails.
 
-    It counts and stores nothing. Exits with 1 if none passes.
+    Give one of --scope, --entry and --hit. The last two need no --context. It counts and stores
+    nothing. Exits with 1 if none passes.
     """
+    if [scope, entry_id, hit_id].count(None) != 2:
+        raise click.UsageError("Give one of --scope, --entry and --hit.")
+    if question is None and hit_id is None:
+        raise click.UsageError("Give the QUESTION to explain.")
+    if scope is None:
+        entry = _entry(given["url"], given["namespace"], tenant, entry_id, hit_id)
+        scope = entry["tenant"], entry["language"], entry["prompt_version"]
+        entry_id, question = int(entry["id"]), entry["asked"] if question is None else question
+    assert question is not None
     with open_cache(**options.matching_keywords(**given)) as cache:
-        candidates = cache.explain(scope, question, context=context)
+        candidates = cache.explain(scope, question, context=context, entry_id=entry_id)
     if as_json:
         terminal.print_json([{**asdict(c), "entry_id": str(c.entry_id)} for c in candidates])
     elif not candidates:
@@ -44,3 +68,20 @@ def command(question: str, scope: Scope, context: object, as_json: bool, **given
             )
             click.echo()
     raise click.exceptions.Exit(0 if any(candidate.passed for candidate in candidates) else 1)
+
+
+def _entry(
+    url: str | None, namespace: str, tenant: str | None, entry_id: int | None, hit_id: str | None
+) -> dict[str, Any]:
+    from askonce.admin.connection import Selection, reading
+    from askonce.admin.entries import describe_entry, describe_hit
+
+    with reading(url) as connection:
+        if entry_id is None:
+            entry = describe_hit(connection, Selection(namespace, tenant), str(hit_id))
+        else:
+            entry = describe_entry(connection, Selection(namespace, tenant), entry_id)
+    if entry is None:
+        named = f"the id {entry_id}" if hit_id is None else f"the hit {hit_id!r}"
+        raise UnknownIdError(f"No live entry in the namespace {namespace!r} has {named}.")
+    return entry

@@ -54,7 +54,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     from rich.table import Column, Table
 
     # An id is there to be copied, so it stays on one line.
-    columns = (Column(name, overflow="fold", no_wrap=name == "Id") for name in header)
+    columns = (Column(name, overflow="fold", no_wrap=name in ("Id", "Hit id")) for name in header)
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*("" if cell is None else printable(str(cell)) for cell in row))

@@ -9,7 +9,7 @@ from askonce.db.errors import translated_errors
 from askonce.db.url import given_url, start_local
 
 SHARDED = (
-    *("entries", "entry_sources", "paraphrases", "samples", "wrong_pairs"),
+    *("entries", "entry_sources", "paraphrases", "samples", "wrong_pairs", "distinct_terms"),
     *("embeddings", "retrievals", "answers"),
 )
 

@@ -12,6 +12,7 @@ from pgvector.sqlalchemy import VECTOR
 from sqlalchemy import (
     BigInteger,
     CheckConstraint,
+    Computed,
     DateTime,
     Double,
     ForeignKeyConstraint,
@@ -180,7 +181,7 @@ class EntrySource(Model):
 
 
 class Paraphrase(Model):
-    """A wording that passed the checks against an entry. It has no vector to be matched on."""
+    """A wording that was served an entry's answer. It has no vector to be matched on."""
 
     __tablename__ = "paraphrases"
     __table_args__ = (
@@ -195,6 +196,7 @@ class Paraphrase(Model):
     pair_key: Mapped[UUID]
     question: Mapped[str]
     similarity: Mapped[float]
+    is_repeat: Mapped[bool] = mapped_column(server_default="false")  # only typed differently
 
 
 class Sample(Model):
@@ -218,6 +220,7 @@ class WrongPair(Model):
     """Two questions that were reported as different. It outlives their entries."""
 
     __tablename__ = "wrong_pairs"
+    __table_args__ = (_search_only("wrong_pairs_by_time", "namespace", "tenant", "reported_at"),)
 
     tenant: Mapped[KeyName]
     pair_key: Mapped[KeyHash]  # ignores letter case, so different pairs can share it
@@ -226,6 +229,19 @@ class WrongPair(Model):
     question: Mapped[str]
     matched_question: Mapped[str]
     reported_at: Mapped[Now] = mapped_column(primary_key=True)
+
+
+class DistinctTerms(Model):
+    """The terms that are never interchangeable in a tenant, such as the names of its plans."""
+
+    __tablename__ = "distinct_terms"
+
+    tenant: Mapped[KeyName]
+    namespace: Mapped[KeyName]
+    terms: Mapped[list[str]] = mapped_column(ARRAY(Text))
+    terms_hash: Mapped[int] = mapped_column(  # tells a process that its copy is outdated
+        Computed("hash_array_extended(terms, (0)::bigint)", persisted=True)
+    )
 
 
 class Setting(Model):

@@ -13,9 +13,9 @@ from askonce.evaluation.tables import read_rows
 from askonce.keys import plain_form
 from askonce.results import LabelledPair
 from askonce.runtime.steps import run
-from askonce.semantic.lookup import pair_key
 from askonce.semantic.matcher import Matcher
 from askonce.semantic.partition import Partition
+from askonce.semantic.restrictions.reports import pair_key
 from askonce.semantic.search.nearest import TOLERANCE
 from askonce.sharing import personal_identifier
 from askonce.vectors import Vector

@@ -97,9 +97,8 @@ class ChatCall:
             )
         else:
             content_type, body = "application/json", json.dumps(reply).encode()
-        return HttpResponse(
-            200, [("content-type", content_type), ("age", f"{age_s(hit):.0f}")], body
-        )
+        headers = [("content-type", content_type), ("age", f"{age_s(hit):.0f}")]
+        return HttpResponse(200, [*headers, ("askonce-hit-id", str(hit.hit_id))], body)
 
     def _can_be_continued(self) -> bool:
         return self.route.format is responses and self.body.get("store") is not False

@@ -72,7 +72,8 @@ class LangChainCache(BaseCache):
         result = yield from turn.get()
         if result.hit:
             repeats = turn.repeats(result)
-            return [restored(each, call, repeats=repeats) for each in result.metadata["reply"]]
+            stored = result.metadata["reply"]
+            return [restored(each, call, result.hit_id, repeats=repeats) for each in stored]
         newest = _Pending(self._key(call), turn, result)
         # A call that fails leaves its miss behind, so only the newest are kept.
         _pending.set((newest, *_pending.get())[:_MOST_PENDING])

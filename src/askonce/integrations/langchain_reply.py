@@ -44,12 +44,13 @@ def reply(generations: Sequence[Generation], call: ModelCall) -> Reply:
     return Reply("\n\n".join(texts), stored, usage["total_tokens"] if usage else 0)
 
 
-def restored(stored: Json, call: ModelCall, *, repeats: bool) -> Generation:
+def restored(stored: Json, call: ModelCall, hit_id: str | None, *, repeats: bool) -> Generation:
     """A generation from a hit. `repeats` says that it was stored for this very request."""
     if "message" not in stored:
         return Generation(**stored)
     info = stored["generation_info"]
     message = AIMessage(**(stored["message"] if repeats else _for_another_asker(stored["message"])))
+    message.response_metadata = message.response_metadata | {"askonce_hit_id": hit_id}
     reply_class = call.setting("response_format")
     if "parsed" in message.additional_kwargs:
         parse = TypeAdapter(reply_class).validate_json if _is_class(reply_class) else json.loads

@@ -116,5 +116,7 @@ def _describe(span: "Span", result: Result) -> None:
         span.set_attribute("askonce.similarity", result.similarity)
     if result.entry_id is not None:
         span.set_attribute("askonce.entry_id", result.entry_id)
+    if result.hit_id is not None:
+        span.set_attribute("askonce.hit_id", result.hit_id)
     if result.reason != Reason.PERSONAL and os.environ.get("ASKONCE_TRACE_QUESTIONS") == "true":
         span.set_attribute("askonce.question", result.question)

@@ -10,7 +10,7 @@ from askonce.backend.backend import Backend
 from askonce.matching import MatchCheck
 from askonce.runtime.methods import awaitable, blocking
 from askonce.runtime.steps import run
-from askonce.semantic import by_vector, feedback, invalidate, maintenance
+from askonce.semantic import by_vector, complaints, feedback, invalidate, maintenance
 from askonce.semantic.engine import Clock, Engine
 from askonce.semantic.get import explain, get, get_many
 from askonce.semantic.matcher import Judge, Matcher, warn_of_a_distance
@@ -99,7 +99,9 @@ class SemanticCache(_Constructor):
     invalidate_entry = blocking(invalidate.invalidate_entry)
     invalidate_all = blocking(invalidate.invalidate_all)
     erase_tenant = blocking(invalidate.erase_tenant)
-    report_wrong = blocking(feedback.report_wrong)
+    report_wrong = blocking(complaints.report_wrong)
+    set_distinct_terms = blocking(complaints.set_distinct_terms)
+    distinct_terms = blocking(complaints.distinct_terms)
     apply_setting = blocking(feedback.apply_setting)
     labelled_pairs = blocking(feedback.labelled_pairs)
     wrong_hit_estimate = blocking(feedback.wrong_hit_estimate)
@@ -136,7 +138,9 @@ class AsyncSemanticCache(_Constructor):
     invalidate_entry = awaitable(invalidate.invalidate_entry)
     invalidate_all = awaitable(invalidate.invalidate_all)
     erase_tenant = awaitable(invalidate.erase_tenant)
-    report_wrong = awaitable(feedback.report_wrong)
+    report_wrong = awaitable(complaints.report_wrong)
+    set_distinct_terms = awaitable(complaints.set_distinct_terms)
+    distinct_terms = awaitable(complaints.distinct_terms)
     apply_setting = awaitable(feedback.apply_setting)
     labelled_pairs = awaitable(feedback.labelled_pairs)
     wrong_hit_estimate = awaitable(feedback.wrong_hit_estimate)

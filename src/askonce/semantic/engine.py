@@ -23,6 +23,7 @@ from askonce.scope import checked_scope
 from askonce.semantic.hit_log import HitLog
 from askonce.semantic.matcher import Judge, Matcher
 from askonce.semantic.partition import Partition, hash_context
+from askonce.semantic.restrictions.tenants import Restrictions
 from askonce.semantic.search.nearest import Search
 from askonce.semantic.search.sketches import radius
 from askonce.semantic.settings import Settings
@@ -78,6 +79,7 @@ class Engine:
         self.count: Count = count or partial(backend.counters.count, CACHE)
         self.matcher = matcher
         self.settings = Settings(backend, matcher)
+        self.restrictions = Restrictions(backend, matcher, self.settings)
         self.search = Search(
             backend, checked_number("hint_memory_mb", hint_memory_mb, 0, 1e6) * 2**20
         )

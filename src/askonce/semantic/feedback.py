@@ -1,7 +1,7 @@
-"""Acting on wrong hits: reporting them, estimating their share, and applying a better setting.
+"""Measuring wrong hits: estimating their share, listing labelled pairs, and applying a setting.
 
-A *report* names two questions that must never be served each other's answer. A *sample* is a hit
-that was generated afresh to compare: see `sampler.py`.
+A *sample* is a hit that was generated afresh to compare: see `sampler.py`. A *report* is a pair of
+questions that somebody marked as different: see `complaints.py`.
 """
 
 from typing import Any
@@ -18,29 +18,17 @@ from sqlalchemy import (
     select,
     union_all,
 )
-from sqlalchemy.dialects.postgresql import insert
 
 from askonce.db.models import Counter, Entry, Sample, WrongPair
-from askonce.db.statement import Statement, equal_to_params, param, params_for, seconds
-from askonce.results import LabelledPair, Result, WrongHitEstimate
+from askonce.db.statement import Statement, equal_to_params, param, seconds
+from askonce.results import LabelledPair, WrongHitEstimate
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope, checked_scope
 from askonce.semantic.engine import Engine
-from askonce.semantic.invalidate import invalidate_entry
-from askonce.semantic.lookup import is_repeat, is_reported, pair_key
 from askonce.semantic.matcher import Setting
 from askonce.semantic.partition import Partition
+from askonce.semantic.restrictions.reports import is_repeat
 from askonce.validation import checked_name, checked_number
-
-_REPORTED_COLUMNS = (
-    *(WrongPair.tenant, WrongPair.pair_key, WrongPair.namespace, WrongPair.language),
-    *(WrongPair.question, WrongPair.matched_question),
-)
-_REPORT = Statement(
-    insert(WrongPair)
-    .values({each.key: each for each in params_for(*_REPORTED_COLUMNS)})
-    .on_conflict_do_nothing()
-)
 
 
 def _selected(model: Any, *parts: str) -> ColumnElement[bool]:
@@ -84,33 +72,6 @@ def _estimate_statement() -> Statement:
 _SCOPE_PARTS = ("tenant", "language", "prompt_version")
 _PAIRS = _pairs_statement()
 _SAMPLED = _estimate_statement()
-
-
-def report_wrong(engine: Engine, result: Result) -> Steps[None]:
-    """Make the two questions of a wrong hit miss each other for good, throughout their tenant.
-
-    If one only repeats the other, the answer itself is wrong, and its entry is purged.
-    Raises UnavailableError if the report could not be saved.
-    """
-    if not isinstance(result, Result) or result.matched_question is None or not result.entry_id:
-        raise ValueError("report_wrong takes a result that matched a stored question")
-    (tenant, language, _), namespace = result.scope, engine.backend.namespace
-    if is_repeat(result.question, result.matched_question):
-        yield from invalidate_entry(engine, result.entry_id, tenant=tenant)
-    partition = Partition(namespace, result.scope, None, engine.matcher.name)
-    if partition.question_key(result.question) == partition.question_key(result.matched_question):
-        return
-    if (yield from is_reported(engine, tenant, result.question, result.matched_question)):
-        return
-    yield from engine.database.query_patiently(
-        _REPORT,
-        tenant=tenant,
-        pair_key=pair_key(namespace, result.question, result.matched_question),
-        namespace=namespace,
-        language=language,
-        question=result.question,
-        matched_question=result.matched_question,
-    )
 
 
 def apply_setting(engine: Engine, where: str | Scope, setting: Setting | None) -> Steps[None]:

@@ -21,6 +21,7 @@ from askonce.runtime.steps import Steps
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.lookup import EntryRow, Lookup, Miss
+from askonce.semantic.named_entry import find_named_entry
 from askonce.semantic.search.nearest import TOLERANCE, is_live
 from askonce.sharing import personal_identifier
 from askonce.validation import MAX_QUESTION_BYTES, checked_flag, checked_name
@@ -187,18 +188,28 @@ def finish_misses(engine: Engine, results: list[Result]) -> Steps[list[Result]]:
 
 def explain(
     engine: Engine,
-    scope: Scope,
+    scope: Scope | str,
     question: str,
     *,
     context: object = None,
     vector: ArrayLike | None = None,
+    entry_id: int | None = None,
 ) -> Steps[list[Candidate]]:
     """The stored questions nearest to this one, and why each would pass or fail.
 
     `get` serves the first that passes. This counts and stores nothing. It raises UnavailableError
     where `get` would miss for a failure, and ValueError for a question with a personal identifier.
+
+    With an `entry_id`, the question is looked up in that entry's scope and context, and that entry
+    is always listed. `scope` may then be just the tenant.
     """
+    named = None
+    if entry_id is not None:
+        named = yield from find_named_entry(engine, scope, entry_id, context)
+        scope = named.scope
     [lookup] = lookups_for(engine, scope, [question], context, None if vector is None else [vector])
+    if named:
+        lookup.partition = named.partition_like(lookup.partition)
     if found := personal_identifier(question):
         raise ValueError(f"this question is personal, and so never looked up: it holds {found}")
     setting = yield from engine.settings.of(lookup.partition)
@@ -224,12 +235,14 @@ def explain(
                 add(entry, verdict.score, verdict.passed, verdict.reason)
             else:
                 add(entry, None, False, f"below the threshold of {setting.threshold:g}")
+    if named and named.id not in candidates:
+        candidates[named.id] = named.left_out(lookup.vector, setting.threshold)
     return list(candidates.values())
 
 
 def lookups_for(
     engine: Engine,
-    scope: Scope,
+    scope: object,
     questions: Sequence[str],
     context: object,
     vectors: Sequence[ArrayLike] | None,

@@ -1,7 +1,8 @@
 """What a hit leaves behind in the database. All of it is written off the request path.
 
 Each hit is noted on its entry, for eviction and for operators. A question that passed the match
-check is also remembered as a paraphrase of the entry, so that it needs no model the next time.
+check is also remembered as a paraphrase of the entry, so that it needs no model the next time, and
+so that the hit's id can lead back to its words.
 """
 
 from collections import deque
@@ -45,7 +46,9 @@ def attach_statement(model: Any, *fields: str, **computed: Any) -> Statement:
     )
 
 
-_REMEMBER = attach_statement(Paraphrase, "verdict_key", "pair_key", "question", "similarity")
+_REMEMBER = attach_statement(
+    Paraphrase, "verdict_key", "pair_key", "question", "similarity", "is_repeat"
+)
 _TOUCH = Statement.calling(
     "touch_entries",
     repeatable=False,

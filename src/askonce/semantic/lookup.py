@@ -12,17 +12,19 @@ from typing import Any, NamedTuple
 from sqlalchemy import BigInteger, Double, cast, false, func, select, true, union_all
 
 from askonce.backend.snapshot import Snapshot
-from askonce.db.models import Entry, Paraphrase, WrongPair
+from askonce.db.models import Entry, Paraphrase
 from askonce.db.statement import Statement, equal_to_params, param
-from askonce.errors import OverloadedError, UnavailableError
-from askonce.keys import digest, plain_form, unicode_form
-from askonce.matching import Verdict, nearly_exact
+from askonce.errors import CheckUnavailableError, OverloadedError, UnavailableError
+from askonce.keys import digest
+from askonce.matching import Verdict
 from askonce.results import Reason, Result
 from askonce.runtime.steps import Steps
 from askonce.semantic.engine import Engine
 from askonce.semantic.hit_log import ROW_BYTES
 from askonce.semantic.matcher import Setting
 from askonce.semantic.partition import Partition
+from askonce.semantic.restrictions.reports import folded, is_repeat, pair_key
+from askonce.semantic.restrictions.tenants import HAS_RESTRICTIONS, REPORTED, REWORDS_A_REPORT
 from askonce.semantic.search.nearest import is_live, nearest_statement
 from askonce.vectors import Vector
 
@@ -69,7 +71,7 @@ def _by_text_statement() -> Statement:
     dimensions = func.coalesce(param("dimensions", BigInteger), Entry.dimensions)
     usable = select(Entry.id, *_COLUMNS).where(is_live(), Entry.dimensions.in_([0, dimensions]))
     repeat = (
-        usable.with_only_columns(true(), cast(0, Double), *usable.selected_columns)
+        usable.with_only_columns(true(), false(), cast(0, Double), *usable.selected_columns)
         .where(equal_to_params(Entry.question_key), Entry.tenant == tenant)
         .order_by(Entry.id.desc())
     )
@@ -79,14 +81,10 @@ def _by_text_statement() -> Statement:
         Entry.id == Paraphrase.entry_id,
     )
     entry_row = entry.offset(0).lateral()
-    reported = select(1).where(
-        equal_to_params(WrongPair.tenant), WrongPair.pair_key == Paraphrase.pair_key
-    )
     paraphrase = (
-        select(false(), 1 - Paraphrase.similarity, entry_row)
+        select(false(), HAS_RESTRICTIONS, 1 - Paraphrase.similarity, entry_row)
         .join_from(Paraphrase, entry_row, true())
         .where(equal_to_params(Paraphrase.verdict_key), Paraphrase.tenant == tenant)
-        .where(~reported.offset(0).exists())
         .order_by(Paraphrase.entry_id.desc())
     )
     # The second half only runs if the first finds nothing.
@@ -95,41 +93,6 @@ def _by_text_statement() -> Statement:
 
 _BY_TEXT = _by_text_statement()
 _BY_VECTOR = nearest_statement(*_COLUMNS, limit=CANDIDATES)
-_REPORTS = Statement(
-    select(WrongPair.question, WrongPair.matched_question).where(
-        equal_to_params(WrongPair.tenant, WrongPair.pair_key)
-    )
-)
-REPORTED_WRONG = Verdict(False, 0.0, "this pair was reported as wrong")
-
-
-class CheckUnavailableError(UnavailableError):
-    """The match check or the verifier could not say."""
-
-
-def pair_key(namespace: str, question: str, other: str) -> bytes:
-    """The same for either order, and whatever the letter case or closing punctuation."""
-    return digest(namespace, *sorted([_folded(question), _folded(other)]))
-
-
-def is_repeat(question: str, other: str) -> bool:
-    """Whether two questions are the same text, typed a little differently."""
-    return nearly_exact(unicode_form(question), unicode_form(other))
-
-
-def is_reported(engine: Engine, tenant: str, question: str, other: str) -> Steps[bool]:
-    """Whether this pair was reported as wrong. Its key alone cannot tell `-d` from `-D`."""
-    key = pair_key(engine.backend.namespace, question, other)
-    reports = yield from engine.database.query(_REPORTS, tenant=tenant, pair_key=key)
-    return any(
-        is_repeat(question, first) and is_repeat(other, second)
-        for report in reports
-        for first, second in (report, report[::-1])
-    )
-
-
-def _folded(question: str) -> str:
-    return plain_form(question).lower().rstrip("?!. ")
 
 
 @dataclass(slots=True)
@@ -141,6 +104,7 @@ class Lookup:
     question: str
     vector: Vector | None = None
     result: Result | None = None
+    verdict_key: bytes | None = None  # what the question is remembered under if it passes the check
 
     def by_text(self) -> Steps[Result | None]:
         """Hit without a model if this very text was stored, or once passed as a paraphrase."""
@@ -154,18 +118,26 @@ class Lookup:
         dimensions = engine.matcher.dimensions if self.vector is None else len(self.vector)
         if dimensions is None and not engine.matcher.knows_its_width:
             dimensions = 0  # so only a question that was too long to embed can match
+        self.verdict_key = engine.matcher.verdict_key(partition, question_key, setting)
         rows = yield from engine.database.query(
             _BY_TEXT,
+            namespace=partition.namespace,
             tenant=partition.scope[0],
             question_key=question_key,
-            verdict_key=engine.matcher.verdict_key(partition, question_key, setting),
+            verdict_key=self.verdict_key,
             dimensions=dimensions,
             now=engine.now(),
         )
         if not rows:
             return None
-        exact, *entry = rows[0]
-        return EntryRow(*entry), Reason.EXACT if exact else Reason.KNOWN_PARAPHRASE
+        exact, has_restrictions, *columns = rows[0]
+        entry = EntryRow(*columns)
+        try:
+            if has_restrictions and (yield from self.forbidden(entry.question)):
+                return None
+        except CheckUnavailableError:
+            return None
+        return entry, Reason.EXACT if exact else Reason.KNOWN_PARAPHRASE
 
     def by_vector(self) -> Steps[Result]:
         """Serve the nearest candidate that passes the checks."""
@@ -181,19 +153,19 @@ class Lookup:
                 except CheckUnavailableError:
                     return self.miss(Reason.CHECK_UNAVAILABLE, entry)
                 if verdict.passed:
-                    result = self._serve(entry, Reason.SIMILAR, verdict.reason)
-                    if result.hit:
-                        self._remember(entry, setting)
-                    return result
+                    question_key = self.partition.question_key(self.question)
+                    matcher = self.engine.matcher
+                    self.verdict_key = matcher.verdict_key(self.partition, question_key, setting)
+                    return self._serve(entry, Reason.SIMILAR, verdict.reason)
                 refused[entry.question] = entry, verdict
         covered = self.engine.matcher.covers(self.partition)
         if not refused:
             return self.miss(Reason.NO_MATCH if covered else Reason.LANGUAGE_NOT_COVERED)
         entry, verdict = next(iter(refused.values()))
         reason = Reason.DIFFERENT_QUESTION if covered else Reason.LANGUAGE_NOT_COVERED
-        return self.miss(
-            Reason.REPORTED_WRONG if verdict is REPORTED_WRONG else reason, entry, verdict.reason
-        )
+        if verdict in (REPORTED, REWORDS_A_REPORT):
+            reason = Reason.REPORTED_WRONG
+        return self.miss(reason, entry, verdict.reason)
 
     def candidates(self, threshold: float) -> Steps[list[EntryRow]]:
         assert self.vector is not None
@@ -207,7 +179,7 @@ class Lookup:
     ) -> Steps[Verdict]:
         """Judge one of the candidates. When several are close, each must score higher."""
         check = self.engine.matcher.check
-        count = len({_folded(each.question) for each in candidates})
+        count = len({folded(each.question) for each in candidates})
         cutoff = check.cutoff_among(count, setting.cutoff) if check else setting.cutoff
         verdict = yield from self.verdict(entry.question, entry.similarity, cutoff)
         if setting.cutoff <= verdict.score < cutoff:
@@ -216,7 +188,7 @@ class Lookup:
         return verdict
 
     def verdict(self, other: str, similarity: float, cutoff: float) -> Steps[Verdict]:
-        """Whether another question asks the same, by the checks and by the tenant's reports."""
+        """Whether another question asks the same, by the checks and the tenant's restrictions."""
         engine, partition = self.engine, self.partition
         if partition.differ_only_in_spacing(self.question, other):  # which no embedder can see
             return Verdict(False, 0.0, "the spacing differs, in a program or between quotes")
@@ -235,11 +207,10 @@ class Lookup:
     def forbidden(self, other: str) -> Steps[Verdict | None]:
         """Why the tenant forbids serving the other question's answer, or None if it does not.
 
-        Every hit but an exact repeat must ask this first, however sure it is.
+        Every hit but an exact repeat must ask this first, however sure it is. It raises
+        CheckUnavailableError if the embedder fails while the pair is compared with a report.
         """
-        tenant = self.partition.scope[0]
-        reported = yield from is_reported(self.engine, tenant, self.question, other)
-        return REPORTED_WRONG if reported else None
+        return self.engine.restrictions.refusal(self.partition, self.question, self.vector, other)
 
     def miss(
         self,
@@ -266,6 +237,9 @@ class Lookup:
             return self.miss(Reason.SAMPLED, entry, detail, withheld=(entry, reason))
         engine.count(scope, "hit", reason, 1, entry.tokens, entry.seconds)
         engine.hit_log.usage.note((scope[0], entry.scope_key, entry.id))
+        key = entry.scope_key if reason == Reason.EXACT else self._paraphrase_key(reason)
+        if reason not in (Reason.EXACT, Reason.KNOWN_PARAPHRASE):
+            self._remember(entry, key)
         return Result(
             scope,
             self.question,
@@ -278,9 +252,16 @@ class Lookup:
             metadata=entry.metadata_ or {},
             entry_id=entry.id,
             detail=detail,
+            hit_id=f"{entry.id}-{key[:8].hex()}",  # `askonce.hit_id` in SQL gives the same
         )
 
-    def _remember(self, entry: EntryRow, setting: Setting) -> None:
+    def _paraphrase_key(self, reason: Reason) -> bytes:
+        """A hit that did not pass the check is noted under a key that `by_text` never looks for."""
+        if reason in (Reason.SIMILAR, Reason.KNOWN_PARAPHRASE) and self.verdict_key:
+            return self.verdict_key
+        return digest(reason, self.partition.question_key(self.question).hex())
+
+    def _remember(self, entry: EntryRow, verdict_key: bytes) -> None:
         engine, partition, question = self.engine, self.partition, self.question
         tenant, size = partition.scope[0], ROW_BYTES + len(question)
         engine.hit_log.usage.note((tenant, entry.scope_key, entry.id), hits=0, added_bytes=size)
@@ -289,10 +270,9 @@ class Lookup:
             tenant=tenant,
             scope_key=entry.scope_key,
             id=entry.id,
-            verdict_key=engine.matcher.verdict_key(
-                partition, partition.question_key(question), setting
-            ),
+            verdict_key=verdict_key,
             pair_key=pair_key(partition.namespace, question, entry.question),
             question=question,
             similarity=entry.similarity,
+            is_repeat=is_repeat(question, entry.question),
         )

@@ -12,8 +12,9 @@ from sqlalchemy import Double, func, select
 from askonce.backend.snapshot import SNAPSHOT_PARAMS, Snapshot, snapshot_values
 from askonce.db.models import Entry, Refresh
 from askonce.db.statement import Statement, equal_to_params, param, params_for
+from askonce.errors import CheckUnavailableError
 from askonce.runtime.steps import Steps
-from askonce.semantic.lookup import CheckUnavailableError, Lookup
+from askonce.semantic.lookup import Lookup
 from askonce.semantic.search.nearest import nearest_statement
 from askonce.semantic.search.sketches import sketch
 from askonce.vectors import SKETCH_BITS
