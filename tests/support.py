@@ -58,6 +58,21 @@ def kill(server):
     eventually(lambda: not server.running())
 
 
+def crash_a_backend(server):
+    """Kill one backend of a test's own Postgres, which then recovers without a restart."""
+
+    def accepts_connections():
+        with suppress(psycopg.OperationalError):
+            return execute(server.url, "SELECT 1")
+        return False
+
+    with psycopg.connect(server.url) as victim, psycopg.connect(server.url) as bystander:
+        ended = psutil.Process(bystander.info.backend_pid)  # once the server has noticed the crash
+        os.kill(victim.info.backend_pid, signal.SIGKILL)
+        eventually(lambda: not ended.is_running())
+    eventually(accepts_connections)
+
+
 @contextmanager
 def frozen(server):
     _signal(server, signal.SIGSTOP)

@@ -6,6 +6,9 @@ RETURN askonce.mark_key('large writes', '', NULL);
 CREATE OR REPLACE FUNCTION askonce.source_deletes_key() RETURNS bigint LANGUAGE sql IMMUTABLE
 RETURN askonce.mark_key('source deletes', '', NULL);
 
+CREATE OR REPLACE FUNCTION askonce.server_started() RETURNS timestamptz LANGUAGE sql STABLE
+RETURN greatest(pg_postmaster_start_time(), pg_stat_get_bgwriter_stat_reset_time());
+
 CREATE OR REPLACE FUNCTION askonce.commit_durably() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF current_setting('synchronous_commit') IN ('off', 'local') THEN
@@ -97,7 +100,7 @@ DECLARE
         ARRAY[askonce.mark_key('erased', _namespace, _tenant)], missed, _missed_at);
 BEGIN
     IF refusal IS NULL THEN
-        SET LOCAL synchronous_commit = off;  -- the write that follows waits for the disk
+        PERFORM askonce.commit_durably();  -- the write may only follow after a crash
         PERFORM askonce.lock_scope(_scope_key);
         INSERT INTO askonce.refreshes (tenant, scope_key, namespace, question_key, question, sketch, missed_at)
         VALUES (_tenant, _scope_key, _namespace, _question_key, _question, _sketch, _missed_at);
@@ -165,7 +168,7 @@ BEGIN
             RETURN 'source_outdated';
         END IF;
         -- A DELETE on askonce.sources since the miss may have found no row for one of these.
-        IF known < cardinality(cited) OR any_created_since THEN
+        IF known < cardinality(cited) OR any_created_since OR _missed_at < askonce.server_started() THEN
             refusal := askonce.refusal(ARRAY[askonce.source_deletes_key()], missed, _missed_at);
             IF refusal IS NOT NULL THEN
                 RETURN refusal;
@@ -407,6 +410,8 @@ BEGIN
         RAISE invalid_parameter_value USING
             MESSAGE = 'sync_sources needs a tenant, and one content hash for each source id';
     ELSIF NOT dry_run THEN
+        -- No row may appear behind an open DELETE on askonce.sources, which could have meant it.
+        PERFORM pg_advisory_xact_lock_shared(askonce.source_deletes_key());
         PERFORM askonce.shut_out(namespace, tenant, whole_tenant);
     END IF;
 

@@ -40,6 +40,17 @@ def test_put_is_refused_after_a_purge_since_its_get(open_caches, options, rule):
     assert served(caches) == ALL
 
 
+@pytest.mark.parametrize("options", [{}, {"tiered": False}, {"settings": IN_MEMORY}])
+async def test_a_slow_computation_does_not_overwrite_a_newer_put(url, options):
+    async def compute():
+        await caches.answer.put(ACME, **KEYS["answer"], value=b"new")
+        return b"old"
+
+    async with Caches(url, **options) as caches:
+        assert await caches.answer.get_or_compute(ACME, **KEYS["answer"], compute=compute) == b"old"
+        assert await caches.answer.get(ACME, **KEYS["answer"]) == b"new"
+
+
 async def test_a_batch_is_refused_only_where_it_missed(url):
     prefix = {"corpus_version": 0, "policy_version": "p1"}
     async with Caches(url) as caches:

@@ -9,9 +9,21 @@ import pytest
 from psycopg.conninfo import make_conninfo
 
 from askonce import Reason, SemanticCache, UnavailableError, upgrade
+from askonce.caches import BlockingCaches
 from askonce.embedding import CallableEmbedder
 from askonce.runtime import breaker
-from tests.support import ACME, WORDS, answer, bag_of_words, eventually, frozen, kill
+from tests.caches import entries
+from tests.support import (
+    ACME,
+    WORDS,
+    answer,
+    bag_of_words,
+    crash_a_backend,
+    eventually,
+    execute,
+    frozen,
+    kill,
+)
 
 pytestmark = pytest.mark.one_node
 
@@ -163,6 +175,54 @@ def test_a_miss_from_before_a_crash_is_refused_after_a_later_purge(url, own_serv
         own_server.start()
         cache.invalidate_source("policy")
         assert not cache.put(early, answer())
+
+
+def test_a_refresh_stands_if_postgres_crashes_between_its_steps(open_cache, own_server):
+    def crash_once(question, stored):
+        if not crashed:
+            crashed.append(crash_a_backend(own_server))
+        return True
+
+    crashed = []
+    cache = open_cache(verifier=crash_once, timeout_s=60, **WORDS)
+    cache.warm(ACME, {"a b c d e": answer("old")})
+    cache.invalidate_source("other")  # which waits until all before it is on disk
+    slow = cache.get(ACME, "a b c d e g", refresh=True)
+    refresh = cache.get(ACME, "a b c d e f", refresh=True)
+    assert cache.put(refresh, answer("new"))
+    assert crashed
+    assert not cache.put(slow, answer("old"))
+
+
+def lose_transaction_ids(url):
+    """Use up some ids in a way that a crash forgets, so that they are given out again."""
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("SET synchronous_commit = off")
+        for _ in range(200):
+            connection.execute("SELECT pg_current_xact_id()")
+
+
+def test_a_delete_that_finds_no_row_refuses_a_miss_from_before_a_crash(open_cache, url, own_server):
+    cache = open_cache(**WORDS)
+    lose_transaction_ids(url)
+    early = cache.get(ACME, "early")
+    crash_a_backend(own_server)
+    execute(url, "DELETE FROM askonce.sources WHERE source_id = 'unseen'")
+    assert eventually(lambda: cache.put(cache.get(ACME, "later"), answer("new", ["unseen"])))
+    assert not cache.put(early, answer("old", ["unseen"]))
+
+
+def test_l0_learns_of_a_purge_that_follows_the_crash_of_one_backend(url, own_server, monkeypatch):
+    monkeypatch.setattr("askonce.caches.stores.tiered.COPY_LIFE_S", 600)
+    with BlockingCaches(url) as reader:
+        entries.put(reader, "answer")
+        execute(own_server.url, "CHECKPOINT")
+        lose_transaction_ids(url)
+        assert not entries.get(reader, "retrieval")  # a miss renews the lease
+        crash_a_backend(own_server)
+        with BlockingCaches(url) as writer:
+            assert entries.invalidate(writer, "policy") == 1
+        assert not entries.get(reader, "answer")
 
 
 def test_a_hanging_embedder_is_soon_left_alone_and_tried_again_later(open_cache, caplog):

@@ -55,6 +55,14 @@ def test_a_refresh_stands_against_an_older_answer(
     assert cache.put(unrelated, answer()) and cache.put(elsewhere, answer())  # noqa: PT018
 
 
+def test_a_refresh_that_cannot_be_announced_is_not_stored(cache, url):
+    refresh = cache.get(ACME, QUESTION, refresh=True)
+    with psycopg.connect(url) as eraser:  # as if an erasure rolled back before the write
+        key = "askonce.mark_key('erased', 'default', 'acme')"
+        eraser.execute(f"SELECT pg_advisory_xact_lock({key})")
+        assert not cache.put(refresh, answer("new"))
+
+
 def test_a_refresh_waits_for_an_entry_that_is_locked(cache, url):
     cache.warm(ACME, {QUESTION: answer("old")})
     refresh = cache.get(ACME, REWORDED, refresh=True)
@@ -128,3 +136,13 @@ def test_deleting_a_source_removes_an_answer_that_got_in_as_it_began(cache, url,
         writer.commit()
         deleting.join()
     assert sql("SELECT kind, target FROM askonce.purges") == [("source", "policy")]
+
+
+def test_a_sync_cannot_hide_a_source_from_an_open_delete(cache, url, sql):
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = %s"
+    with ThreadPoolExecutor(1) as thread, psycopg.connect(url) as operator:
+        operator.execute("DELETE FROM askonce.sources WHERE source_id = 'policy'")
+        sync = thread.submit(cache.sync_sources, {"policy": "1"}, tenant="acme")
+        eventually(lambda: sync.done() or sql(waiting, operator.info.dbname) == [(1,)])
+        cache.put(cache.get(ACME, QUESTION), answer("built before the DELETE commits"))
+    assert not cache.get(ACME, QUESTION).hit

@@ -99,7 +99,8 @@ class Operations(Generic[V]):
     ) -> Steps[None]:
         """Check every value, and only then store them.
 
-        A value is refused if it was purged since `snapshot`, or else since a `get` of it missed.
+        A value is refused if it was purged since a `get` of it missed. `get_or_compute` passes the
+        `snapshot` of its own miss, and its one value is also refused if another was stored since.
         """
         if not isinstance(values, Mapping):
             raise ValueError(f"values must map hashes to values, not be a {type(values).__name__}")
@@ -112,7 +113,9 @@ class Operations(Generic[V]):
         groups: dict[WriteConditions, dict[str, bytes]] = {}
         for hash, value in values.items():
             since = self.recent_misses.take((prefix, hash)) if snapshot is None else snapshot
-            conditions = WriteConditions(ttl_s, options.dependencies_of(value), since)
+            conditions = WriteConditions(
+                ttl_s, options.dependencies_of(value), since, yields_to_newer=snapshot is not None
+            )
             groups.setdefault(conditions, {})[hash] = packed[hash]
         if options.personal:
             self._count(prefix, "skipped", Reason.PERSONAL, len(values))

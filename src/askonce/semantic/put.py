@@ -20,7 +20,7 @@ from askonce.semantic.get import NOT_STORABLE, find, finish_misses, lookups_for
 from askonce.semantic.insert import Draft, insert, storable_vector, write
 from askonce.semantic.lookup import Lookup, Miss
 from askonce.semantic.partition import Partition
-from askonce.semantic.refresh import begin_refresh, rule_out_refreshes
+from askonce.semantic.refresh import announce_refresh, outdated_questions, rule_out_refreshes
 from askonce.semantic.sampler import record_sample
 from askonce.semantic.sharing import NOT_SHAREABLE
 from askonce.validation import MAX_QUESTION_BYTES, checked_name
@@ -77,7 +77,9 @@ def _insert_answer(
     lookup = Lookup(engine, miss.partition, result.question, miss.vector)
     outdated = checked_until = None
     if result.reason == Reason.REFRESH:
-        outdated = yield from begin_refresh(lookup, snapshot)
+        if refusal := (yield from announce_refresh(lookup, snapshot)):
+            return refusal
+        outdated = yield from outdated_questions(lookup)
     for _ in range(_TRIES_AMONG_REFRESHES):
         refusal = yield from insert(
             engine,

@@ -1,6 +1,6 @@
 """Making a refresh stand: after it, no older answer to the same question is served or stored.
 
-`put` calls both functions. A refresh is first announced in the database, and from then on
+`put` calls these functions. A refresh is first announced in the database, and from then on
 `askonce.store` refuses every older miss whose question is near. Only then does the refresh look for
 the entries to replace, so none can slip in unseen.
 """
@@ -44,11 +44,10 @@ _NEWER = Statement(
 _NEAREST = nearest_statement(Entry.question_key, Entry.question, limit=_MOST_REPLACED)
 
 
-def begin_refresh(lookup: Lookup, snapshot: Snapshot) -> Steps[list[bytes]]:
-    """Announce a refresh, and return the keys of the stored questions that it would be served."""
-    engine, partition, vector = lookup.engine, lookup.partition, lookup.vector
-    # If this is refused, so is the write that follows.
-    yield from engine.database.query(
+def announce_refresh(lookup: Lookup, snapshot: Snapshot) -> Steps[str | None]:
+    """Refuse older answers to this question from now on. Returns None, or why it could not."""
+    partition = lookup.partition
+    [(refusal,)] = yield from lookup.engine.database.query(
         _ANNOUNCE,
         namespace=partition.namespace,
         question_key=partition.question_key(lookup.question),
@@ -56,6 +55,12 @@ def begin_refresh(lookup: Lookup, snapshot: Snapshot) -> Steps[list[bytes]]:
         **_position(lookup),
         **snapshot_values(snapshot),
     )
+    return None if refusal is None else str(refusal)
+
+
+def outdated_questions(lookup: Lookup) -> Steps[list[bytes]]:
+    """The keys of the stored questions whose answers this question would be served."""
+    engine, partition, vector = lookup.engine, lookup.partition, lookup.vector
     outdated = []
     if seen := (yield from lookup.seen_before()):
         outdated.append(partition.question_key(seen[0].question))

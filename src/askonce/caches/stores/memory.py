@@ -44,6 +44,11 @@ class MemoryStore:
                 for dependency in conditions.dependencies
             ):
                 return "purged_since_miss"
+            now = time.monotonic()
+            if conditions.yields_to_newer and any(
+                self._entries.get((prefix, hash), now) for hash in values
+            ):
+                return "refreshed_since_miss"  # there was no value at the miss
             for hash, data in values.items():
                 stored = StoredValue(data, expires_at, "memory")
                 self._entries.put((prefix, hash), stored, conditions.dependencies)

@@ -10,7 +10,19 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ARRAY, Double, Grouping, LargeBinary, any_, case, func, select, true, update
+from sqlalchemy import (
+    ARRAY,
+    Boolean,
+    Double,
+    Grouping,
+    LargeBinary,
+    any_,
+    case,
+    func,
+    select,
+    true,
+    update,
+)
 from sqlalchemy.dialects.postgresql import insert
 
 from askonce.backend import purges
@@ -73,6 +85,7 @@ class PostgresStore:
                 dependencies=list(map(str, needs)),
                 corpus_ids=[names[0] for rule, names in needs if rule == "corpus"],
                 ttl_s=conditions.ttl_s,
+                yields_to_newer=conditions.yields_to_newer,
                 **snapshot_values(conditions.snapshot),
             )
         except BusyError:
@@ -169,13 +182,18 @@ def _write(table: Any, prefix: list[Any], hash: Any, cache_name: str) -> Stateme
     replace: dict[str, Any] = {name: add.excluded[name] for name in content}
     changed = table.c.value != add.excluded.value
     replace["replaced_at"] = case((changed, func.now()), else_=table.c.replaced_at)
-    upsert = add.on_conflict_do_update(index_elements=[*prefix, hash], set_=replace)
+    _, missed_at = SNAPSHOT_PARAMS
+    gives_way = param("yields_to_newer", Boolean) & (table.c.stored_at > missed_at)
+    upsert = add.on_conflict_do_update(
+        index_elements=[*prefix, hash], set_=replace, where=~gives_way
+    )
     written = upsert.returning(hash.label("hash"), table.c.replaced_at).cte("written").c
     replaced = func.array(
         select(written.hash).where(written.replaced_at == func.now()).scalar_subquery()
     )
     log = func.askonce.log_replaced(param("namespace"), param("tenant"), cache_name, replaced)
-    return Statement(select(gate.c.refusal, log))
+    gave_way = case((~select(written.hash).exists(), "refreshed_since_miss"))
+    return Statement(select(func.coalesce(gate.c.refusal, gave_way), log))
 
 
 def _touch(table: Any, prefix: list[Any], hash: Any) -> Statement:

@@ -20,6 +20,7 @@ class WriteConditions(NamedTuple):
     ttl_s: float | None  # None means for ever
     dependencies: frozenset[Dependency]
     snapshot: Any = None  # from `take_snapshot`. Any purge since then refuses the write
+    yields_to_newer: bool = False  # whether a value that was stored since `snapshot` refuses it too
 
 
 class Store(Protocol):

@@ -68,7 +68,7 @@ def _new_purges_statement() -> Statement:
     # finished. We release each at once, since Postgres has room for only so many locks.
     lock = func.askonce.unfinished_key(purge.c.purged_by)
     finished = and_(func.pg_try_advisory_lock_shared(lock), func.pg_advisory_unlock_shared(lock))
-    server_started = func.date_part("epoch", func.pg_postmaster_start_time())
+    server_started = func.date_part("epoch", func.askonce.server_started())
     query = select(
         *SNAPSHOT_COLUMNS, server_started, purge.c.kind, purge.c.tenant, purge.c.hashes, ~finished
     )
@@ -108,7 +108,7 @@ class PurgeFeed:
         )
         snapshot, database_time, server_started = rows[0][:3]
         with self._lock:
-            # After a restart or a failover, the log cannot say what was purged in between.
+            # After a crash or a failover, the log cannot say what was purged in between.
             too_far_behind = (
                 len(rows) == _MOST_PURGES or started > self.valid_until + _LONGEST_GAP_S
             )
@@ -124,7 +124,8 @@ class PurgeFeed:
                         for hash in hashes:
                             self.history.purge((cache, tenant, hash))
             unfinished = any(row[-1] for row in rows)  # so the next check must list it again
-            self._snapshot = seen if unfinished else snapshot
-            self._server_started = server_started
+            self._snapshot, self._server_started = (
+                (seen, server_seen) if unfinished else (snapshot, server_started)
+            )
             self.valid_until = max(self.valid_until, started + purges.L0_LEASE_S)
         return Snapshot(snapshot, database_time)

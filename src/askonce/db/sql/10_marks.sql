@@ -21,6 +21,12 @@ RETURN askonce.mark_key('large writes', '', NULL);
 CREATE OR REPLACE FUNCTION askonce.source_deletes_key() RETURNS bigint LANGUAGE sql IMMUTABLE
 RETURN askonce.mark_key('source deletes', '', NULL);
 
+-- When the server last started or recovered from a crash. Transaction ids that a crash lost are given
+-- out again, so a snapshot from before then cannot say which transactions came after it. If only one
+-- backend crashes, the postmaster lives on, but the recovery resets the server's statistics.
+CREATE OR REPLACE FUNCTION askonce.server_started() RETURNS timestamptz LANGUAGE sql STABLE
+RETURN greatest(pg_postmaster_start_time(), pg_stat_get_bgwriter_stat_reset_time());
+
 -- Make this transaction's commit wait for the disk, whatever the session asked for.
 CREATE OR REPLACE FUNCTION askonce.commit_durably() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

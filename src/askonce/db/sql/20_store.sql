@@ -16,7 +16,7 @@ DECLARE
         ARRAY[askonce.mark_key('erased', _namespace, _tenant)], missed, _missed_at);
 BEGIN
     IF refusal IS NULL THEN
-        SET LOCAL synchronous_commit = off;  -- the write that follows waits for the disk
+        PERFORM askonce.commit_durably();  -- the write may only follow after a crash
         PERFORM askonce.lock_scope(_scope_key);
         INSERT INTO askonce.refreshes (tenant, scope_key, namespace, question_key, question, sketch, missed_at)
         VALUES (_tenant, _scope_key, _namespace, _question_key, _question, _sketch, _missed_at);
@@ -85,7 +85,7 @@ BEGIN
             RETURN 'source_outdated';
         END IF;
         -- A DELETE on askonce.sources since the miss may have found no row for one of these.
-        IF known < cardinality(cited) OR any_created_since THEN
+        IF known < cardinality(cited) OR any_created_since OR _missed_at < askonce.server_started() THEN
             refusal := askonce.refusal(ARRAY[askonce.source_deletes_key()], missed, _missed_at);
             IF refusal IS NOT NULL THEN
                 RETURN refusal;

@@ -219,6 +219,8 @@ BEGIN
         RAISE invalid_parameter_value USING
             MESSAGE = 'sync_sources needs a tenant, and one content hash for each source id';
     ELSIF NOT dry_run THEN
+        -- No row may appear behind an open DELETE on askonce.sources, which could have meant it.
+        PERFORM pg_advisory_xact_lock_shared(askonce.source_deletes_key());
         PERFORM askonce.shut_out(namespace, tenant, whole_tenant);
     END IF;
 
