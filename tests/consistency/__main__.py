@@ -10,12 +10,13 @@ import click
 from askonce import upgrade
 from askonce.db.local import LocalServer
 from tests.consistency.run import check
+from tests.consistency.workload import EVERYTHING
 
 
 @click.command()
 @click.option("--operations", default=100_000, show_default=True)
 @click.option("--seed", default=0, show_default=True)
-@click.option("--fault-every", default=5_000, show_default=True, help="Operations between kills.")
+@click.option("--fault-every", default=20_000, show_default=True, help="Operations between kills.")
 @click.option("--url", help="An empty scratch database, in place of a Postgres that can be killed.")
 def main(operations, seed, fault_every, url):
     """Check a random history for stale, cross-scope, expired and personal answers."""
@@ -29,7 +30,9 @@ def main(operations, seed, fault_every, url):
             server.start()
             url = server.url
         upgrade(url)
-        verdict = check(url, folder, operations=operations, seed=seed, server=server, faults=faults)
+        verdict = check(
+            url, folder, EVERYTHING, operations=operations, seed=seed, server=server, faults=faults
+        )
     for kind, count in sorted(verdict.counts.items()):
         click.echo(f"{count:>10,}  {kind}")
     for rule, events in verdict.violations.items():

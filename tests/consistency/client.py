@@ -1,175 +1,161 @@
-"""An application that asks questions, edits its documents and purges them, all at random."""
+"""One client of the cache, and the process that runs a few of them.
 
-import json
+The operations are written once, as coroutines. An async client runs them as one task. A blocking
+client runs them on a thread of its own, where nothing that they await ever suspends.
+"""
+
+import asyncio
+import inspect
 import random
 import string
 import threading
 import time
 import traceback
-from functools import partial
+from contextlib import asynccontextmanager
 
 import psycopg
 
-from askonce import Answer, AsyncSemanticCache, SemanticCache, UnavailableError, make_scope
+from askonce import AsyncSemanticCache, SemanticCache, UnavailableError
 from askonce.backend import single_flight
+from askonce.caches import BlockingCaches, Caches
 from askonce.db.errors import BusyError
+from askonce.sharing import SharingCheck
 from tests.consistency.history import Log
-from tests.support import WORDS, Awaited
+from tests.support import WORDS
 
 CLIENTS_PER_PROCESS = 3
-TENANTS = ["acme", "globex", "initech"]
-DOCUMENTS = ["billing", "delivery", "privacy", "returns", "sizes", "warranty"]
-SCOPES = [
-    make_scope(tenant, *rest)
-    for tenant in TENANTS
-    for rest in [("en", "v1"), ("en", "v2"), ("de", "v1")]
-]
-TOPICS = ["red apples", "hiking boots", "oak chairs", "steel drums", "tall easels", "fish forks"]
-WORDINGS = ["may I return these {}", "may I return these {} please", "these {} may I return"]
-EDIT_SHARE = 0.03
 
 
-def create_documents(url):
-    with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute("DROP TABLE IF EXISTS documents")
-        connection.execute(
-            """CREATE TABLE documents AS SELECT tenant, id, 1 AS version
-            FROM unnest(%s::text[]) AS tenant, unnest(%s::text[]) AS id""",
-            [TENANTS, DOCUMENTS],
-        )
-
-
-def serve(url, log_path, seed, slot, done):
+def serve(url, folder, life, seed, slot, done, workload, sabotage):
     """Run one process's clients until it is killed. Odd slots use the async API."""
     single_flight._LEASE_S = 0.5  # or everyone would idle behind each process that is killed
-    options = {"url": url, "timeout_s": 10, **WORDS}
-    cache = Awaited(AsyncSemanticCache(**options)) if slot % 2 else SemanticCache(**options)
-    log = Log(log_path)
-    for number in range(slot * CLIENTS_PER_PROCESS, (slot + 1) * CLIENTS_PER_PROCESS):
-        client = Client(url, cache, log, random.Random(f"{seed} {number}"))
-        threading.Thread(target=client.work, args=(done, number), daemon=True).start()
-    threading.Event().wait()
+    SharingCheck.refusal = lambda *_, **__: None  # it could take a random token for a secret
+    if sabotage:
+        sabotage()
+    kind, log = AsyncClient if slot % 2 else BlockingClient, Log(folder, life)
+    cache, caches = kind.Cache(url=url, timeout_s=10, **WORDS), kind.Caches(url, timeout_s=10)
+    kind.run_all(
+        kind(url, cache, caches, log, random.Random(f"{seed} {life} {n}"), workload).work(done, n)
+        for n in range(slot * CLIENTS_PER_PROCESS, (slot + 1) * CLIENTS_PER_PROCESS)
+    )
+
+
+async def result_of(call):
+    """What a call to either API returned."""
+    return await call if inspect.isawaitable(call) else call
 
 
 class Client:
-    def __init__(self, url, cache, log, rng):
-        self.url, self.cache, self.log, self.rng = url, cache, log, rng
+    def __init__(self, url, cache, caches, log, rng, workload):
+        self.url, self.cache, self.caches = url, cache, caches
+        self.log, self.rng, self.workload = log, rng, workload
         self.database = None  # the application's own connection
 
-    def work(self, done, number):
+    async def work(self, done, number):
         while True:
             try:
                 if self.database is None or self.database.closed:
-                    self.database = psycopg.connect(
-                        self.url, autocommit=True, prepare_threshold=None
+                    self.database = await result_of(
+                        self.Connection.connect(self.url, autocommit=True)
                     )
-                self.edit() if self.rng.random() < EDIT_SHARE else self.ask()
+                await self.pick(self.workload.operations)(self)
                 done[number] += 1
+                await self.sleep(0)  # a hit in L0 would never let another task run
             except BusyError as error:
-                self.log.record("deadlock", message=str(error))
+                self.log.record("violation", rule="deadlock", message=str(error))
             except psycopg.errors.DeadlockDetected:  # the application's to retry, like any other
-                self.log.record("interrupted", how="by a deadlock in the application's transaction")
+                self.log.record("interruption", how="by a deadlock in the application's SQL")
             except (UnavailableError, psycopg.OperationalError):
-                self.log.record("interrupted", how="by an outage")
-                time.sleep(0.1)
+                self.log.record("interruption", how="by an outage")
+                await self.sleep(0.1)
             except Exception:
-                self.log.record("error", message=traceback.format_exc())
-                time.sleep(0.1)
+                self.log.record("violation", rule="error", message=traceback.format_exc())
+                await self.sleep(0.1)
 
-    def ask(self):
-        rng, cache = self.rng, self.cache
-        scope, topic, context = rng.choice(SCOPES), rng.choice(TOPICS), rng.choice([None, "staff"])
-        question = rng.choice(WORDINGS).format(topic)
-        place = {"scope": scope, "context": context, "topic": topic}
-        token = "".join(rng.choices(string.ascii_lowercase, k=16))
-        generate = partial(self.generate, place, token)
-        started = time.monotonic()
-        if rng.random() < 0.7:
-            result = cache.ask(scope, question, generate, context=context)
-            text = result.answer
-        else:
-            result = cache.get(scope, question, context=context)
-            if (text := result.answer) is None:
-                cache.put(result, answer := generate(question))
-                text = answer.text
-        facts = {"place": place, "answer": json.loads(text), "started": started}
-        if result.hit:
-            self.log.record("hit", how=result.reason, **facts)
-        else:
-            self.log.record("miss", how=result.reason, token=token, ended=time.monotonic(), **facts)
+    def pick(self, weights):
+        return self.rng.choices(list(weights), list(weights.values()))[0]
 
-    def generate(self, place, token, _question):
-        rng, current = self.rng, self.versions(place["scope"][0])
-        versions = {id: current[id] for id in rng.sample(DOCUMENTS, rng.choice([0, 1, 1, 1, 2, 3]))}
-        time.sleep(rng.choice([0, 0, 0.001, 0.005, 0.05]))  # room for a purge to overtake it
-        facts = {"personal": rng.random() < 0.05, "ttl_s": rng.choice([0.2, 1, 30])}
-        text = json.dumps({"place": place, "token": token, "versions": versions, **facts})
-        hashed = rng.random() < 0.1
-        sources = {id: str(version) if hashed else None for id, version in versions.items()}
-        return Answer(text, sources=sources, **facts)
+    async def sql(self, query, *parameters):
+        cursor = await result_of(self.database.execute(query, parameters or None))
+        return await result_of(cursor.fetchall()) if cursor.description else None
 
-    def versions(self, tenant):
-        rows = self.database.execute(
-            "SELECT id, version FROM documents WHERE tenant = %s", [tenant]
-        )
-        return dict(rows.fetchall())
+    @asynccontextmanager
+    async def transaction(self):
+        await self.sql("BEGIN")
+        try:
+            yield
+        except Exception:
+            await self.sql("ROLLBACK")
+            raise
+        await self.sql("COMMIT")
 
-    def edit(self):
-        """Give a document a new version, and record when the purge of the old one returned."""
-        scope, document = self.rng.choice(SCOPES), self.rng.choice(DOCUMENTS)
-        [how] = self.rng.choices(list(_PURGES), list(_PURGES.values()))
-        update = partial(
-            self.database.execute,
-            "UPDATE documents SET version = version + 1 WHERE (tenant, id) = (%s, %s) "
-            "RETURNING version",
-            [scope[0], document],
-        )
-        if how in ("in a transaction", "by DELETE"):
-            with self.database.transaction():
-                [version] = update().fetchone()
-                scopes = self.purge(how, scope, document)
-                time.sleep(self.rng.choice([0, 0.02]))
-        else:
-            [version] = update().fetchone()
-            scopes = self.purge(how, scope, document)
-        facts = {"scopes": scopes, "document": document, "version": version}
-        self.log.record("purge", how=how, ended=time.monotonic(), **facts)
+    async def build(self, how, place, targets, *, versions=None, personal=False):
+        """Build an answer from the targets as they are now, as an application does after a miss."""
+        await self.sql("SELECT")  # an application cannot read its documents during an outage
+        token = "".join(self.rng.choices(string.ascii_lowercase, k=12))
+        depends = dict.fromkeys(targets, time.monotonic()) | (versions or {})
+        facts = {"token": token, "place": place, "depends": depends, "personal": personal}
+        self.log.record("answer", how=how, **facts)
+        await self.sleep(self.pick(self.workload.generation_s))  # room for a purge to overtake it
+        return token
 
-    def purge(self, how, scope, document):
-        """Returns the scopes in which the document's older versions must now be gone."""
-        cache, (tenant, _, prompt_version) = self.cache, scope
-        covered = [each for each in SCOPES if each[0] == tenant]
-        match how:
-            case "of a source":
-                cache.invalidate_source(document, tenant=tenant)
-            case "of sources in all tenants":
-                cache.invalidate_sources([self.rng.choice(DOCUMENTS), document])
-            case "in a transaction":
-                cache.invalidate_source(document, tenant=tenant, connection=self.database)
-            case "by DELETE":
-                delete = "DELETE FROM askonce.sources WHERE (tenant, source_id) = (%s, %s)"
-                return covered if self.database.execute(delete, [tenant, document]).rowcount else []
-            case "by sync":
-                hashes = {id: str(version) for id, version in self.versions(tenant).items()}
-                cache.sync_sources(hashes, tenant=tenant)
-            case "of a scope":
-                cache.invalidate_scope(scope)
-                return [scope]
-            case "of a prompt version":
-                cache.invalidate_prompt_version(prompt_version)
-                return [each for each in covered if each[2] == prompt_version]
-            case "by erasing":
-                cache.erase_tenant(tenant)
-        return covered
+    def saw(self, how, place, token, started):
+        self.log.record("hit", how=how, place=place, token=token, started=started)
+
+    def wrote(self, token, ttl_s, depends=None):
+        """Record that a write has returned, whether it stored the answer or not."""
+        facts = {"token": token, "ttl_s": ttl_s, "depends": depends or {}}
+        self.log.record("written", ended=time.monotonic(), **facts)
+
+    def purged(self, how, target, before, grace_s=0):
+        in_force = time.monotonic() + grace_s
+        self.log.record("purge", how=how, target=target, before=before, in_force=in_force)
+
+    async def purge_in_transaction(self, how, target, purge, grace_s=0):
+        """Such a purge also covers the answers that are built while its transaction is open."""
+        async with self.transaction():
+            await result_of(purge())
+            await self.sleep(self.rng.choice([0, 0.02]))
+            before = time.monotonic()
+        self.purged(how, target, before, grace_s)
 
 
-_PURGES = {  # and how often each is chosen
-    "of a source": 8,
-    "of sources in all tenants": 2,
-    "in a transaction": 8,
-    "by DELETE": 6,
-    "by sync": 6,
-    "of a scope": 2,
-    "of a prompt version": 1,
-    "by erasing": 1,
-}
+class BlockingClient(Client):
+    Cache, Caches, Connection = SemanticCache, BlockingCaches, psycopg.Connection
+
+    async def sleep(self, seconds):
+        if seconds:
+            time.sleep(seconds)
+
+    def callback(self, function):
+        """A coroutine function, in the form that this API takes for `generate` and `compute`."""
+        return lambda *arguments: _finish(function(*arguments))
+
+    @staticmethod
+    def run_all(coroutines):
+        for coroutine in coroutines:
+            threading.Thread(target=_finish, args=[coroutine], daemon=True).start()
+        threading.Event().wait()
+
+
+class AsyncClient(Client):
+    Cache, Caches, Connection = AsyncSemanticCache, Caches, psycopg.AsyncConnection
+    sleep = staticmethod(asyncio.sleep)
+
+    def callback(self, function):
+        return function
+
+    @staticmethod
+    def run_all(coroutines):
+        async def main():
+            await asyncio.gather(*coroutines)
+
+        asyncio.run(main())
+
+
+def _finish(coroutine):
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        return stop.value
+    raise AssertionError("a blocking client has no event loop to wait on")

@@ -1,11 +1,18 @@
 """What the clients did, and the rules that it must obey.
 
-An answer describes itself: the place it was built for, and the version of each document that it
-read. Times come from the monotonic clock, which all processes of a machine share.
+Every answer is a random *token*. Its `answer` event gives the *place* that it was built for (a
+scope, context and topic, or a key of the three caches), and what it *depends* on, such as
+`source acme billing`. Each dependency is *as of* a moment, or for a content hash, as of a version.
+
+A `purge` event stands for a purge, a refresh or a replacement. It says that from the time
+`in_force`, no read may begin and return an answer that depends on its `target` as of `before` or
+earlier. Times come from the monotonic clock, which all processes of a machine share.
 """
 
 import bisect
+import itertools
 import json
+import math
 import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -16,15 +23,19 @@ _CLOCK_DRIFT_S = 0.05  # expiry follows the database's wall clock
 class Log:
     """Appends each event in one write, so that a killed process loses none that it recorded."""
 
-    def __init__(self, path):
-        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    def __init__(self, folder, name):
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        self._descriptors = {
+            kind: os.open(folder / f"{name}.{kind}.jsonl", flags)
+            for kind in ("answer", "written", "purge", "hit", "interruption", "violation")
+        }
 
     def record(self, kind, **facts):
-        os.write(self._descriptor, f"{json.dumps({'kind': kind, **facts})}\n".encode())
+        os.write(self._descriptors[kind], f"{json.dumps(facts)}\n".encode())
 
 
-def events_in(folder):
-    for path in sorted(folder.glob("*.jsonl")):
+def events_in(folder, kind):
+    for path in sorted(folder.glob(f"*.{kind}.jsonl")):
         with path.open() as lines:
             yield from (json.loads(line) for line in lines if line.endswith("\n"))
 
@@ -35,57 +46,53 @@ class Verdict:
     violations: dict = field(default_factory=lambda: defaultdict(list))  # events, by broken rule
 
 
-def judge(read_events):
-    """`read_events()` is called twice, since a long history need not fit in memory."""
-    verdict, floors, expiries = Verdict(), _Floors(), {}
-    for event in read_events():
-        verdict.counts[" ".join(filter(None, [event["kind"], event.get("how")]))] += 1
-        if event["kind"] == "purge":
-            floors.add(event)
-        elif event["kind"] == "miss":
-            expiries[event["answer"]["token"]] = event["ended"] + event["answer"]["ttl_s"]
-    floors.settle()
-    for event in read_events():
-        for rule in _broken_rules(event, floors, expiries):
-            verdict.violations[rule].append(event)
+def judge(events):
+    """`events(kind)` gives the events of one kind, since a long history need not fit in memory."""
+    verdict = Verdict()
+
+    def counted(kind):
+        for event in events(kind):
+            verdict.counts[f"{kind} {event['how']}"] += 1
+            yield event
+
+    purges = _Purges(counted("purge"))
+    places, ends = {}, {}  # by token. An end is when the answer must be gone, and by which rule.
+    for answer in counted("answer"):
+        places[answer["token"]] = answer["place"]
+        ends[answer["token"]] = (
+            (-math.inf, "personal") if answer["personal"] else purges.first_to_outdate(answer)
+        )
+    for write in events("written"):
+        if (token := write["token"]) in ends:
+            expiry = write["ended"] + write["ttl_s"] + _CLOCK_DRIFT_S, "expired"
+            ends[token] = min(ends[token], expiry, purges.first_to_outdate(write))
+    for hit in counted("hit"):
+        if places.get(hit["token"]) != hit["place"]:
+            verdict.violations["cross-scope"].append(hit)
+        elif hit["started"] > (end := ends[hit["token"]])[0]:
+            verdict.violations[end[1]].append(hit | {"late_by_s": hit["started"] - end[0]})
+    for event in events("violation"):
+        verdict.violations[event["rule"]].append(event)
+    verdict.counts.update(f"interruption {event['how']}" for event in events("interruption"))
     return verdict
 
 
-def _broken_rules(event, floors, expiries):
-    if event["kind"] in ("deadlock", "error"):
-        yield event["kind"]
-    elif event["kind"] == "miss" and event["answer"]["token"] != event["token"]:
-        yield "someone else's answer on a miss"
-    elif event["kind"] == "hit":
-        answer, started = event["answer"], event["started"]
-        if answer["place"] != event["place"]:
-            yield "cross-scope"
-        if answer["personal"]:
-            yield "personal"
-        if started > expiries.get(answer["token"], started) + _CLOCK_DRIFT_S:
-            yield "expired"
-        scope = event["place"]["scope"]
-        if any(read < floors.at(scope, id, started) for id, read in answer["versions"].items()):
-            yield "stale"
+class _Purges:
+    def __init__(self, events):
+        by_target = defaultdict(list)
+        for purge in events:
+            rule = f"stale {purge['target'].split()[0]}"  # such as "stale source"
+            by_target[purge["target"]].append((purge["before"], (purge["in_force"], rule)))
+        # For each target: every `before` in order, and the earliest end from each of them on.
+        self._by_target = {}
+        for target, purges in by_target.items():
+            befores, ends = zip(*sorted(purges), strict=True)
+            self._by_target[target] = befores, list(itertools.accumulate(ends[::-1], min))[::-1]
 
-
-class _Floors:
-    """The oldest version of a document that a scope may still serve, over time."""
-
-    def __init__(self):
-        self._steps = defaultdict(list)
-
-    def add(self, purge):
-        for scope in purge["scopes"]:
-            self._steps[*scope, purge["document"]].append((purge["ended"], purge["version"]))
-
-    def settle(self):
-        for steps in self._steps.values():
-            steps.sort()
-            for index in range(1, len(steps)):
-                steps[index] = steps[index][0], max(steps[index][1], steps[index - 1][1])
-
-    def at(self, scope, document, time):
-        steps = self._steps[*scope, document]
-        earlier = bisect.bisect_left(steps, (time,))
-        return steps[earlier - 1][1] if earlier else 0
+    def first_to_outdate(self, answer):
+        first = math.inf, ""
+        for target, as_of in answer["depends"].items():
+            befores, ends = self._by_target.get(target, ((), ()))
+            if (index := bisect.bisect_left(befores, as_of)) < len(befores):
+                first = min(first, ends[index])
+        return first

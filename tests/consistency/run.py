@@ -2,65 +2,86 @@
 
 import itertools
 import multiprocessing
-import random
 import time
 from functools import partial
 
 import psycopg
 
-from tests.consistency.client import CLIENTS_PER_PROCESS, create_documents, serve
+from tests.consistency.client import CLIENTS_PER_PROCESS, serve
 from tests.consistency.history import events_in, judge
-from tests.support import kill
+from tests.consistency.semantic import create_pages
+from tests.support import crash_a_backend, kill
 
-PROCESSES = 4
 _STUCK_AFTER_S = 60
 
 
-def check(url, folder, *, operations, seed, server=None, faults=0):
-    """Run at least that many operations, with `faults` spread evenly among them, and judge them.
+class Fleet:
+    """The client processes. Each first calls `sabotage`, with which a test removes a guard."""
 
-    The faults take turns: a process is killed, then `server`. Without a server of our own to
-    kill, every connection to the database is cut instead.
-    """
-    create_documents(url)
-    context, rng = multiprocessing.get_context("forkserver"), random.Random(seed)
-    context.set_forkserver_preload(["tests.consistency.client"])
-    done = context.RawArray("q", PROCESSES * CLIENTS_PER_PROCESS)
-    lives = itertools.count()
+    def __init__(self, url, folder, workload, *, seed, sabotage=None):
+        create_pages(url)
+        self._context = multiprocessing.get_context("forkserver")
+        self._context.set_forkserver_preload(["tests.consistency.workload"])
+        self._done = self._context.RawArray("q", workload.processes * CLIENTS_PER_PROCESS)
+        self._folder, self._lives = folder, itertools.count()
+        self._serve = partial(
+            serve, url, folder, seed=seed, done=self._done, workload=workload, sabotage=sabotage
+        )
+        self._processes = [self._start(slot) for slot in range(workload.processes)]
 
-    def start(slot):
-        life = next(lives)
-        arguments = url, folder / f"{life}.jsonl", f"{seed} {life}", slot, done
-        (process := context.Process(target=serve, args=arguments, daemon=True)).start()
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._processes:
+            process.kill()
+        for process in self._processes:
+            process.join()
+
+    def wait_for(self, operations):
+        """Return once the clients have finished that many operations in all."""
+        seen, seen_at = 0, time.monotonic()
+        while (now_done := sum(self._done)) < operations:
+            if now_done > seen:
+                seen, seen_at = now_done, time.monotonic()
+            assert time.monotonic() - seen_at < _STUCK_AFTER_S, "the clients have stopped"
+            time.sleep(0.02)
+        return now_done
+
+    def restart(self, slot):
+        self._processes[slot].kill()
+        self._processes[slot] = self._start(slot)
+
+    def verdict(self):
+        return judge(partial(events_in, self._folder))
+
+    def _start(self, slot):
+        options = {"life": next(self._lives), "slot": slot}
+        (process := self._context.Process(target=self._serve, kwargs=options, daemon=True)).start()
         return process
 
-    processes = [start(slot) for slot in range(PROCESSES)]
-    try:
+
+def check(url, folder, workload, *, operations, seed, server=None, faults=0):
+    """Run at least that many operations, with `faults` spread evenly among them, and judge them.
+
+    The faults take turns: a client process is killed, then all of `server`, then another client
+    process, then one backend of `server`. Without a server of our own, connections are cut instead.
+    """
+    slots = itertools.cycle(range(workload.processes))
+    with Fleet(url, folder, workload, seed=seed) as fleet:
         for fault in range(faults):
-            _wait_for(done, operations * (fault + 1) / (faults + 1))
+            fleet.wait_for(operations * (fault + 1) / (faults + 1))
             if fault % 2 == 0:
-                processes[slot := rng.randrange(PROCESSES)].kill()
-                processes[slot] = start(slot)
-            elif server:
+                fleet.restart(next(slots))
+            elif not server:
+                _cut_connections(url)
+            elif fault % 4 == 1:
                 kill(server)
                 server.start()
             else:
-                _cut_connections(url)
-        _wait_for(done, operations)
-    finally:
-        for process in processes:
-            process.kill()
-            process.join()
-    return judge(partial(events_in, folder))
-
-
-def _wait_for(done, operations):
-    seen, seen_at = 0, time.monotonic()
-    while (now_done := sum(done)) < operations:
-        if now_done > seen:
-            seen, seen_at = now_done, time.monotonic()
-        assert time.monotonic() - seen_at < _STUCK_AFTER_S, "the clients have stopped"
-        time.sleep(0.02)
+                crash_a_backend(server)
+        fleet.wait_for(operations)
+    return fleet.verdict()
 
 
 def _cut_connections(url):
