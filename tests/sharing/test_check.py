@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from askonce import Reason
+from askonce.matching import model as large_model
 from askonce.sharing import SharingCheck
 from askonce.sharing.small_model import MOST_ECHOES
 
@@ -116,3 +117,36 @@ def test_any_text_gets_a_decision_that_a_ttl_can_only_relax(question, more):
     check, answer = SharingCheck(model=False), question[::2] + more + question
     if check.refusal(question, answer, has_ttl=False) is None:
         assert check.refusal(question, answer, has_ttl=True) is None
+
+
+@pytest.fixture
+def large_model_runs(monkeypatch):
+    """The texts that the real large model is given."""
+    runs, real = [], large_model.sharing_probabilities
+    monkeypatch.setattr(
+        large_model, "sharing_probabilities", lambda *texts: runs.append(texts) or real(*texts)
+    )
+    return runs
+
+
+def test_plain_cases_do_not_pay_for_the_large_model(large_model_runs):
+    check = SharingCheck(model=True)
+    assert not check.refusal("How do I mute a channel?", "Tap the bell icon.", has_ttl=False)
+    assert check.refusal("Hi, I'm Gareth. Can I pay later?", "Hi Gareth! Yes.", has_ttl=False)
+    assert large_model_runs == []
+
+
+def test_the_large_model_catches_what_the_small_one_only_doubts(large_model_runs):
+    question, answer = "Hány óra van most?", "Most negyed öt van."
+    assert SharingCheck(model=False).refusal(question, answer, has_ttl=False) is None
+    assert large_model_runs == []
+    assert (
+        SharingCheck(model=True).refusal(question, answer, has_ttl=False) is Reason.TIME_SENSITIVE
+    )
+
+
+def test_the_large_model_reads_only_short_excerpts_of_long_texts(large_model_runs):
+    question = f"Wann ist heute geöffnet? {'Das steht leider nirgends. ' * 500}"
+    SharingCheck(model=True).refusal(question, "Heute bis 18 Uhr. " * 500, has_ttl=False)
+    assert 1 <= len(large_model_runs) <= 2
+    assert all(len(excerpt) < 500 for texts in large_model_runs for excerpt in texts)

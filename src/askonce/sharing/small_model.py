@@ -14,7 +14,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from askonce.sharing.echoes import Echo, find_echoes
+from askonce.sharing.echoes import find_echoes
 from askonce.sharing.words import Text, Token, describe
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
@@ -27,38 +27,65 @@ WEIGHT_STEP = 1 / 24
 # A request stands at the start or the end of a message, and an answer gives its value early.
 QUESTION_END_TOKENS = 30
 ANSWER_OPENING_TOKENS = 40
+_EXCERPT_TOKENS = 40
 _LONGEST_NGRAM = 5
+# Added to an echo's log odds. A doubtful echo is a leak more often than a doubtful text is.
+_ECHO_MARGIN = 0.75
 MOST_ECHOES = 5000
 """An answer with more echoes than this rewrites a long document. It is refused unread."""
 
 
 @dataclass(frozen=True, slots=True)
-class Scores:
-    """Log odds that an answer must not be shared: for each of `KINDS`, and for its worst echo."""
+class Suspicion:
+    """One of `KINDS`, its log odds, and the parts of the question and answer that show it."""
 
-    kinds: dict[str, float]
-    echo: Echo | None
-    echo_log_odds: float
+    kind: str
+    log_odds: float
+    excerpts: tuple[str, str]
 
 
-def score(question: Text, answer: Text) -> Scores:
+def suspicions(question: str, answer: str, other_text: str) -> list[Suspicion]:
+    """One for each of `KINDS`, and one for the worst echo in the answer or the other text."""
+    asked, answered = Text(question), Text(answer)
     text_weights, _ = load_weights()
-    slots, values = text_features(question, answer)
-    kinds = dict(zip(KINDS, (values @ text_weights[slots] * WEIGHT_STEP).tolist(), strict=True))
-    return Scores(kinds, *worst_echo(question, answer))
+    slots, values = text_features(asked, answered)
+    scores = (values @ text_weights[slots] * WEIGHT_STEP).tolist()
+    excerpts = _ends(asked), answered.between(0, ANSWER_OPENING_TOKENS)
+    found = [Suspicion(kind, score, excerpts) for kind, score in zip(KINDS, scores, strict=True)]
+    texts = [answered, Text(other_text)] if other_text else [answered]
+    echoes = [echo for text in texts if (echo := _worst_echo(asked, text))]
+    return found + sorted(echoes, key=lambda echo: echo.log_odds)[-1:]
 
 
-def worst_echo(question: Text, answer: Text) -> tuple[Echo | None, float]:
-    """The echo that is most likely to be the asker's own, and its log odds."""
+def _worst_echo(question: Text, answer: Text) -> Suspicion | None:
+    """The echo that is most likely to be the asker's own, with the text around it."""
     _, weights = load_weights()
     worst, highest = None, -np.inf
     for count, echo in enumerate(find_echoes(question, answer)):
         if count == MOST_ECHOES:
-            return echo, np.inf
+            highest = np.inf
+            break
         log_odds = float(weights[hashed(echo.form + echo.wording, ECHO_SLOTS)].sum()) * WEIGHT_STEP
         if log_odds > highest:
             worst, highest = echo, log_odds
-    return worst, highest
+    if worst is None:
+        return None
+    excerpts = _around(question, worst.in_question), _around(answer, worst.in_answer)
+    return Suspicion("personal", highest + _ECHO_MARGIN, excerpts)
+
+
+def _ends(question: Text) -> str:
+    length = len(question.spellings)
+    if length <= 2 * QUESTION_END_TOKENS:
+        return question.between(0, length)
+    end = question.between(length - QUESTION_END_TOKENS, length)
+    return f"{question.between(0, QUESTION_END_TOKENS)} {end}"
+
+
+def _around(text: Text, place: int) -> str:
+    """A short text is returned whole, so that one run of the large model serves every suspicion."""
+    start = max(min(place - _EXCERPT_TOKENS // 2, len(text.spellings) - _EXCERPT_TOKENS), 0)
+    return text.between(start, start + _EXCERPT_TOKENS)
 
 
 @cache
