@@ -41,8 +41,9 @@ class Sharing:
             if not self._loaded and not all(answer.personal for _, answer in answers):
                 yield from self.load()
             for start in range(0, len(answers), _AT_ONCE):
-                check = partial(self._refusals, answers[start : start + _AT_ONCE])
-                request = Compute(check, self._timeout_s, urgent=True)
+                batch = answers[start : start + _AT_ONCE]
+                check = partial(self._refusals, batch)
+                request = Compute(check, self._timeout_s * len(batch), urgent=True)
                 found += yield from self._breaker.call(request, list)
         except UnavailableError as error:
             found += [Reason.of_failure(error, Reason.CHECK_UNAVAILABLE)] * (
