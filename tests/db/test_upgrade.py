@@ -69,6 +69,7 @@ def test_entries_reports_settings_and_hashes_hold_and_can_be_purged(open_cache):
     cache = open_cache(**WORDS)
     assert_entries_are_served(cache)
     assert cache.get(SCOPE, "a b c d e wrong").reason == "reported_wrong"
+    assert cache.get(SCOPE, "hi a b c d e wrong").reason == "reported_wrong"
     assert cache.get(("words", "en", "v2"), "r s z").answer == "loosely"
     assert not cache.store(SCOPE, "q", [1], "a", {"synced": "0"})
     assert cache.sync_sources({"policy": "1", "synced": "2"}, tenant="words") == 1
@@ -153,6 +154,7 @@ def test_a_role_keeps_its_rights_on_the_new_tables(at_0001):
     upgrade(at_0001)
     with SemanticCache(url=make_conninfo(at_0001, user=role, password="pw"), **WORDS) as cache:
         assert cache.put(cache.get(ACME, "q", refresh=True), answer())
+        cache.set_distinct_terms("acme", ["Pro"])
         cache.sweep()
 
 

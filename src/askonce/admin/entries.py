@@ -89,9 +89,9 @@ def describe_hit(connection: Connection, selection: Selection, hit_id: str) -> R
     if not (entry := describe_entry(connection, selection, id := int(parsed[1]))):
         return None
     of_entry = (LIVE.tenant == entry["tenant"]) & (LIVE.id == id)
-    repeat = select(LIVE.question).where(of_entry, hit_id == _REPEAT_ID)
+    repeat = select(LIVE.question).where(of_entry, literal(hit_id) == _REPEAT_ID)
     paraphrase = select(Paraphrase.question).where(of_entry, _SERVED_BY_ENTRY)
-    asked = connection.scalar(repeat.union_all(paraphrase.where(hit_id == _PARAPHRASE_ID)))
+    asked = connection.scalar(repeat.union_all(paraphrase.where(literal(hit_id) == _PARAPHRASE_ID)))
     return None if asked is None else entry | {"asked": asked}
 
 

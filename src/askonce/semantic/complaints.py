@@ -5,7 +5,7 @@ call too. The package `restrictions` then keeps such pairs of questions from mat
 """
 
 from collections.abc import Iterable
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
 from sqlalchemy import Text, Uuid
 
@@ -73,7 +73,6 @@ def report_wrong(
 
 def _report_by_id(engine: Engine, tenant: str, hit_id: str) -> Steps[Outcome]:
     values = {"namespace": engine.backend.namespace, "tenant": tenant, "hit_id": hit_id}
-    outcome: Outcome | None
     [(outcome,)] = yield from engine.database.query_patiently(_REPORT_BY_ID, **values)
     if outcome is None:
         # A hit's wording is written in the background, by this process or by another.
@@ -85,7 +84,7 @@ def _report_by_id(engine: Engine, tenant: str, hit_id: str) -> Steps[Outcome]:
             f"the tenant {tenant!r} has no hit with the id {hit_id!r}. "
             "An id lasts until its entry expires, or is purged, replaced or evicted"
         )
-    return outcome
+    return cast(Outcome, outcome)
 
 
 def set_distinct_terms(engine: Engine, tenant: str, terms: Iterable[str]) -> Steps[None]:

@@ -1,4 +1,4 @@
--- Reports of wrong hits, and distinct terms. semantic/feedback.py calls these, and so can operators.
+-- Reports of wrong hits, and distinct terms. semantic/complaints.py calls these, and so can operators.
 
 -- Writers of a tenant's reports and terms take turns, and never overlap with its erasure.
 CREATE OR REPLACE FUNCTION askonce.lock_restrictions(namespace text, tenant text)
@@ -33,7 +33,7 @@ BEGIN
     END IF;
 END $$;
 
--- The id of a hit, as `Lookup._serve` writes it. The key is the paraphrase's verdict key, or the
+-- The id of a hit, as semantic/lookup.py writes it. The key is the paraphrase's verdict key, or the
 -- entry's scope key for an exact repeat.
 CREATE OR REPLACE FUNCTION askonce.hit_id(entry_id bigint, key uuid) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN entry_id::text || '-' || encode(substr(uuid_send(key), 1, 8), 'hex');

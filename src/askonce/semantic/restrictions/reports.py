@@ -106,4 +106,6 @@ class Reports:
             shared_words[numbers] += 1
             weight_of_text += weight
         share_of_words = shared_words / np.array(self._word_counts)
-        return np.sqrt(shared_weight / (weight_of_text or 1) * share_of_words)
+        share_of_weight = shared_weight / (weight_of_text or 1)
+        overlaps: NDArray[np.float64] = np.sqrt(share_of_weight * share_of_words)
+        return overlaps
