@@ -347,6 +347,53 @@ END $$;
 COMMENT ON FUNCTION askonce.purge_scope IS
     'Remove the entries that match every part given. A whole tenant or namespace also loses its retrievals and answers.';
 
+CREATE OR REPLACE FUNCTION askonce.purge_entry(
+    namespace text, tenant text, entry_id bigint, dry_run boolean DEFAULT false
+) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    found_entry record;
+    ids bigint[];
+    gone record;
+    removed bigint := 0;
+BEGIN
+    SELECT entry.scope_key, entry.language, entry.prompt_version INTO found_entry
+    FROM askonce.entries AS entry
+    WHERE entry.tenant = tenant AND entry.id = entry_id AND entry.namespace = namespace;
+    IF NOT FOUND THEN
+        RETURN 0;
+    ELSIF NOT dry_run THEN
+        PERFORM askonce.mark(namespace, tenant, ARRAY[
+            askonce.scope_mark_key(namespace, tenant, found_entry.language, found_entry.prompt_version)]);
+    END IF;
+    -- The other entries of its learned group give the same answer, and would serve its question.
+    ids := entry_id || ARRAY(
+        SELECT other.id FROM askonce.examples AS own JOIN askonce.examples AS other
+            ON (other.tenant, other.scope_key, other.group_id) = (own.tenant, own.scope_key, own.group_id)
+        WHERE own.tenant = tenant AND own.scope_key = found_entry.scope_key AND own.id = entry_id);
+    IF dry_run THEN
+        SELECT count(*) INTO removed FROM askonce.entries AS entry
+        WHERE entry.tenant = tenant AND entry.scope_key = found_entry.scope_key AND entry.id = ANY (ids);
+        RETURN removed;
+    END IF;
+    PERFORM askonce.own_deletes(true);
+    FOR gone IN
+        DELETE FROM askonce.entries AS entry
+        WHERE entry.tenant = tenant AND entry.scope_key = found_entry.scope_key AND entry.id = ANY (ids)
+        RETURNING entry.id, entry.question_key
+    LOOP
+        -- An import knows an entry by its question's key, since it gets a new id each time.
+        removed := removed
+            + askonce.log_purge(namespace, tenant, 'entry', gone.id || ' / ' || gone.question_key, 1);
+    END LOOP;
+    DELETE FROM askonce.examples AS example
+    WHERE example.tenant = tenant AND example.scope_key = found_entry.scope_key AND example.id = entry_id;
+    PERFORM askonce.own_deletes(false);
+    RETURN removed;
+END $$;
+
+COMMENT ON FUNCTION askonce.purge_entry IS 'Remove one entry, and the others of its learned group.';
+
 CREATE OR REPLACE FUNCTION askonce.erase_tenant(namespace text, tenant text, dry_run boolean DEFAULT false)
 RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
@@ -669,3 +716,121 @@ FROM (
     UNION ALL SELECT namespace, tenant, 'retrieval', expires_at, size FROM askonce.retrievals
     UNION ALL SELECT namespace, tenant, 'answer', expires_at, size FROM askonce.answers
 ) AS stored GROUP BY namespace, tenant, cache;
+
+CREATE OR REPLACE FUNCTION askonce.next_version(_tenant text, _scope_key uuid)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    latest bigint;
+BEGIN
+    SELECT max(version) INTO latest FROM askonce.examples
+    WHERE tenant = _tenant AND scope_key = _scope_key;
+    RETURN greatest(latest + 1, (date_part('epoch', clock_timestamp()) * 1e6)::bigint * 1024);
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.add_examples(_tenant text, _scope_key uuid, ids bigint[])
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    first_version bigint := askonce.next_version(_tenant, _scope_key);
+    added bigint;
+BEGIN
+    INSERT INTO askonce.examples (
+        tenant, scope_key, id, version, group_id, used_at, expires_at, size, namespace, language,
+        prompt_version, question_key, question, sources, ttl_s, answer_hash, sketch, embedding)
+    SELECT tenant, scope_key, id, first_version + array_position(ids, id), id, now(),
+        greatest(expires_at, now() + interval '1 day'),
+        600 + octet_length(question) + pg_column_size(sources) + 4 * dimensions, namespace, language,
+        prompt_version, question_key, question, sources, ttl_s, hashtextextended(answer, 0), sketch,
+        embedding
+    FROM askonce.entries WHERE tenant = _tenant AND scope_key = _scope_key AND id = ANY (ids)
+    FOR KEY SHARE SKIP LOCKED
+    ON CONFLICT DO NOTHING;
+    GET DIAGNOSTICS added = ROW_COUNT;
+    RETURN added;
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.adopt_entries(_tenant text, _scope_key uuid, after bigint, most bigint)
+RETURNS bigint[] LANGUAGE plpgsql SET lock_timeout = '500ms' AS $$
+DECLARE
+    newest bigint;
+    warmed bigint[];
+    oldest bigint;
+BEGIN
+    SELECT max(id), array_agg(id) FILTER (WHERE seconds = 0) INTO newest, warmed FROM (
+        SELECT id, seconds FROM askonce.entries
+        WHERE tenant = _tenant AND scope_key = _scope_key AND id > after
+        ORDER BY id DESC LIMIT most) AS newer;
+    IF warmed IS NOT NULL THEN
+        warmed := ARRAY(SELECT unnest(warmed) EXCEPT SELECT id FROM askonce.examples
+            WHERE tenant = _tenant AND scope_key = _scope_key AND id > after);
+    END IF;
+    IF warmed <> '{}' THEN
+        SET LOCAL synchronous_commit = off;
+        PERFORM askonce.lock_scope(_scope_key);
+        PERFORM askonce.add_examples(_tenant, _scope_key, warmed);
+    END IF;
+    SELECT min(id) INTO oldest FROM askonce.examples WHERE tenant = _tenant AND scope_key = _scope_key;
+    RETURN ARRAY[coalesce(newest, after), oldest];
+END $$;
+
+CREATE OR REPLACE FUNCTION askonce.learn(
+    _tenant text, _scope_key uuid, _id bigint, _missed_at double precision,
+    joined bigint,  -- a member of the group that it joins
+    merged bigint,  -- a member of another group that turned out to be the same one
+    _expected_group bigint, first_id_to_keep bigint,
+    _features double precision[], _score double precision, _requests double precision,
+    _first_vote boolean, _agreed bigint, _differed bigint, _control boolean,
+    _risk_limit double precision, _false_differ double precision, _false_agree double precision
+) RETURNS void LANGUAGE plpgsql SET lock_timeout = '500ms' AS $$
+DECLARE
+    own_group bigint;
+    other_group bigint;
+    first_version bigint;
+    moved bigint[];
+BEGIN
+    SET LOCAL synchronous_commit = off;
+    PERFORM askonce.lock_scope(_scope_key);
+    -- An answer from before a refresh could bring the replaced answer back into its group.
+    PERFORM FROM askonce.refreshes
+    WHERE tenant = _tenant AND scope_key = _scope_key AND missed_at > to_timestamp(_missed_at);
+    IF FOUND OR askonce.add_examples(_tenant, _scope_key, ARRAY[_id]) = 0 THEN
+        RETURN;
+    END IF;
+
+    SELECT min(group_id) FILTER (WHERE id = joined), min(group_id) FILTER (WHERE id = merged)
+    INTO own_group, other_group FROM askonce.examples
+    WHERE tenant = _tenant AND scope_key = _scope_key AND id IN (joined, merged);
+    UPDATE askonce.examples SET group_id = coalesce(own_group, id), expected_group = _expected_group,
+        expires_at = CASE WHEN _features IS NULL AND own_group IS NULL THEN expires_at
+            ELSE greatest(expires_at, now() + interval '30 days') END,
+        features = _features, score = _score, requests = _requests, first_vote = _first_vote,
+        agreed = _agreed, differed = _differed, control = _control, risk_limit = _risk_limit,
+        false_differ = _false_differ, false_agree = _false_agree
+    WHERE tenant = _tenant AND scope_key = _scope_key AND id = _id;
+
+    IF own_group <> other_group THEN  -- the older group keeps its id
+        first_version := askonce.next_version(_tenant, _scope_key);
+        moved := ARRAY(SELECT id FROM askonce.examples WHERE tenant = _tenant
+            AND scope_key = _scope_key AND group_id = greatest(own_group, other_group));
+        UPDATE askonce.examples
+        SET group_id = least(own_group, other_group), version = first_version + array_position(moved, id)
+        WHERE tenant = _tenant AND scope_key = _scope_key AND id = ANY (moved);
+    END IF;
+    IF first_id_to_keep > 0 THEN
+        DELETE FROM askonce.examples
+        WHERE tenant = _tenant AND scope_key = _scope_key AND id < first_id_to_keep;
+    END IF;
+END $$;
+
+CREATE OR REPLACE VIEW askonce.learning AS
+SELECT namespace, tenant, language, prompt_version, scope_key, count(*) AS examples,
+    count(DISTINCT group_id) AS groups, count(features) AS observations,
+    count(*) FILTER (WHERE requests > 1) AS audits,
+    count(*) FILTER (WHERE requests > 1 AND differed >= agreed) AS audits_disagreed,
+    (array_agg(risk_limit ORDER BY id DESC) FILTER (WHERE risk_limit IS NOT NULL))[1] AS risk_limit,
+    (array_agg(false_differ ORDER BY id DESC) FILTER (WHERE risk_limit IS NOT NULL))[1] AS false_differ,
+    (array_agg(false_agree ORDER BY id DESC) FILTER (WHERE risk_limit IS NOT NULL))[1] AS false_agree,
+    max(used_at) AS learned_at
+FROM askonce.examples GROUP BY namespace, tenant, language, prompt_version, scope_key;
+
+COMMENT ON VIEW askonce.learning IS
+    'By scope and context: what has been learned, the highest risk now served, and the comparator''s error rates.';

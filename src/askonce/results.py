@@ -77,6 +77,7 @@ class Reason(StrEnum):
     EXACT = "exact"
     SIMILAR = "similar"
     KNOWN_PARAPHRASE = "known_paraphrase"
+    LEARNED = "learned"
 
     NO_MATCH = "no_match"
     DIFFERENT_QUESTION = "different_question"
@@ -90,6 +91,8 @@ class Reason(StrEnum):
     TIME_SENSITIVE = "time_sensitive"
     REFRESH = "refresh"
     SAMPLED = "sampled"
+    NOT_SURE = "not_sure"
+    AUDITED = "audited"
     DATABASE_UNAVAILABLE = "database_unavailable"
     EMBEDDER_UNAVAILABLE = "embedder_unavailable"
     CHECK_UNAVAILABLE = "check_unavailable"

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Double, cast, func, select
 from askonce.admin import stats
 from askonce.admin.connection import Record, Selection, records
 from askonce.admin.entries import find_entries
-from askonce.admin.views import NEAR_MISSES
+from askonce.admin.views import LEARNING, NEAR_MISSES
 from askonce.db.models import Counter, Purge
 from askonce.html import Axis, bar_chart, line_chart, render
 
@@ -27,6 +27,7 @@ def render_report(connection: Connection, selection: Selection, days: int) -> st
         .where(selection.of(NEAR_MISSES), NEAR_MISSES.stored_at > since)
         .order_by(NEAR_MISSES.similarity.desc())
     )
+    learned = select(*LEARNING).where(selection.of(LEARNING)).order_by(LEARNING.examples.desc())
     purges = select(Purge).where(Purge.namespace == selection.namespace, Purge.purged_at > since)
     if selection.tenant:  # A purge that names no tenant covered all of them.
         purges = purges.where((Purge.tenant == selection.tenant) | Purge.tenant.is_(None))
@@ -47,6 +48,8 @@ def render_report(connection: Connection, selection: Selection, days: int) -> st
         tokens_saved=_savings_chart(history, "tokens", time),
         seconds_saved=_savings_chart(history, "seconds", time),
         wrong_hits=_wrong_hit_chart(history, time),
+        learning=_learning_chart(history, time),
+        learned_scopes=records(connection, learned.limit(_ROWS)),
         top_questions=[entry for entry in most_hit if entry["hits"]],
         near_misses=records(connection, near_misses.limit(_ROWS)),
         purges=records(connection, purges.order_by(Purge.purged_at.desc()).limit(_ROWS)),
@@ -60,6 +63,8 @@ def _history(connection: Connection, selection: Selection, days: int) -> list[Re
     hits = cast(stats.total(Counter.calls, Counter.outcome == "hit"), Double)
     lookups = stats.total(Counter.calls, Counter.outcome.in_(["hit", "miss"]))
 
+    learned = stats.total(Counter.calls, Counter.outcome == "hit", Counter.reason == "learned")
+
     def so_far(each_period: ColumnElement[Any]) -> ColumnElement[float]:
         return cast(func.sum(each_period).over(order_by=at), Double)
 
@@ -67,6 +72,7 @@ def _history(connection: Connection, selection: Selection, days: int) -> list[Re
         at.label("at"),
         Counter.cache,
         (hits / func.nullif(lookups, 0, type_=Double)).label("hit_rate"),
+        (cast(learned, Double) / func.nullif(lookups, 0, type_=Double)).label("learned_rate"),
         so_far(func.sum(Counter.tokens_saved)).label("tokens"),
         so_far(func.sum(Counter.seconds_saved)).label("seconds"),
         *stats.wrong_hit_columns(so_far(stats.SAMPLES), so_far(stats.DISAGREED)),
@@ -88,6 +94,16 @@ def _hit_rate_chart(history: list[Record], time: Axis) -> Markup:
         if row["hit_rate"] is not None:
             series[row["cache"]].append((row["at"], row["hit_rate"]))
     return line_chart(series, x=time, y=Axis("Hits", "{:.0%}".format, [0, 0.25, 0.5, 0.75, 1]))
+
+
+def _learning_chart(history: list[Record], time: Axis) -> Markup:
+    rows = [row for row in history if row["cache"] == "semantic" and row["hit_rate"] is not None]
+    series = {
+        "all hits": [(row["at"], row["hit_rate"]) for row in rows],
+        "repeats alone": [(row["at"], row["hit_rate"] - row["learned_rate"]) for row in rows],
+        "wrong share so far": [(row["at"], row["estimate"]) for row in rows if row["samples"]],
+    }
+    return line_chart(series, x=time, y=Axis("Share", "{:.0%}".format, [0, 0.25, 0.5, 0.75, 1]))
 
 
 def _miss_reason_chart(outcomes: list[Record]) -> Markup:

@@ -17,6 +17,9 @@ LIVE_ENTRIES = _columns(
     "language prompt_version id question answer sources metadata hits tokens seconds size "
     "stored_at used_at expires_at embedder dimensions context_hash scope_key",
 )
+LEARNING = _columns(
+    "learning", "language prompt_version examples groups audits audits_disagreed risk_limit"
+)
 NEAR_MISSES = _columns(
     "near_misses", "stored_at question nearest_question similarity reason same_answer"
 )

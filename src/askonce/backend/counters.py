@@ -31,7 +31,7 @@ from askonce.runtime.steps import Steps
 from askonce.runtime.threads import reset_now_and_after_fork
 from askonce.scope import Scope
 
-Outcome: TypeAlias = Literal["hit", "miss", "stored", "skipped", "sample"]
+Outcome: TypeAlias = Literal["hit", "miss", "stored", "skipped", "sample", "compared"]
 _Key: TypeAlias = tuple[str, Scope, Outcome, str]
 
 _BATCH_COLUMNS: dict[str, Any] = {

@@ -33,6 +33,8 @@ from askonce.runtime.steps import Steps
 BATCH = 1_000
 SIMILARITY_TIER = "similarity"
 """Names the budget of the three caches' rows in `entries`. Other budgets go by their cache."""
+EXAMPLES = "examples"
+"""Names the budget of what a cache with a wrong-hit budget has learned."""
 
 _FILL_AFTER_EVICTION = 0.9  # evicting a little extra means that it is needed less often
 _MEASURE_EVERY_S = 300
@@ -93,6 +95,7 @@ def _delete_batch(model: Any, condition: ColumnElement[bool]) -> Statement:
 
 _EXPIRED = [Removal(model, model.expires_at <= func.now()) for model in models.CACHES.values()]
 _OLD_RECORDS = [
+    Removal(models.Example, models.Example.expires_at <= func.now()),
     Removal(models.Sample, _older_than(models.Sample.sampled_at, days=30)),
     Removal(models.Counter, _older_than(models.Counter.hour, days=90)),
 ]
@@ -149,7 +152,7 @@ class Budget:
         self.written = 0  # the bytes that this process has written since it last measured the size
         self._database = database
         self._cache = cache
-        model: Any = models.CACHES.get(cache, models.Entry)
+        model: Any = models.Example if cache == EXAMPLES else models.CACHES.get(cache, models.Entry)
         self._table = model.__table__.fullname
         self._namespace = namespace
         self._max_bytes = max_bytes
@@ -199,7 +202,7 @@ class Budget:
                 self._beyond_share, tenant=tenant, namespace=namespace, share=share
             )
             evicted += yield from _discard(database, self._table, rows)
-            if self._cache not in ("semantic", SIMILARITY_TIER):
+            if self._cache not in ("semantic", SIMILARITY_TIER, EXAMPLES):
                 # Processes may hold copies of the evicted values in L0. A later put would find no
                 # row to replace, and so would not tell them. So have them drop those copies now.
                 yield from database.query_patiently(

@@ -10,7 +10,7 @@ from askonce.db.url import given_url, start_local
 
 SHARDED = (
     *("entries", "entry_sources", "paraphrases", "samples", "wrong_pairs", "distinct_terms"),
-    *("embeddings", "retrievals", "answers"),
+    *("embeddings", "retrievals", "answers", "examples"),
 )
 
 _PREPARE = """

@@ -216,6 +216,51 @@ class Sample(Model):
     agreed: Mapped[bool | None]  # NULL if the comparator failed
 
 
+class Example(Model):
+    """A question that a cache with a wrong-hit budget has learned from. It outlives its entry.
+
+    It holds no answer. docs/learning.md explains groups, observations, votes and controls.
+    """
+
+    __tablename__ = "examples"
+    __table_args__ = (
+        Index("examples_by_version", "tenant", "scope_key", "version"),
+        _search_only("examples_by_expiry", "expires_at"),
+    )
+
+    tenant: Mapped[KeyName]
+    scope_key: Mapped[KeyHash]
+    id: Mapped[KeyNumber]  # its entry's
+    version: Mapped[int]  # rises in commit order within a scope_key, also when its group changes
+    group_id: Mapped[int]
+    expected_group: Mapped[int | None]  # its likeliest group, if that had no live answer
+    used_at: Mapped[datetime]  # when it was learned
+    expires_at: Mapped[datetime]
+    size: Mapped[int]  # bytes that count against the examples' own size budget
+    namespace: Mapped[Name]
+    language: Mapped[str]
+    prompt_version: Mapped[str]
+    question_key: Mapped[UUID]
+    question: Mapped[str]
+    sources: Mapped[list[str]] = mapped_column(ARRAY(Text))
+    ttl_s: Mapped[float]
+    answer_hash: Mapped[int]
+    sketch: Mapped[str] = mapped_column(BIT(SKETCH_BITS))
+    embedding: Mapped[Any] = mapped_column(VECTOR)
+    # Its observation, if it has one. `OBSERVATION` in semantic/learning/risk.py explains these.
+    features: Mapped[list[float] | None] = mapped_column(ARRAY(Double))
+    score: Mapped[float | None]
+    requests: Mapped[float | None]
+    first_vote: Mapped[bool | None]
+    agreed: Mapped[int | None]
+    differed: Mapped[int | None]
+    control: Mapped[bool | None]
+    # The scope's policy at the time, for the `learning` view.
+    risk_limit: Mapped[float | None]
+    false_differ: Mapped[float | None]
+    false_agree: Mapped[float | None]
+
+
 class WrongPair(Model):
     """Two questions that were reported as different. It outlives their entries."""
 
@@ -275,7 +320,7 @@ class Counter(Model):
     cache: Mapped[KeyText]
     language: Mapped[KeyText]
     prompt_version: Mapped[KeyText]
-    outcome: Mapped[KeyText]  # hit, miss, stored, skipped or sample
+    outcome: Mapped[KeyText]  # hit, miss, stored, skipped, sample or compared
     reason: Mapped[KeyText]
     calls: Mapped[int]
     tokens_saved: Mapped[int]

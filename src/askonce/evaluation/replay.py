@@ -4,13 +4,16 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from itertools import cycle, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import delete
 
+from askonce.comparators import asking
 from askonce.db.database import Database
 from askonce.db.models import Purge
 from askonce.db.statement import Statement, equal_to_params
@@ -23,13 +26,17 @@ from askonce.runtime.methods import steps_of
 from askonce.runtime.steps import run
 from askonce.scope import make_scope
 from askonce.semantic.cache import SemanticCache
+from askonce.semantic.maintenance import finish_learning
 from askonce.semantic.matcher import Judge, Setting
 from askonce.semantic.put import put_or_refuse
 from askonce.semantic.sharing import NOT_SHAREABLE
+from askonce.validation import checked_number
 
 _TENANT = "replay"  # every logged scope is folded into it, so that one call erases them all
 _TIMEOUT_S = 30
 _EXAMPLES = 10
+_PERIODS = 20
+_NO_RATE_LIMIT = 1e9
 _FAILURES = {
     Reason.DATABASE_UNAVAILABLE: "the database",
     Reason.EMBEDDER_UNAVAILABLE: "the embedder",
@@ -57,10 +64,22 @@ class Latency:
 
 
 @dataclass(frozen=True)
+class Period:
+    """One stretch of the log, which ends after `until` questions."""
+
+    until: int
+    questions: int
+    hits: int
+    judged_hits: int
+    wrong_hits: int
+
+
+@dataclass(frozen=True)
 class Replay:
     """What `replay` saw. A hit is judged if its row and the row it matched both have an answer.
 
     `wrong_rate` is the wrong share of the judged hits, and `examples` holds the first few.
+    `periods` cuts the log into twenty, and `comparisons` counts those that learning made.
     """
 
     questions: int
@@ -74,6 +93,8 @@ class Replay:
     hit_ms: Latency | None
     miss_ms: Latency | None
     examples: list[WrongHit]
+    periods: list[Period]
+    comparisons: int
 
 
 class _Turn(NamedTuple):
@@ -82,6 +103,22 @@ class _Turn(NamedTuple):
     seconds: float | None  # None if there was no lookup.
     judged: bool
     mistake: WrongHit | None
+
+
+class _Progress:
+    """Counts the comparisons that learning makes, and is a clock that ticks once a question."""
+
+    def __init__(self, comparator: Callable[[str, str], bool]) -> None:
+        self.turns: list[_Turn] = []
+        self.comparisons = 0
+        self._comparator = comparator
+
+    def now(self) -> float:
+        return len(self.turns)
+
+    def compare(self, cached: str, fresh: str, question: str) -> bool:
+        self.comparisons += 1
+        return asking(self._comparator, question)(cached, fresh)
 
 
 def replay(
@@ -94,12 +131,19 @@ def replay(
     check: MatchCheck | bool = True,
     verifier: Judge | None = None,
     comparator: Callable[[str, str], bool] = nearly_exact,
+    wrong_hit_budget: float | None = None,
+    learn_with: Callable[[str, str], bool] | None = None,
+    instances: int = 1,
+    ttl_questions: int | None = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> Replay:
     """Ask each question in turn and store each miss, in a namespace that is removed afterwards.
 
     A hit is wrong unless `comparator(served answer, logged answer)` holds. `progress` is told how
     many questions are done, and of how many. The other keywords are the cache's and its setting's.
+
+    With a `wrong_hit_budget` the cache learns, from `learn_with` or else from `comparator`. So many
+    `instances` take the questions in turn, and an entry expires after `ttl_questions` more of them.
     Raises UnavailableError if the database or a model fails.
     """
     log = list(log)
@@ -109,12 +153,22 @@ def replay(
         raise ValueError("the log holds no questions")
     if cutoff is not None and (threshold is None or not check):
         raise ValueError("a cutoff needs a threshold beside it, and the match check")
-    turns = []
-    with _scratch_cache(url, threshold, embedder, check, verifier) as cache:
+    counted = _Progress(learn_with or comparator)
+    turns = counted.turns
+    options: dict[str, Any] = {"embedder": embedder, "check": check, "verifier": verifier}
+    if wrong_hit_budget is not None:
+        if any(logged.cacheable and logged.answer is None for logged in log):
+            raise ValueError("to learn from a log, every question in it needs its answer")
+        options |= {"wrong_hit_budget": wrong_hit_budget, "comparator": counted.compare}
+        options |= {"comparisons_per_minute": _NO_RATE_LIMIT}
+    if ttl_questions is not None:
+        options |= {"ttl_s": checked_number("ttl_questions", ttl_questions, 1), "clock": counted}
+    count = int(checked_number("instances", instances, 1, 16))
+    with _scratch_caches(url, count, threshold=threshold, **options) as caches:
         if threshold is not None and cutoff is not None:
-            cache.apply_setting(_TENANT, Setting(threshold, cutoff))
-        cache.load_models()
-        for logged in log:
+            caches[0].apply_setting(_TENANT, Setting(threshold, cutoff))
+        caches[0].load_models()
+        for logged, cache in zip(log, cycle(caches)):
             try:
                 turns.append(_take_turn(cache, logged, comparator))
             except UnavailableError as error:
@@ -122,33 +176,23 @@ def replay(
                 raise UnavailableError(f"The replay stopped at {where}: {error}") from None
             if progress:
                 progress(len(turns), len(log))
-    return _summary(turns, scopes=len({logged.scope for logged in log}))
+    return _summary(turns, len({logged.scope for logged in log}), counted.comparisons)
 
 
 @contextmanager
-def _scratch_cache(
-    url: str | None,
-    threshold: float | None,
-    embedder: object,
-    check: MatchCheck | bool,
-    verifier: Judge | None,
-) -> Iterator[SemanticCache]:
+def _scratch_caches(url: str | None, count: int, **options: Any) -> Iterator[list[SemanticCache]]:
     namespace = f"replay-{secrets.token_hex(8)}"
-    with SemanticCache(
-        threshold,
-        url=url,
-        namespace=namespace,
-        embedder=embedder,
-        check=check,
-        verifier=verifier,
-        timeout_s=_TIMEOUT_S,
-    ) as cache:
+    open_cache = partial(SemanticCache, url=url, namespace=namespace, timeout_s=_TIMEOUT_S)
+    with ExitStack() as stack:
+        caches = [stack.enter_context(open_cache(**options)) for _ in range(count)]
+        cache = caches[0]
         cache.invalidate_tenant(_TENANT, dry_run=True)  # raises if the database is down
         try:
-            yield cache
+            yield caches
         finally:
             try:
-                cache.flush()
+                for each in caches:
+                    each.flush()
                 cache.erase_tenant(_TENANT)
                 with closing(Database(url, timeout_s=_TIMEOUT_S, max_connections=1)) as database:
                     run(database.query(_FORGET_PURGES, namespace=namespace))
@@ -183,9 +227,10 @@ def _store(cache: SemanticCache, miss: Result, logged: LoggedQuestion) -> None:
     refusal = run(steps_of(cache, put_or_refuse, miss, answer))
     if refusal is not None and refusal not in NOT_SHAREABLE:
         raise UnavailableError("the database did not store its answer")
+    run(steps_of(cache, finish_learning))  # live traffic leaves time for that between questions
 
 
-def _summary(turns: Sequence[_Turn], scopes: int) -> Replay:
+def _summary(turns: Sequence[_Turn], scopes: int, comparisons: int) -> Replay:
     hits, judged = sum(turn.hit for turn in turns), sum(turn.judged for turn in turns)
     mistakes = [turn.mistake for turn in turns if turn.mistake]
     return Replay(
@@ -200,7 +245,18 @@ def _summary(turns: Sequence[_Turn], scopes: int) -> Replay:
         hit_ms=_latency([turn.seconds for turn in turns if turn.hit and turn.seconds]),
         miss_ms=_latency([turn.seconds for turn in turns if not turn.hit and turn.seconds]),
         examples=mistakes[:_EXAMPLES],
+        periods=_periods(turns),
+        comparisons=comparisons,
     )
+
+
+def _periods(turns: Sequence[_Turn]) -> list[Period]:
+    edges = sorted({len(turns) * n // _PERIODS for n in range(_PERIODS + 1)})
+    periods = []
+    for start, end in pairwise(edges):
+        some = [(turn.hit, turn.judged, bool(turn.mistake)) for turn in turns[start:end]]
+        periods.append(Period(end, len(some), *map(sum, zip(*some, strict=True))))
+    return periods
 
 
 def _latency(seconds: Sequence[float]) -> Latency | None:

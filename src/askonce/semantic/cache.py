@@ -33,6 +33,8 @@ class _Constructor:
         verifier: Judge | None = None,
         sample_rate: float = 0.0,
         comparator: Judge | None = None,
+        wrong_hit_budget: float | None = None,
+        comparisons_per_minute: float = 6_000,
         timeout_s: float = 2.0,
         max_connections: int = 10,
         max_size_mb: float = 4096,
@@ -52,13 +54,18 @@ class _Constructor:
         verifier: `(question, stored_question) -> bool`, asked last about every new match.
         sample_rate: the share of hits to generate afresh and compare. 1 is shadow mode.
         comparator: `(cached_answer, fresh_answer) -> bool`, which judges those samples.
+        wrong_hit_budget: learn from the comparator which questions share an answer, and serve as
+            many as keeps the wrong share of hits within this. It needs no threshold.
+        comparisons_per_minute: how often this object may call the comparator in order to learn.
         timeout_s: how long a request waits for the database, the embedder or the verifier.
         max_size_mb: the namespace's size in the database, kept by evicting the least used.
         hint_memory_mb: this process's memory for sketches, at under 100 bytes an entry.
         durable_writes: whether a new entry waits for the disk. Purges and replacements always do.
         """
         warn_of_a_distance(threshold)
-        matcher = Matcher(threshold, embedder, check, verifier, timeout_s)
+        matcher = Matcher(
+            threshold, embedder, check, verifier, timeout_s, learns=wrong_hit_budget is not None
+        )
         backend = Backend(url, namespace, timeout_s=timeout_s, max_connections=max_connections)
         try:
             self._engine = Engine(
@@ -68,6 +75,8 @@ class _Constructor:
                 clock=clock,
                 sample_rate=sample_rate,
                 comparator=comparator,
+                wrong_hit_budget=wrong_hit_budget,
+                comparisons_per_minute=comparisons_per_minute,
                 max_size_mb=max_size_mb,
                 hint_memory_mb=hint_memory_mb,
                 durable_writes=durable_writes,

@@ -21,6 +21,7 @@ from askonce.runtime.breaker import Breaker
 from askonce.runtime.steps import Steps
 from askonce.scope import checked_scope
 from askonce.semantic.hit_log import HitLog
+from askonce.semantic.learning.learner import Learner
 from askonce.semantic.matcher import Judge, Matcher
 from askonce.semantic.partition import Partition, hash_context
 from askonce.semantic.restrictions.tenants import Restrictions
@@ -59,6 +60,8 @@ class Engine:
         clock: Clock | None = None,
         sample_rate: float = 0.0,
         comparator: Judge | None = None,
+        wrong_hit_budget: float | None = None,
+        comparisons_per_minute: float = 1,
         max_size_mb: float,
         hint_memory_mb: float = 256,
         durable_writes: bool = False,
@@ -69,6 +72,11 @@ class Engine:
             raise ValueError("clock must have a now() method that returns seconds")
         if comparator is not None and not callable(comparator):
             raise ValueError("comparator must be a function of two answers that returns a bool")
+        if wrong_hit_budget is not None and comparator is None:
+            raise ValueError(
+                "wrong_hit_budget needs a comparator, to tell whether two answers agree: "
+                "see askonce.comparators"
+            )
         self.ttl_s = checked_number("ttl_s", ttl_s, 0)
         self.sample_rate = checked_number("sample_rate", sample_rate, 0, 1)
         self.durable_writes = checked_flag("durable_writes", durable_writes)
@@ -91,6 +99,11 @@ class Engine:
         )
         self.hit_log = HitLog(backend)
         self.budget = backend.add_cache(budget_name, max_size_mb, self.hit_log.flush)
+        self.learner: Learner | None = None
+        if wrong_hit_budget is not None:
+            self.learner = Learner(
+                backend, wrong_hit_budget, comparisons_per_minute, max_size_mb, hint_memory_mb
+            )
         self._clock = clock
         # Two objects' clocks may disagree, so each sweeps only the entries that it stored itself.
         self.clock_id = None if clock is None else os.urandom(16)

@@ -20,6 +20,7 @@ from askonce.results import Candidate, Reason, Result
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
+from askonce.semantic.learning import serving
 from askonce.semantic.lookup import EntryRow, Lookup, Miss
 from askonce.semantic.named_entry import find_named_entry
 from askonce.semantic.search.nearest import TOLERANCE, is_live
@@ -123,9 +124,12 @@ def find(
         if remaining and not vectors_given and not embed_first:
             yield from _embed(remaining)
         for lookup in remaining:
-            lookup.result = (
-                lookup.miss(Reason.REFRESH) if refresh else (yield from lookup.by_vector())
-            )
+            if refresh:
+                lookup.result = lookup.miss(Reason.REFRESH)
+            elif lookup.engine.learner:
+                lookup.result = yield from serving.decide(lookup)
+            else:
+                lookup.result = yield from lookup.by_vector()
     except UnavailableError as error:
         embedder_failed = isinstance(error, _EmbedderUnavailableError)
         failed = Reason.EMBEDDER_UNAVAILABLE if embedder_failed else Reason.DATABASE_UNAVAILABLE
@@ -224,7 +228,11 @@ def explain(
         yield from _embed([lookup])
     if seen := (yield from lookup.seen_before()):
         add(seen[0], None, True, _SEEN_BEFORE[seen[1]])
-    if lookup.vector is not None:
+    if lookup.vector is not None and engine.learner:
+        if learned := (yield from serving.explain(lookup)):
+            candidates.setdefault(learned.entry_id, learned)
+        setting = serving.same_words_setting(setting)
+    if lookup.vector is not None and (engine.matcher.check or not engine.learner):
         nearest = yield from lookup.candidates(setting.threshold - _EXPLAIN_BELOW_THRESHOLD)
         near_enough = [each for each in nearest if each.similarity >= setting.threshold - TOLERANCE]
         for entry in nearest:

@@ -7,7 +7,7 @@ same thing.
 
 import random
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import BigInteger, Double, cast, false, func, select, true, union_all
 
@@ -18,7 +18,7 @@ from askonce.errors import CheckUnavailableError, OverloadedError, UnavailableEr
 from askonce.keys import digest
 from askonce.matching import Verdict
 from askonce.results import Reason, Result
-from askonce.runtime.steps import Steps
+from askonce.runtime.steps import Steps, T
 from askonce.semantic.engine import Engine
 from askonce.semantic.hit_log import ROW_BYTES
 from askonce.semantic.matcher import Setting
@@ -27,6 +27,9 @@ from askonce.semantic.restrictions.reports import folded, is_repeat, pair_key
 from askonce.semantic.restrictions.tenants import HAS_RESTRICTIONS, REPORTED, REWORDS_A_REPORT
 from askonce.semantic.search.nearest import is_live, nearest_statement
 from askonce.vectors import Vector
+
+if TYPE_CHECKING:
+    from askonce.semantic.learning.serving import Assessment
 
 CANDIDATES = 3
 
@@ -58,6 +61,7 @@ class Miss:
     snapshot: Snapshot | None = None  # without one, the answer cannot be stored
     taken_at: float = 0.0  # by this host's clock, to tell how long the answer took
     withheld: tuple[EntryRow, Reason] | None = None  # the hit that was held back as a sample
+    assessment: "Assessment | None" = None  # what a cache that learns made of the question
 
 
 _COLUMNS = [getattr(Entry, field) for field in EntryRow._fields[2:]]
@@ -95,6 +99,16 @@ _BY_TEXT = _by_text_statement()
 _BY_VECTOR = nearest_statement(*_COLUMNS, limit=CANDIDATES)
 
 
+def checking(steps: Steps[T]) -> Steps[T]:
+    """Run a step of the match check or the verifier, so that a failure names them as its cause."""
+    try:
+        return (yield from steps)
+    except OverloadedError:
+        raise
+    except UnavailableError as error:
+        raise CheckUnavailableError(str(error)) from error
+
+
 @dataclass(slots=True)
 class Lookup:
     """The state of one question's lookup. `result` is None until the outcome is known."""
@@ -109,7 +123,7 @@ class Lookup:
     def by_text(self) -> Steps[Result | None]:
         """Hit without a model if this very text was stored, or once passed as a paraphrase."""
         seen = yield from self.seen_before()
-        return self._serve(*seen) if seen else None
+        return self.serve(*seen) if seen else None
 
     def seen_before(self) -> Steps[tuple[EntryRow, Reason] | None]:
         engine, partition = self.engine, self.partition
@@ -139,11 +153,11 @@ class Lookup:
             return None
         return entry, Reason.EXACT if exact else Reason.KNOWN_PARAPHRASE
 
-    def by_vector(self) -> Steps[Result]:
+    def by_vector(self, setting: Setting | None = None) -> Steps[Result]:
         """Serve the nearest candidate that passes the checks."""
         if self.vector is None:
             return self.miss(Reason.TOO_LONG)
-        setting = yield from self.engine.settings.of(self.partition)
+        setting = setting or (yield from self.engine.settings.of(self.partition))
         refused: dict[str, tuple[EntryRow, Verdict]] = {}
         candidates = yield from self.candidates(setting.threshold)
         for entry in candidates:
@@ -156,7 +170,7 @@ class Lookup:
                     question_key = self.partition.question_key(self.question)
                     matcher = self.engine.matcher
                     self.verdict_key = matcher.verdict_key(self.partition, question_key, setting)
-                    return self._serve(entry, Reason.SIMILAR, verdict.reason)
+                    return self.serve(entry, Reason.SIMILAR, verdict.reason)
                 refused[entry.question] = entry, verdict
         covered = self.engine.matcher.covers(self.partition)
         if not refused:
@@ -192,14 +206,9 @@ class Lookup:
         engine, partition = self.engine, self.partition
         if partition.differ_only_in_spacing(self.question, other):  # which no embedder can see
             return Verdict(False, 0.0, "the spacing differs, in a program or between quotes")
-        try:
-            verdict = yield from engine.matcher.judge(
-                partition, self.question, other, similarity, cutoff
-            )
-        except OverloadedError:
-            raise
-        except UnavailableError as error:
-            raise CheckUnavailableError(str(error)) from error
+        verdict = yield from checking(
+            engine.matcher.judge(partition, self.question, other, similarity, cutoff)
+        )
         if verdict.passed:
             return (yield from self.forbidden(other)) or verdict
         return verdict
@@ -231,7 +240,7 @@ class Lookup:
             _miss=Miss(self.partition, self.vector, withheld=withheld),
         )
 
-    def _serve(self, entry: EntryRow, reason: Reason, detail: str = "") -> Result:
+    def serve(self, entry: EntryRow, reason: Reason, detail: str = "") -> Result:
         engine, scope = self.engine, self.partition.scope
         if engine.sample_rate and random.random() < engine.sample_rate:
             return self.miss(Reason.SAMPLED, entry, detail, withheld=(entry, reason))

@@ -18,8 +18,14 @@ def load_models(engine: Engine, languages: Iterable[str] = ("en",)) -> Steps[Non
 
 
 def flush(engine: Engine) -> Steps[None]:
-    """Write the counts, hits and verdicts that would otherwise follow within seconds."""
-    return engine.backend.flush()
+    """Write the counts, hits, verdicts and lessons that would otherwise follow within seconds."""
+    yield from finish_learning(engine)
+    yield from engine.backend.flush()
+
+
+def finish_learning(engine: Engine) -> Steps[None]:
+    if engine.learner:
+        yield from engine.learner.finish_teaching()
 
 
 def sweep(engine: Engine) -> Steps[int]:
@@ -29,4 +35,7 @@ def sweep(engine: Engine) -> Steps[int]:
 
 def close(engine: Engine) -> Steps[None]:
     """Flush, and close the connections."""
-    return engine.backend.close()
+    try:
+        yield from finish_learning(engine)
+    finally:
+        yield from engine.backend.close()

@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import FunctionType
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from askonce.embedding import BundledEmbedder, Embedder, Vectors, as_embedder
 from askonce.embedding.bundled import MULTILINGUAL, model_for
@@ -26,9 +26,11 @@ from askonce.semantic.partition import CALLER, Partition
 from askonce.validation import checked_name, checked_number
 from askonce.vectors import Vector, unit_vector
 
+T = TypeVar("T")
 Judge: TypeAlias = Callable[[str, str], bool | Awaitable[bool]]
 
 _UNCHECKED_THRESHOLD = 0.9
+_LEARNING_FLOOR = 0.3  # below this, questions are unrelated on any embedder's scale
 _TEXTS_PER_CALL = 64
 
 
@@ -56,6 +58,8 @@ class Matcher:
         check: MatchCheck | bool,
         verifier: Judge | None,
         timeout_s: float,
+        *,
+        learns: bool = False,
     ) -> None:
         if not isinstance(check, MatchCheck | bool):
             raise ValueError(f"check must be True, False or a MatchCheck, not {check!r}")
@@ -73,7 +77,8 @@ class Matcher:
         self.threshold = (
             None if threshold is None else checked_number("threshold", threshold, -1, 1)
         )
-        if self.threshold is None and not isinstance(chosen, BundledEmbedder):
+        self._learns = learns
+        if self.threshold is None and not learns and not isinstance(chosen, BundledEmbedder):
             raise ValueError(f"set threshold=: similarities of {self.name!r} have their own scale")
         self.checks_with_model = self.check is not None and self.check.name == "model"
         # A bundled model's name fixes its width. Another's is known once it has answered.
@@ -99,6 +104,8 @@ class Matcher:
 
     def default_setting(self, partition: Partition) -> Setting:
         threshold = self.threshold
+        if threshold is None and self._learns:
+            threshold = _LEARNING_FLOOR
         if threshold is None and partition.embedder == CALLER:
             raise ValueError(
                 "set threshold=: the similarities of your vectors have their own scale"
@@ -114,7 +121,8 @@ class Matcher:
     def verdict_key(self, partition: Partition, question_key: bytes, setting: Setting) -> bytes:
         """The key of a remembered verdict. It changes with any model, weight or setting."""
         checks = self.check.identity if self.check else "", self._verifier_identity
-        return digest(question_key.hex(), partition.embedder, *checks, repr(tuple(setting)))
+        rule = "learned" if self._learns else repr(tuple(setting))
+        return digest(question_key.hex(), partition.embedder, *checks, rule)
 
     def load(self, languages: Iterable[str] = ("en",)) -> Steps[None]:
         """Download and open the models that scopes of these languages use."""
@@ -153,7 +161,7 @@ class Matcher:
         language = partition.scope[1]
         if not self._models_read(partition):
             compare = partial(self._without_models, question, candidate, language)
-            verdict = yield from self._checking.call(Compute(compare), lambda verdict: verdict)
+            verdict: Verdict = yield from self._checking.call(Compute(compare), lambda reply: reply)
         elif self.check is None:
             verdict = Verdict(True, 1.0, "near enough, and not checked")
         else:
@@ -170,16 +178,34 @@ class Matcher:
                 similarity=similarity if fitted_on else None,
                 cutoff=cutoff,
             )
-            if (model := model_for(language)) not in self._check_loaded_for:
-                yield from self._checking.call(Compute(partial(self.check.load, language)), bool)
-                self._check_loaded_for.add(model)
-            request = Compute(check, self._timeout_s, urgent=True)
-            verdict = yield from self._checking.call(request, lambda verdict: verdict)
-        if verdict.passed and self._verifier:
+            verdict = yield from self._run_check(self.check, language, check)
+        if verdict.passed:
+            return (yield from self.verifier_objects(question, candidate)) or verdict
+        return verdict
+
+    def veto(self, partition: Partition, question: str, candidate: str) -> Steps[str | None]:
+        """Why the match check rules the pair out whatever its score, or None."""
+        if self.check is None:
+            return None
+        language = partition.scope[1]
+        veto = partial(self.check.veto, question, candidate, language=language)
+        return (yield from self._run_check(self.check, language, veto))
+
+    def verifier_objects(self, question: str, candidate: str) -> Steps[Verdict | None]:
+        """The verifier's refusal of the pair, or None if it agrees or there is no verifier."""
+        if self._verifier:
             verify = Call(partial(self._verifier, question, candidate), self._timeout_s)
             if not (yield from self._verifying.call(verify, yes_or_no)):
                 return Verdict(False, 0.0, "the verifier said no")
-        return verdict
+        return None
+
+    def _run_check(self, check: MatchCheck, language: str, work: Callable[[], T]) -> Steps[T]:
+        if (model := model_for(language)) not in self._check_loaded_for:
+            yield from self._checking.call(Compute(partial(check.load, language)), bool)
+            self._check_loaded_for.add(model)
+        request = Compute(work, self._timeout_s, urgent=True)
+        reply: T = yield from self._checking.call(request, lambda reply: reply)
+        return reply
 
     def _embedder_of(self, partition: Partition) -> Embedder | None:
         """None where the vectors are the caller's, from a model that we know nothing about."""

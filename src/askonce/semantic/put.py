@@ -18,6 +18,7 @@ from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.get import NOT_STORABLE, find, finish_misses, lookups_for
 from askonce.semantic.insert import Draft, insert, storable_vector, write
+from askonce.semantic.learning.teaching import submit_lesson
 from askonce.semantic.lookup import Lookup, Miss
 from askonce.semantic.partition import Partition
 from askonce.semantic.refresh import announce_refresh, outdated_questions, rule_out_refreshes
@@ -63,6 +64,8 @@ def put_or_refuse(engine: Engine, result: Result, answer: Answer) -> Steps[str |
                 refusal = yield from _insert_answer(engine, result, miss, miss.snapshot, answer)
             except UnavailableError as error:
                 refusal = Reason.of_failure(error, Reason.DATABASE_UNAVAILABLE)
+            if refusal is None:
+                submit_lesson(engine, result, miss, answer.text)
     if refusal is not None:
         engine.count(result.scope, "skipped", refusal)
     return refusal

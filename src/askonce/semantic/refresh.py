@@ -14,6 +14,7 @@ from askonce.db.models import Entry, Refresh
 from askonce.db.statement import Statement, equal_to_params, param, params_for
 from askonce.errors import CheckUnavailableError
 from askonce.runtime.steps import Steps
+from askonce.semantic.learning.serving import outdated_with, same_words_setting
 from askonce.semantic.lookup import Lookup
 from askonce.semantic.search.nearest import nearest_statement
 from askonce.semantic.search.sketches import sketch
@@ -65,14 +66,17 @@ def outdated_questions(lookup: Lookup) -> Steps[list[bytes]]:
     if seen := (yield from lookup.seen_before()):
         outdated.append(partition.question_key(seen[0].question))
     if vector is not None:
-        threshold = (yield from engine.settings.of(partition)).threshold
+        setting = yield from engine.settings.of(partition)
+        if engine.learner and not engine.matcher.check:  # its low threshold says nothing alone
+            setting = same_words_setting(setting)
+        threshold = setting.threshold
         rows, _ = yield from engine.search.nearest(
             _NEAREST, partition, vector, threshold, _MOST_REPLACED, engine.now()
         )
         for distance, _, key, question in rows:
             if key not in outdated and (yield from _may_be_same(lookup, question, 1 - distance)):
                 outdated.append(key)
-    return outdated
+    return (yield from outdated_with(lookup, outdated))
 
 
 def rule_out_refreshes(lookup: Lookup, snapshot: Snapshot) -> Steps[float | None]:
@@ -89,7 +93,8 @@ def rule_out_refreshes(lookup: Lookup, snapshot: Snapshot) -> Steps[float | None
             return None
         if differing_bits is not None and differing_bits <= engine.refresh_radius:
             similarity = math.cos(math.pi * differing_bits / SKETCH_BITS)  # a close estimate
-            if (yield from _may_be_same(lookup, question, similarity)):
+            # A cache that learns may serve it for questions that the match check tells apart.
+            if engine.learner or (yield from _may_be_same(lookup, question, similarity)):
                 return None
     return max((row[0] for row in rows), default=snapshot.database_time)
 

@@ -9,6 +9,7 @@ from functools import partial
 
 from sqlalchemy import func
 
+from askonce.comparators import asking
 from askonce.db.models import Sample
 from askonce.errors import UnavailableError
 from askonce.results import Answer, Reason, Result
@@ -37,7 +38,9 @@ def record_sample(
         return
     agreed = None
     with suppress(UnavailableError):
-        compare = partial(engine.comparator or answers_agree, entry.answer, fresh.text)
+        compare = partial(
+            asking(engine.comparator or answers_agree, result.question), entry.answer, fresh.text
+        )
         agreed = yield from engine.comparing.call(
             Call(compare, engine.database.timeout_s), yes_or_no
         )

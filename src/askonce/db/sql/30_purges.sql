@@ -133,25 +133,45 @@ CREATE OR REPLACE FUNCTION askonce.purge_entry(
 #variable_conflict use_variable
 DECLARE
     found_entry record;
-    removed bigint;
+    ids bigint[];
+    gone record;
+    removed bigint := 0;
 BEGIN
-    SELECT entry.scope_key, entry.question_key, entry.language, entry.prompt_version INTO found_entry
+    SELECT entry.scope_key, entry.language, entry.prompt_version INTO found_entry
     FROM askonce.entries AS entry
     WHERE entry.tenant = tenant AND entry.id = entry_id AND entry.namespace = namespace;
-    IF dry_run OR NOT FOUND THEN
-        RETURN FOUND::integer;
+    IF NOT FOUND THEN
+        RETURN 0;
+    ELSIF NOT dry_run THEN
+        PERFORM askonce.mark(namespace, tenant, ARRAY[
+            askonce.scope_mark_key(namespace, tenant, found_entry.language, found_entry.prompt_version)]);
     END IF;
-    PERFORM askonce.mark(namespace, tenant, ARRAY[
-        askonce.scope_mark_key(namespace, tenant, found_entry.language, found_entry.prompt_version)]);
+    -- The other entries of its learned group give the same answer, and would serve its question.
+    ids := entry_id || ARRAY(
+        SELECT other.id FROM askonce.examples AS own JOIN askonce.examples AS other
+            ON (other.tenant, other.scope_key, other.group_id) = (own.tenant, own.scope_key, own.group_id)
+        WHERE own.tenant = tenant AND own.scope_key = found_entry.scope_key AND own.id = entry_id);
+    IF dry_run THEN
+        SELECT count(*) INTO removed FROM askonce.entries AS entry
+        WHERE entry.tenant = tenant AND entry.scope_key = found_entry.scope_key AND entry.id = ANY (ids);
+        RETURN removed;
+    END IF;
     PERFORM askonce.own_deletes(true);
-    DELETE FROM askonce.entries AS entry
-    WHERE entry.tenant = tenant AND entry.scope_key = found_entry.scope_key AND entry.id = entry_id;
-    GET DIAGNOSTICS removed = ROW_COUNT;
-    -- An import knows the entry by its question's key, since it gets a new id each time.
-    RETURN askonce.log_purge(
-        namespace, tenant, 'entry', entry_id || ' / ' || found_entry.question_key, removed);
+    FOR gone IN
+        DELETE FROM askonce.entries AS entry
+        WHERE entry.tenant = tenant AND entry.scope_key = found_entry.scope_key AND entry.id = ANY (ids)
+        RETURNING entry.id, entry.question_key
+    LOOP
+        -- An import knows an entry by its question's key, since it gets a new id each time.
+        removed := removed
+            + askonce.log_purge(namespace, tenant, 'entry', gone.id || ' / ' || gone.question_key, 1);
+    END LOOP;
+    DELETE FROM askonce.examples AS example
+    WHERE example.tenant = tenant AND example.scope_key = found_entry.scope_key AND example.id = entry_id;
+    PERFORM askonce.own_deletes(false);
+    RETURN removed;
 END $$;
-COMMENT ON FUNCTION askonce.purge_entry IS 'Remove one entry.';
+COMMENT ON FUNCTION askonce.purge_entry IS 'Remove one entry, and the others of its learned group.';
 
 CREATE OR REPLACE FUNCTION askonce.erase_tenant(namespace text, tenant text, dry_run boolean DEFAULT false)
 RETURNS bigint LANGUAGE plpgsql AS $$
