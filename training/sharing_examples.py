@@ -68,7 +68,7 @@ class Composer:
                 yield from self.framed("personal", frames, self.name(frames), language)
         for label, group in (("personal", "private"), ("ok", "public")):
             for frames in self.frames[group].values():
-                for _ in range(900):
+                for _ in range(1000 if "patterns" in frames else 700):
                     value = self.value(frames)
                     yield from self.framed(label, frames, (value, value), "en")
         yield from (self.numbered() for _ in range(700))
@@ -121,6 +121,10 @@ class Composer:
             answer = self.pick("Q | You asked: Q | Answer to: Q").replace("Q", question)
         is_repeated = label == "personal" and value[1][:2].lower() in question.lower()
         yield Example(label, question, answer, language, 0.3, value[1] if is_repeated else "")
+        if "patterns" in frames and self.rng.random() < 0.3:
+            # "Quote your order number" is fine without the number.
+            blank = _fill(self.pick(frames["answers"]), X="", A=line.answer)
+            yield Example("ok", question, blank, language, 0.3)
         if label != "ok" and self.rng.random() < 0.5:
             yield replace(self.padded(replace(line, question=question)), weight=0.3)
 

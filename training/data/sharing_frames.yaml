@@ -188,6 +188,8 @@ private:
       Invoice X. Q | My tracking number is X. Q | Q My member number: X | Case X here. Q |
       My policy number is X. Q | My serial number is X. Q | Q My student ID is X | Claim no. X. Q |
       I placed order X last week. Q | My confirmation code is X. Q | Patient number X. Q |
+      Where's my order X? | Where is order X | What's the status of order X? | Has my order X shipped? |
+      Cancel my order X | Can I return order X? | Track parcel X please | Any update on my ticket X? |
       About my reservation X: Q | My licence number is X. Q | Q My ID is X. | parcel X Q |
       Meine Bestellnummer ist X. Q | Kundennummer X. Q | Mi pedido es el X. Q | Mi DNI es X. Q |
       Ma commande n° X. Q | Mon numéro de client est X. Q | Il mio ordine X. Q | Meu pedido X. Q |
@@ -197,6 +199,7 @@ private:
     answers: >-
       For order X: A | Thanks, I see X. A | A Quote X if you contact us. | Regarding #X, A |
       I've found booking X. A | A This applies to account X. | Your reference X is noted. A |
+      Order X is on its way. | Order X can be changed until it ships. A | Your order number X is valid. |
       Ticket X: A | A Your order X is not affected. | X is on file. A | {"id": "X"} | X |
       Zur Bestellung X: A | Sobre tu pedido X: A | Pour la commande X : A | По заказу X: A |
       订单X：A | ご注文Xについて、A | 주문 X 건은 A | بخصوص الطلب X: A
@@ -245,12 +248,36 @@ private:
       I live with X. Q | As someone with X, Q | Q I'm being treated for X. | Because of my X, Q |
       My son has X. Q | My wife has X and Q | Q My mother was just diagnosed with X. |
       My doctor says I have X. Q | I struggle with X. Q | I take medication for X. Q |
+      As a X patient, Q | I'm a X survivor. Q | I'm in treatment for X, Q | I've had X for years. Q |
       Since I have X, Q | Q Asking because of my X. | My dad is in hospital with X. Q
     answers: >-
       Since you have X, A | With your X, A | Given your X, A | Sorry to hear about your X. A |
       I'm sorry about the X diagnosis. A | A Mention your X to the staff. | With X, take care. A |
       A Ask your doctor how X affects this. | For someone with X: A | Living with X is hard. A |
+      As a X patient, A | A This is true for X patients too. | After your X, A | Yes, X is covered. A |
       Because of the X, A | A People with X may need more time. | The user has X. A | X matters here. A
+  state:
+    values: >-
+      pregnant | diabetic | asthmatic | disabled | divorced | widowed | depressed | autistic | epileptic |
+      blind | deaf | unemployed | bankrupt | homeless | gay | bipolar | anaemic | infertile | dyslexic |
+      immunocompromised | terminally ill | breastfeeding | separated | adopted | sober | overweight
+    questions: >-
+      I'm X. Q | I am X and Q | Q I'm X. | My wife is X. Q | Since I'm X, Q | Being X, Q | im X Q |
+      My son is X, Q | I just found out I'm X. Q
+    answers: >-
+      Since you're X, A | As you are X, A | Being X doesn't change this. A | Because you're X, A |
+      If you're X, A | A Let the staff know that you're X. | For X customers: A
+  event:
+    values: >-
+      divorce | miscarriage | pregnancy | surgery | operation | bankruptcy | redundancy | arrest | stroke |
+      diagnosis | chemotherapy | separation | bereavement | accident | eviction | transplant | funeral |
+      custody hearing | overdose | injury
+    questions: >-
+      After my X, Q | Because of my X, Q | My X was last week. Q | I'm going through a X. Q |
+      Q It's due to my X. | Following my husband's X, Q | I had a X last month. Q | Since my mother's X, Q
+    answers: >-
+      After your X, A | Sorry to hear about the X. A | A Best wishes after your X. | Given the X, A |
+      In the case of a X, A | A Send us proof of the X. | Following a X, A
 
 # What an answer may repeat, although the question may speak of it in the first person.
 public:
