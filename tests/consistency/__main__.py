@@ -10,7 +10,7 @@ import click
 from askonce import upgrade
 from askonce.db.local import LocalServer
 from tests.consistency.run import check
-from tests.consistency.workload import EVERYTHING
+from tests.consistency.workload import EVERYTHING, LEARNING
 
 
 @click.command()
@@ -18,7 +18,8 @@ from tests.consistency.workload import EVERYTHING
 @click.option("--seed", default=0, show_default=True)
 @click.option("--fault-every", default=20_000, show_default=True, help="Operations between kills.")
 @click.option("--url", help="An empty scratch database, in place of a Postgres that can be killed.")
-def main(operations, seed, fault_every, url):
+@click.option("--learning", is_flag=True, help="Give the cache a wrong-hit budget.")
+def main(operations, seed, fault_every, url, learning):
     """Check a random history for stale, cross-scope, expired and personal answers."""
     faults, server, started = (operations - 1) // fault_every, None, time.monotonic()
     with ExitStack() as stack:
@@ -30,8 +31,9 @@ def main(operations, seed, fault_every, url):
             server.start()
             url = server.url
         upgrade(url)
+        workload = LEARNING if learning else EVERYTHING
         verdict = check(
-            url, folder, EVERYTHING, operations=operations, seed=seed, server=server, faults=faults
+            url, folder, workload, operations=operations, seed=seed, server=server, faults=faults
         )
     for kind, count in sorted(verdict.counts.items()):
         click.echo(f"{count:>10,}  {kind}")

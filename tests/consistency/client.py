@@ -24,6 +24,13 @@ from tests.consistency.history import Log
 from tests.support import WORDS
 
 CLIENTS_PER_PROCESS = 3
+_TOKEN_LETTERS = 12
+# Two answers agree if their tokens start with the same label.
+_LEARNING = {
+    "threshold": 0.6,
+    "wrong_hit_budget": 0.05,
+    "comparator": lambda cached, fresh: cached[:-_TOKEN_LETTERS] == fresh[:-_TOKEN_LETTERS],
+}
 
 
 def serve(url, folder, life, seed, slot, done, workload, sabotage):
@@ -33,7 +40,8 @@ def serve(url, folder, life, seed, slot, done, workload, sabotage):
     if sabotage:
         sabotage()
     kind, log = AsyncClient if slot % 2 else BlockingClient, Log(folder, life)
-    cache, caches = kind.Cache(url=url, timeout_s=10, **WORDS), kind.Caches(url, timeout_s=10)
+    options = WORDS | _LEARNING if workload.learns else WORDS
+    cache, caches = kind.Cache(url=url, timeout_s=10, **options), kind.Caches(url, timeout_s=10)
     kind.run_all(
         kind(url, cache, caches, log, random.Random(f"{seed} {life} {n}"), workload).work(done, n)
         for n in range(slot * CLIENTS_PER_PROCESS, (slot + 1) * CLIENTS_PER_PROCESS)
@@ -89,10 +97,10 @@ class Client:
             raise
         await self.sql("COMMIT")
 
-    async def build(self, how, place, targets, *, versions=None, personal=False):
+    async def build(self, how, place, targets, *, versions=None, personal=False, label=""):
         """Build an answer from the targets as they are now, as an application does after a miss."""
         await self.sql("SELECT")  # an application cannot read its documents during an outage
-        token = "".join(self.rng.choices(string.ascii_lowercase, k=12))
+        token = label + "".join(self.rng.choices(string.ascii_lowercase, k=_TOKEN_LETTERS))
         depends = dict.fromkeys(targets, time.monotonic()) | (versions or {})
         facts = {"token": token, "place": place, "depends": depends, "personal": personal}
         self.log.record("answer", how=how, **facts)

@@ -13,6 +13,7 @@ DOCUMENTS = ["billing", "delivery", "privacy", "returns", "sizes", "warranty"]
 _APPENDICES = [f"appendix {number}" for number in range(24)]  # more than a write takes locks for
 # With the embedder of `WORDS`, the wordings of one topic match each other and no other topic.
 _WORDINGS = ["may I return these {}", "may I return these {} please", "these {} may I return"]
+_FILLERS = [f"filler{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
 _vector_of = cache(bag_of_words)
 
 # One tenant's answers come from a search index that lags. No operation erases it or deletes its
@@ -42,6 +43,12 @@ class _Request:
         self.context, topic = rng.choice(workload.contexts), rng.choice(workload.topics)
         self.question = rng.choice(_WORDINGS).format(topic)
         self.place = " ".join([*self.scope, str(self.context), topic])
+        self.label, self.refreshed_with = "", self.place
+        if workload.learns:
+            # Repeats must be rare, or nothing is left to learn. A refresh then stands against its
+            # own question and that question's group, which the history cannot know.
+            self.question = f"{topic} {topic} {' '.join(rng.sample(_FILLERS, 2))}"
+            self.label, self.refreshed_with = topic, f"{self.place} {self.question}"
         self.started = time.monotonic()
 
     async def generate(self, _question=None):
@@ -69,11 +76,11 @@ class _Request:
             f"prompt {prompt_version}",
             f"tenant {tenant}",
             f"erasure {tenant}",
-            f"refresh {self.place}",
+            f"refresh {self.refreshed_with}",
         ]
         personal, ttl_s = rng.random() < 0.05, client.pick(client.workload.ttl_s)
         token = await client.build(
-            self.how, self.place, targets, versions=versions, personal=personal
+            self.how, self.place, targets, versions=versions, personal=personal, label=self.label
         )
         self.answer = Answer(token, sources=sources, personal=personal, ttl_s=ttl_s)
         return self.answer
@@ -112,7 +119,7 @@ async def get_then_put(client, refresh=False):
         request.hit(result.answer, result.reason)
         return
     if await result_of(client.cache.put(result, await request.generate())) and refresh:
-        client.purged("by a refresh", f"refresh {request.place}", request.started)
+        client.purged("by a refresh", f"refresh {request.refreshed_with}", request.started)
     request.written()
 
 

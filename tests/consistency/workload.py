@@ -1,6 +1,6 @@
 """Which operations the clients choose, how often, and over how many questions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from askonce import make_scope
@@ -20,6 +20,7 @@ class Workload:
     ttl_s: dict
     share_with_many_sources: float
     processes: int
+    learns: bool = False  # whether the cache has a wrong-hit budget
 
 
 def semantic_purge(how):
@@ -76,4 +77,16 @@ EVERYTHING = Workload(
     ttl_s={0.2: 1, 1: 1, 300: 18},
     share_with_many_sources=0.1,
     processes=4,
+)
+
+# Few scopes and no three caches, so that each scope sees enough misses to become generous.
+LEARNING = replace(
+    EVERYTHING,
+    operations={
+        operation: weight
+        for operation, weight in EVERYTHING.operations.items()
+        if getattr(operation, "func", operation).__module__ == semantic.__name__
+    },
+    scopes=[make_scope(tenant, "en", "v1") for tenant in ["acme", "globex"]],
+    learns=True,
 )
