@@ -71,13 +71,20 @@ class MatchCheck:
         raised = candidates * cutoff / (1 + (candidates - 1) * cutoff)
         return max(cutoff, min(raised, SAME_WORDS)) if self._model else cutoff
 
-    def veto(self, question: str, candidate: str, *, language: str) -> str | None:
-        """Say why the two can never share an answer, or return None. This runs no model."""
+    def veto(
+        self, question: str, candidate: str, *, language: str, every_rule: bool = False
+    ) -> str | None:
+        """Say why the two can never share an answer, or return None. This runs no model.
+
+        With `every_rule`, it also names the differences that are otherwise left to the model.
+        """
         from askonce.matching.comparison import Comparison  # its word lists are slow to import
 
         if nearly_exact(question, candidate):
             return None
-        return Comparison.of(question, candidate, language).veto(model=self._model)
+        return Comparison.of(question, candidate, language).veto(
+            model=self._model and not every_rule
+        )
 
     def judge(
         self,

@@ -184,11 +184,11 @@ class Matcher:
         return verdict
 
     def veto(self, partition: Partition, question: str, candidate: str) -> Steps[str | None]:
-        """Why the match check rules the pair out whatever its score, or None."""
+        """Why the match check's rules forbid a pair that its model will not see, or None."""
         if self.check is None:
             return None
         language = partition.scope[1]
-        veto = partial(self.check.veto, question, candidate, language=language)
+        veto = partial(self.check.veto, question, candidate, language=language, every_rule=True)
         return (yield from self._run_check(self.check, language, veto))
 
     def verifier_objects(self, question: str, candidate: str) -> Steps[Verdict | None]:
