@@ -69,6 +69,14 @@ def test_what_was_learned_outlives_the_entries(generous, sql, text):
     assert sql("SELECT * FROM askonce.examples") == []
 
 
+def test_examples_are_kept_within_their_count_and_size(generous, sql, monkeypatch):
+    monkeypatch.setattr("askonce.semantic.learning.memory.MOST_EXAMPLES", 40)
+    ask_all(generous(threshold=0.999), [APPLES])
+    assert sql("SELECT examples FROM askonce.learning") == [(41,)]
+    generous(max_size_mb=0.05).sweep()
+    assert 0 < sql("SELECT sum(size) FROM askonce.examples")[0][0] < 0.05 * 2**20 / 4
+
+
 def test_erasing_removes_it_all_and_other_instances_forget(generous, sql):
     cache = generous()
     assert cache.get(ACME, APPLES).hit

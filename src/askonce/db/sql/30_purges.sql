@@ -147,10 +147,10 @@ BEGIN
             askonce.scope_mark_key(namespace, tenant, found_entry.language, found_entry.prompt_version)]);
     END IF;
     -- The other entries of its learned group give the same answer, and would serve its question.
-    ids := entry_id || ARRAY(
-        SELECT other.id FROM askonce.examples AS own JOIN askonce.examples AS other
-            ON (other.tenant, other.scope_key, other.group_id) = (own.tenant, own.scope_key, own.group_id)
-        WHERE own.tenant = tenant AND own.scope_key = found_entry.scope_key AND own.id = entry_id);
+    SELECT entry_id || array_agg(other.id) INTO ids
+    FROM askonce.examples AS own JOIN askonce.examples AS other
+        ON other.tenant = own.tenant AND other.scope_key = own.scope_key AND other.group_id = own.group_id
+    WHERE own.tenant = tenant AND own.scope_key = found_entry.scope_key AND own.id = entry_id;
     IF dry_run THEN
         SELECT count(*) INTO removed FROM askonce.entries AS entry
         WHERE entry.tenant = tenant AND entry.scope_key = found_entry.scope_key AND entry.id = ANY (ids);

@@ -45,6 +45,7 @@ RETURNS bigint[] LANGUAGE plpgsql SET lock_timeout = '500ms' AS $$
 DECLARE
     newest bigint;
     warmed bigint[];
+    known bigint[];
     oldest bigint;
 BEGIN
     SELECT max(id), array_agg(id) FILTER (WHERE seconds = 0) INTO newest, warmed FROM (
@@ -52,8 +53,9 @@ BEGIN
         WHERE tenant = _tenant AND scope_key = _scope_key AND id > after
         ORDER BY id DESC LIMIT most) AS newer;
     IF warmed IS NOT NULL THEN
-        warmed := ARRAY(SELECT unnest(warmed) EXCEPT SELECT id FROM askonce.examples
-            WHERE tenant = _tenant AND scope_key = _scope_key AND id > after);
+        SELECT array_agg(id) INTO known FROM askonce.examples
+        WHERE tenant = _tenant AND scope_key = _scope_key AND id > after;
+        warmed := ARRAY(SELECT unnest(warmed) EXCEPT SELECT unnest(known));
     END IF;
     IF warmed <> '{}' THEN
         SET LOCAL synchronous_commit = off;
@@ -79,6 +81,7 @@ DECLARE
     other_group bigint;
     first_version bigint;
     moved bigint[];
+    kept_until timestamptz;
 BEGIN
     SET LOCAL synchronous_commit = off;
     PERFORM askonce.lock_scope(_scope_key);
@@ -92,9 +95,11 @@ BEGIN
     SELECT min(group_id) FILTER (WHERE id = joined), min(group_id) FILTER (WHERE id = merged)
     INTO own_group, other_group FROM askonce.examples
     WHERE tenant = _tenant AND scope_key = _scope_key AND id IN (joined, merged);
+    IF _features IS NOT NULL OR own_group IS NOT NULL THEN
+        kept_until := now() + interval '30 days';
+    END IF;
     UPDATE askonce.examples SET group_id = coalesce(own_group, id), expected_group = _expected_group,
-        expires_at = CASE WHEN _features IS NULL AND own_group IS NULL THEN expires_at
-            ELSE greatest(expires_at, now() + interval '30 days') END,
+        expires_at = greatest(expires_at, kept_until),
         features = _features, score = _score, requests = _requests, first_vote = _first_vote,
         agreed = _agreed, differed = _differed, control = _control, risk_limit = _risk_limit,
         false_differ = _false_differ, false_agree = _false_agree
@@ -102,8 +107,8 @@ BEGIN
 
     IF own_group <> other_group THEN  -- the older group keeps its id
         first_version := askonce.next_version(_tenant, _scope_key);
-        moved := ARRAY(SELECT id FROM askonce.examples WHERE tenant = _tenant
-            AND scope_key = _scope_key AND group_id = greatest(own_group, other_group));
+        SELECT array_agg(id) INTO moved FROM askonce.examples
+        WHERE tenant = _tenant AND scope_key = _scope_key AND group_id = greatest(own_group, other_group);
         UPDATE askonce.examples
         SET group_id = least(own_group, other_group), version = first_version + array_position(moved, id)
         WHERE tenant = _tenant AND scope_key = _scope_key AND id = ANY (moved);
