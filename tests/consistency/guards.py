@@ -55,7 +55,8 @@ def _focused(operations, **changes):
 
 def _missing_often(operations, **changes):
     """With this many topics, most purges find an answer on its way."""
-    return _focused(operations, topics=[f"kind{n} thing{n}" for n in range(20)], **changes)
+    topics = [f"item{n} item{n}" for n in range(20)]  # no two of these match under `WORDS`
+    return _focused(operations, topics=topics, **changes)
 
 
 def _reading_l0(change):
