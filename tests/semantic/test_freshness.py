@@ -99,6 +99,20 @@ def test_a_later_lookup_vouches_only_for_its_own_caller(url):
         assert cache.store(ACME, "q", [1], "new", ["policy"])
 
 
+def test_an_abandoned_miss_does_not_keep_other_callers_out_for_long(url, monkeypatch):
+    def refill():
+        cache.lookup(ACME, [1])
+        return cache.store(ACME, "q", [1], "new", ["policy"])
+
+    with SemanticCache(url=url, **WORDS) as cache, ThreadPoolExecutor(1) as slow:
+        slow.submit(cache.lookup, ACME, [1]).result()
+        cache.invalidate_source("policy")
+        assert not refill()
+        monkeypatch.setattr("askonce.backend.recent_misses._OTHERS_COUNT_FOR_S", 0)
+        assert refill()
+        assert not slow.submit(cache.store, ACME, "q", [1], "old", ["policy"]).result()
+
+
 def test_a_purged_source_refuses_the_hashes_from_before(cache):
     def stored(hash):
         return cache.store(ACME, "q", [1], "a", {"page": hash})

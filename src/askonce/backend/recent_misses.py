@@ -21,11 +21,15 @@ from askonce.runtime.threads import reset_now_and_after_fork
 # Misses are kept in two generations. When the newer one is this old or this large, the older goes.
 _GENERATION_S = 600
 _GENERATION_SIZE = 50_000
+# A miss may never be answered, say because its request failed. So after this long it no longer
+# counts against a caller that has a miss of its own.
+_OTHERS_COUNT_FOR_S = 60
 
 
 @dataclass(slots=True)
 class _Miss:
     snapshot: Any
+    noted_at: float
     answered: bool = False  # whether another caller's write has been taken as its answer
 
 
@@ -53,7 +57,7 @@ class RecentMisses:
                 older.pop(caller, None)
             misses = self._newer.setdefault(key, {})
             misses.pop(caller, None)
-            misses[caller] = _Miss(snapshot)
+            misses[caller] = _Miss(snapshot, time.monotonic())
 
     def take(self, key: Hashable) -> Any:
         """The snapshot to judge a write of this key by, or None if it follows no miss."""
@@ -70,7 +74,10 @@ class RecentMisses:
                 if not miss.answered or missed_by == caller
             ]
             own = [misses.pop(caller) for misses in generations if caller in misses]
-            if open_misses and not own:
+            if own:
+                long_ago = time.monotonic() - _OTHERS_COUNT_FOR_S
+                open_misses = [m for m in open_misses if m is own[0] or m.noted_at > long_ago]
+            elif open_misses:
                 # We cannot tell whose miss this write answers. Assuming the newest is safe, since
                 # later writes are then still judged by the oldest.
                 open_misses[-1].answered = True
