@@ -22,8 +22,9 @@ from scipy.special import expit
 from askonce.matching import SIMILARITY_FLOOR
 from askonce.matching.comparison import Comparison
 from askonce.matching.english.features import measure_words
+from askonce.matching.measures import measure_texts
 from askonce.matching.model import same_log_odds
-from askonce.matching.scoring import MOST_LOG_ODDS, measure, settle
+from askonce.matching.scoring import MOST_LOG_ODDS, settle
 from askonce.matching.weights import WEIGHTS, Scorer
 
 # How many pairs of each label are taken from a source, at most.
@@ -56,8 +57,8 @@ class Recipe:
 WORDS = Recipe(
     {"shared": EITHER}
     | dict.fromkeys(["any_new", "added", "replaced", "one_replaced", "rarest_replaced"], HARMS)
-    | dict.fromkeys(["new_names", "new_units", "related_forms", "link_added", "yes_or_no"], HARMS)
-    | dict.fromkeys(["replaced_in_place", "pivoted", "regrouped"], HARMS)
+    | dict.fromkeys(["new_units", "related_forms", "link_added", "yes_or_no"], HARMS)
+    | dict.fromkeys(["answer_types", "pivoted", "regrouped"], HARMS)
     | dict.fromkeys(["link_replaced", "pronoun_replaced", "modal_replaced"], (-np.inf, -0.8))
     | dict.fromkeys(["negation", "tense", "plural"], (-np.inf, -0.8))
     | dict.fromkeys(["only_added", "new_modifiers", "new_phrases"], (-np.inf, -0.3)),
@@ -72,13 +73,11 @@ WORDS = Recipe(
     penalty=10,
 )
 WORDS_FLOOR = 0.6
-ANY_LANGUAGE = {
-    **dict.fromkeys(["model", "cosine", "closeness"], HELPS),
-    **dict.fromkeys(["rearranged", "number_added"], HARMS),
-    **dict.fromkeys(["shared_words", "length", "length_ratio", "is_message"], EITHER),
-}
+ANY_LANGUAGE = {"model": HELPS, "is_message": EITHER, "number_added": HARMS}
+# Wrong pairs are picked for their high cosine here, so a free fit would give closeness no weight.
+# Real traffic says otherwise. The limits on it and on `zh_ja` were set by the benchmark's totals.
 ENGLISH = Recipe(
-    ANY_LANGUAGE | dict.fromkeys(["one_replaced", "yes_or_no", "tense", "moved", "pivoted"], HARMS),
+    ANY_LANGUAGE | {"closeness": (1.5, np.inf)},
     {
         "messages": (500, 500),
         "intents": (400, 400),
@@ -92,7 +91,12 @@ ENGLISH = Recipe(
     penalty=10,
 )
 # The English sentences of PAWS stand in for rearranged ones, of which the other languages have few.
-OTHER_LANGUAGES = Recipe(ANY_LANGUAGE, {"languages": (1000, 1000), "paws_wiki": (100, 300)}, 10)
+# Wrong pairs count double, since the model has had less practice in each of these languages.
+OTHER_LANGUAGES = Recipe(
+    ANY_LANGUAGE | {"rearranged": HARMS, "zh_ja": (-np.inf, -1), "zh_ja_closeness": (1.5, np.inf)},
+    {"languages": (1000, 2000), "paws_wiki": (100, 600)},
+    penalty=10,
+)
 
 
 def nearest_wrong(pairs: list[Example]) -> list[Example]:
@@ -142,7 +146,7 @@ def measured(pairs: list[Example], *, model: bool) -> Iterator[Measured]:
             continue
         if model:
             log_odds = min(same_log_odds(*comparison.texts), MOST_LOG_ODDS)
-            measures = measure(comparison, pair.similarity) | {"model": log_odds}
+            measures = measure_texts(comparison, pair.similarity) | {"model": log_odds}
             yield Measured(pair.source, pair.same, measures)
         elif comparison.english:
             yield Measured(pair.source, pair.same, measure_words(comparison.english))

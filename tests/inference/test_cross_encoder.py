@@ -3,6 +3,21 @@ import pytest
 from askonce.inference.cross_encoder import MAX_TOKENS
 from askonce.matching.model import same_log_odds, sharing_probabilities
 
+FILLER = "The shop is by the river. " * 20
+# From transformers on PyTorch, with the adapter added to its weights. The long pairs have tokens
+# that are far enough apart to share a bucket.
+REFERENCE = [
+    ("How do I turn on the alarm?", "How do I turn off the alarm?", -6.77),
+    ("Was kostet der Versand?", "Wie teuer ist die Lieferung?", 5.32),
+    (f"Is it open? {FILLER}", f"{FILLER}Is it closed?", -3.74),
+    (f"Is it open? {FILLER}", f"{FILLER}Is it open?", 1.84),
+]
+
+
+@pytest.mark.parametrize(("a", "b", "expected"), REFERENCE, ids=range(len(REFERENCE)))
+def test_outputs_agree_with_pytorch_up_to_int8_rounding(a, b, expected):
+    assert same_log_odds(a, b) == pytest.approx(expected, abs=0.7)
+
 
 def test_a_pair_that_would_be_truncated_gives_none():
     assert same_log_odds("the " * (MAX_TOKENS - 4), "the end") is None

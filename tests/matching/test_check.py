@@ -27,7 +27,6 @@ VETOED = [
     ("Is the site down?", "Was the site down?", "tense"),
     ("Do orders over $50 ship free?", "Do orders of $50 ship free?", "qualifier"),
     ("Will it arrive by Monday?", "Will it arrive on Monday?", "qualifier"),
-    ("How do I install the driver?", "How do I reinstall the driver?", "only one asks"),
     ("Can I return opened earphones?", "Can I return unopened earphones?", "opposites"),
     ("How do I enable 2FA?", "How do I disable 2FA?", "opposites"),
     ("Flights from London to Paris", "Flights from Paris to London", "roles swapped"),
@@ -81,6 +80,7 @@ VETOED = [
     ("When was Chopin born?", "Where was Chopin born?", "one asks"),
 ]
 DIFFERENT = [
+    ("How do I install the driver?", "How do I reinstall the driver?"),
     ("How do I close my account?", "How do I close my business account?"),
     ("How do I reset my password?", "How do I reset my password on Android?"),
     ("Can I return items?", "Can I return sale items?"),
@@ -126,7 +126,7 @@ MESSAGES = [
     (
         "en",
         "How do I reset my password?",
-        "Sorry to ask. How do I reset my password?",
+        "I can't log in. How do I reset my password?",
         "How do I reset my password? And how do I change my username?",
     ),
     (
@@ -240,6 +240,28 @@ def test_candidates_multiply_the_odds_that_the_model_must_show():
     assert MatchCheck(model=False).cutoff_among(3, 0.75) == 0.75
 
 
+def test_in_a_crowd_a_distant_candidate_must_score_higher_than_a_near_one():
+    check = MatchCheck(model=True)
+    assert check.cutoff_among(1, 0.75, similarity=0.6) == pytest.approx(0.75)
+    assert check.cutoff_among(3, 0.75, similarity=0.95) == pytest.approx(9 / 10)
+    assert check.cutoff_among(3, 0.75, similarity=0.7) == pytest.approx(27 / 28)
+
+
+def test_a_long_email_matches_its_question_and_no_other():
+    email = (
+        "Dear team,\n\nI hope that you are all keeping well. I have shopped with you for years, "
+        "and your staff have always been very kind to me. I looked through your help pages this "
+        "morning but could not find what I was after, so I thought that I would write.\n\n{}\n\n"
+        "Thank you very much for your time, and have a lovely weekend.\n\nKind regards,\nAnna Berg"
+    )
+    stored = email.format("How can I change the delivery address of my order?")
+    check = MatchCheck(model=True)
+    assert judge(check, stored, "How do I change my order's delivery address?").passed
+    assert judge(check, stored, email.format("How do I edit my order's delivery address?")).passed
+    assert not judge(check, stored, "How do I change my order's billing address?").passed
+    assert not judge(check, stored, email.format("How can I change the delivery date?")).passed
+
+
 def test_pairs_that_words_and_cosine_settle_never_reach_the_model(monkeypatch):
     asked = []
     monkeypatch.setattr(scoring, "same_log_odds", lambda *pair: asked.append(pair))
@@ -250,8 +272,9 @@ def test_pairs_that_words_and_cosine_settle_never_reach_the_model(monkeypatch):
     )
     for a, b, *_ in VETOED + SAME_WORDS:
         judge(check, a, b)
+    assert not judge(check, *unrelated, similarity=0.6, cutoff=0.99).passed
     assert asked == []
-    check.judge(*unrelated, language="en", similarity=0.3, cutoff=0)
+    check.judge(*unrelated, language="en", similarity=0.6, cutoff=0)
     assert len(asked) == 1
 
 

@@ -238,10 +238,10 @@ def test_the_multilingual_embedder_matches_rewordings_where_no_check_objects(ope
 
 def test_explain_says_why_each_candidate_passes_or_fails_and_leaves_no_trace(open_cache, sql):
     cache = open_cache(**WORD_CHECK)
-    flipped, far = "Can I return unopened earphones here?", "Can I return old shoes here?"
-    polite = "Hello, can I return opened earphones here?"
+    flipped, far = "Can I return unopened earphones online?", "Can I return old shoes online?"
+    polite = "Hello, can I return opened earphones online?"
     store(cache, flipped, far, polite)
-    best, second, third = cache.explain(ACME, "Can I return opened earphones here?")
+    best, second, third = cache.explain(ACME, "Can I return opened earphones online?")
     assert (best.question, best.answer, best.passed) == (polite, f"about {polite}", True)
     assert (second.question, second.passed, second.score) == (flipped, False, 0)
     assert "unopened" in second.reason

@@ -30,6 +30,14 @@ def test_one_cache_embeds_each_language_with_a_model_that_reads_it(open_cache, s
     assert cache.get(GERMAN, REWORDED).reason == Reason.SIMILAR
 
 
+def test_by_default_a_rewording_hits_and_a_look_alike_misses_in_another_language(open_cache):
+    cache = open_cache()
+    cache.warm(GERMAN, {FORGOT: answer()})
+    assert cache.get(GERMAN, "hallo, wie kann ich mein passwort zurucksetzen").hit
+    look_alike = cache.get(GERMAN, "Wie setze ich meinen Router zurück?")
+    assert look_alike.reason == Reason.DIFFERENT_QUESTION
+
+
 def test_an_entry_that_the_english_model_embedded_is_served_replaced_and_purged(open_cache, sql):
     """Version 0.1 embedded every language with the English model."""
     earlier, cache = open_cache(embedder=ENGLISH, check=False), open_cache(check=False)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from math import ceil, log, log1p
+from statistics import mode
 
 from askonce.embedding import BundledEmbedder, as_embedder
 from askonce.evaluation.binomial import most_failures, shows, upper_bound
@@ -91,7 +92,9 @@ def calibrate(
     has_default = threshold is None and isinstance(as_embedder(embedder), BundledEmbedder)
     lowest = -1 if threshold is None and not has_default else threshold
     matcher = Matcher(lowest, embedder, check, verifier, _TIMEOUT_S)
-    default = matcher.default_setting(partition_for(matcher, "en"))
+    # One setting is reported for all the pairs, so it is the default of their commonest language.
+    language = mode([pair.language for pair in unique] or ["en"])
+    default = matcher.default_setting(partition_for(matcher, language))
     floor = -1 if has_default and not matcher.check else default.threshold
 
     run(matcher.load({pair.language for pair in unique}))

@@ -17,12 +17,17 @@ from askonce.matching.weights import SAME_WORDS, load_weights
 from askonce.scope import language_code
 
 SIMILARITY_FLOOR = 0.5
-"""The lowest cosine, by a bundled embedder, at which a candidate is worth judging."""
+"""The lowest cosine, by the bundled English embedder, at which a candidate is worth judging."""
+# A greeting or a missing accent moves the multilingual embedder's vector much further.
+_MULTILINGUAL_FLOOR = 0.35
+_WORDS_FLOOR = 0.6
 
 # Raise this with any change to the rules, so that verdicts remembered earlier are not reused.
 _RULES = 4
 _WORDS_CUTOFF = 0.78
 _MODEL_CUTOFF = 0.8
+_NEAR = 0.9
+_POWER_BY_DISTANCE = 5
 
 
 @dataclass(frozen=True)
@@ -61,15 +66,30 @@ class MatchCheck:
         """Whether rewordings can be judged in this language, given by its tag or English name."""
         return language_code(language) in (self._languages or ())
 
-    def cutoff_among(self, candidates: int, cutoff: float) -> float:
+    def default_threshold(self, language: str) -> float:
+        """The lowest cosine, by a bundled embedder, at which a candidate is worth judging."""
+        if not self._model or not self.covers(language):
+            return _WORDS_FLOOR
+        return _MULTILINGUAL_FLOOR if model_for(language) == MULTILINGUAL else SIMILARITY_FLOOR
+
+    def cutoff_among(
+        self, candidates: float, cutoff: float, similarity: float | None = None
+    ) -> float:
         """When several stored questions are close, each must score higher to be served.
 
         Each is one more chance to be wrong, so the odds that it needs are multiplied by their
-        number. The same words still pass. The word check never scores that high, so raising its
-        cutoff would turn every hit into a miss.
+        number. In a crowd, a candidate that is only loosely like the question is most often a
+        neighbouring topic. So if its `similarity` by a bundled embedder is given, the factor is
+        raised to a power that grows with its distance.
+
+        The same words still pass. The word check never scores that high, so raising its cutoff
+        would turn every hit into a miss.
         """
-        raised = candidates * cutoff / (1 + (candidates - 1) * cutoff)
-        return max(cutoff, min(raised, SAME_WORDS)) if self._model else cutoff
+        if not self._model:
+            return cutoff
+        distance = 0 if similarity is None else max(_NEAR - similarity, 0)
+        factor: float = candidates ** (1 + _POWER_BY_DISTANCE * distance)
+        return max(cutoff, min(factor * cutoff / (1 + (factor - 1) * cutoff), SAME_WORDS))
 
     def veto(
         self, question: str, candidate: str, *, language: str, every_rule: bool = False

@@ -7,7 +7,7 @@ material, another number or identifier, or in English a plain flip such as "enab
 from dataclasses import dataclass
 
 from askonce.matching.english.pair import Pair, read_pair
-from askonce.matching.english.vetoes import english_veto
+from askonce.matching.english.vetoes import english_veto, exact_word_veto
 from askonce.matching.exact import composed, telling_case
 from askonce.matching.excerpt import excerpts, sentences
 from askonce.matching.material import material_differs
@@ -17,6 +17,7 @@ from askonce.scope import language_code
 TOO_LONG = "too long a stretch differs to be compared"
 _LONGEST_TEXT = 50_000  # characters
 _LONGEST_DIFFERENCE = 2_000
+_SMALL_EDIT_WORDS = 3
 
 
 @dataclass(frozen=True)
@@ -59,4 +60,8 @@ class Comparison:
             return symbols_differ(*self.texts, self.language, is_one_sentence=self.is_one_sentence)
         if self.english.has_same_words:
             return None
-        return english_veto(self.english, every_rule=not model or self.is_one_sentence)
+        alignment = self.english.alignment
+        is_small_edit = len(alignment.a.extra) + len(alignment.b.extra) <= _SMALL_EDIT_WORDS
+        if not model or (is_small_edit and self.is_one_sentence):
+            return english_veto(self.english)
+        return exact_word_veto(alignment, even_if_added=self.is_one_sentence)

@@ -21,6 +21,8 @@ _QUOTED = re.compile(
 )
 _CODE_IN_A_LINE = re.compile(
     r"""(?<![A-Za-z_\d.]) [A-Za-z_][A-Za-z_\d.]{0,80} (?!\(s\)) [(\[] [ -~]{0,120} [)\]]  # a call
+      | (?<![\w.]) (?!does|is\b|of\b) [A-Za-z_][\w.]{0,80} \ ?[=!<>]?=\ ? [^\s?,`]+  # x = 1
+      | (?<!\S) (?=[!-~]{0,80}(?:[\[{]|[\\$][A-Za-z])) [!-~]*[!-+\-/-9<->@-_a-~]  # [a-z]+, $HOME
       | \b(?:SELECT|INSERT|UPDATE|DELETE)\b [^\n]{1,200}? \b(?:FROM|INTO|SET)\ [^\n?`"]+""",
     re.VERBOSE,
 )
@@ -93,7 +95,7 @@ def material(text: str) -> list[str]:
     if passage := _program(text) or _after_a_colon(text):
         is_one_quotation = _QUOTED.fullmatch(passage.rstrip(".?"))
         return quoted if is_one_quotation else [passage]
-    if marked := [*_CODE_IN_A_LINE.findall(text), *quoted]:
+    if marked := [*_CODE_IN_A_LINE.findall(text.replace("`", " ")), *quoted]:
         return marked
     if not (task := _TASK.search(text)):
         return []

@@ -1,6 +1,5 @@
-"""Measures of a pair that need no knowledge of its language, for `scoring` to weigh."""
+"""Measures of a pair that need no rules about its language, for `scoring` to weigh."""
 
-import unicodedata
 from collections import Counter
 from math import log
 
@@ -11,31 +10,26 @@ from askonce.matching.material import WORD
 from askonce.matching.symbols import numbers
 
 
-def measure_texts(comparison: Comparison) -> dict[str, float]:
-    """How alike the two texts look, in the ways that an embedder overlooks."""
-    a, b = (WORD.findall(_without_marks(text.lower())) for text in comparison.texts)
-    total = max(len(a) + len(b), 1)
-    shared = 2 * (Counter(a) & Counter(b)).total() / total
-    in_order = Indel.similarity(a, b) / total
-    shorter, longer = sorted((len(a) + 1, len(b) + 1))
+def measure_texts(comparison: Comparison, similarity: float) -> dict[str, float]:
+    """Each measure is described where it is computed."""
+    a, b = (WORD.findall(text.lower()) for text in comparison.texts)
+    count, shared = max(len(a) + len(b), 1), 2 * (Counter(a) & Counter(b)).total()
+    is_reordered = Indel.similarity(a, b) < shared
     ours, theirs = (set(numbers(text, comparison.language)) for text in comparison.texts)
+    is_message = not comparison.is_one_sentence
+    is_chinese_or_japanese = comparison.language in ("zh", "ja")
+    # This stretches the top of the scale, where a small step in the cosine says most. It is zero
+    # at a cosine of 0.885. A message's cosine says little, since a signature lowers it and a
+    # lead-in that changes the answer hardly does.
+    closeness = 0.0 if is_message else -log(1.02 - min(similarity, 1)) - 2
     return {
-        "shared_words": shared,
-        # The same words in another order often have other roles, and their cosine is near 1.
-        "rearranged": shared**6 * (in_order < shared),
-        "length": log(shorter),
-        "length_ratio": log(longer / shorter),
+        "closeness": closeness,
+        "is_message": is_message,
+        # Nearly the same words in another order often have other roles. The longer the texts are,
+        # the more easily the model overlooks that.
+        "rearranged": is_reordered * (shared / count) ** 6 * min(count / 40, 1),
         "number_added": ours != theirs,
-        "is_message": not comparison.is_one_sentence,
+        # The model is too sure of itself in these two languages, so the cosine counts for more.
+        "zh_ja": is_chinese_or_japanese,
+        "zh_ja_closeness": is_chinese_or_japanese * closeness,
     }
-
-
-def measure_similarity(similarity: float) -> dict[str, float]:
-    """`closeness` stretches the top of the scale, where a small step in the cosine says most."""
-    return {"cosine": similarity, "closeness": -log(1.02 - min(similarity, 1))}
-
-
-def _without_marks(text: str) -> str:
-    return "".join(
-        c for c in unicodedata.normalize("NFD", text) if not unicodedata.category(c).startswith("M")
-    )

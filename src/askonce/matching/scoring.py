@@ -3,7 +3,7 @@
 from askonce.matching.comparison import TOO_LONG, Comparison
 from askonce.matching.english.features import describe_difference, measure_words
 from askonce.matching.english.order import reorders_only_a_list
-from askonce.matching.measures import measure_similarity, measure_texts
+from askonce.matching.measures import measure_texts
 from askonce.matching.model import cosine, same_log_odds
 from askonce.matching.weights import SAME_WORDS, load_weights
 
@@ -30,7 +30,7 @@ def score(
     if similarity is None:
         return 0.0, TOO_LONG
     scorer = weights.english if comparison.language == "en" else weights.other_languages
-    measures = measure(comparison, similarity)
+    measures = measure_texts(comparison, similarity)
     detail = f" ({describe_difference(pair)})" if pair else ""
 
     # The screen: if the model's highest opinion would not be enough, it need not run.
@@ -43,15 +43,6 @@ def score(
     value = scorer.score(measures | {"model": min(log_odds, MOST_LOG_ODDS)})
     finding = "doubts" if value < cutoff else "finds"
     return value, f"the model {finding} that they ask the same{detail}"
-
-
-def measure(comparison: Comparison, similarity: float) -> dict[str, float]:
-    """Every input of the score but the model's opinion."""
-    measures = measure_texts(comparison) | measure_similarity(similarity)
-    # The English word measures were made for single questions. Small talk would swamp them.
-    if comparison.english and comparison.is_one_sentence:
-        measures |= measure_words(comparison.english)
-    return measures
 
 
 def settle(comparison: Comparison) -> tuple[float, str] | None:

@@ -192,12 +192,12 @@ class Lookup:
         self, entry: EntryRow, candidates: list[EntryRow], setting: Setting
     ) -> Steps[Verdict]:
         """Judge one of the candidates. When several are close, each must score higher."""
-        check = self.engine.matcher.check
-        count = len({folded(each.question) for each in candidates})
-        cutoff = check.cutoff_among(count, setting.cutoff) if check else setting.cutoff
+        matcher = self.engine.matcher
+        crowd = {folded(each.question): each.similarity for each in candidates}.values()
+        cutoff = matcher.cutoff_among(self.partition, entry.similarity, crowd, setting.cutoff)
         verdict = yield from self.verdict(entry.question, entry.similarity, cutoff)
         if setting.cutoff <= verdict.score < cutoff:
-            reason = f"{verdict.reason}; among {count} candidates the cutoff is {cutoff:.3f}"
+            reason = f"{verdict.reason}; among {len(crowd)} candidates the cutoff is {cutoff:.3f}"
             return replace(verdict, reason=reason)
         return verdict
 

@@ -8,9 +8,10 @@ two, and a scope's language picks one of them.
 
 import os
 import warnings
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import exp
 from types import FunctionType
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -18,7 +19,7 @@ from askonce.embedding import BundledEmbedder, Embedder, Vectors, as_embedder
 from askonce.embedding.bundled import MULTILINGUAL, model_for
 from askonce.embedding.choice import OTHER_LANGUAGES, configured_name
 from askonce.keys import digest
-from askonce.matching import SIMILARITY_FLOOR, MatchCheck, Verdict, nearly_exact
+from askonce.matching import MatchCheck, Verdict, nearly_exact
 from askonce.runtime.breaker import Breaker
 from askonce.runtime.steps import Call, Compute, Steps
 from askonce.scope import language_code
@@ -32,6 +33,7 @@ Judge: TypeAlias = Callable[[str, str], bool | Awaitable[bool]]
 _UNCHECKED_THRESHOLD = 0.9
 _LEARNING_FLOOR = 0.3  # below this, questions are unrelated on any embedder's scale
 _TEXTS_PER_CALL = 64
+_RIVAL_SCALE = 0.2  # a rival whose cosine is this much lower counts as about a third of one
 
 
 class Setting(NamedTuple):
@@ -111,7 +113,8 @@ class Matcher:
                 "set threshold=: the similarities of your vectors have their own scale"
             )
         if threshold is None:
-            threshold = SIMILARITY_FLOOR if self.check else _UNCHECKED_THRESHOLD
+            check, language = self.check, partition.scope[1]
+            threshold = check.default_threshold(language) if check else _UNCHECKED_THRESHOLD
         return Setting(threshold, self.check.default_cutoff if self.check else 0.0)
 
     def scale(self, embedder: str) -> str:
@@ -154,6 +157,18 @@ class Matcher:
         """Whether a rewording can match in the scope's language."""
         return self._verifier is not None or self._models_read(partition)
 
+    def cutoff_among(
+        self, partition: Partition, similarity: float, crowd: Collection[float], cutoff: float
+    ) -> float:
+        """The cutoff for one candidate, given the similarities of all the distinct candidates."""
+        if self.check is None:
+            return cutoff
+        if not self._is_fitted_on(partition):
+            return self.check.cutoff_among(len(crowd), cutoff)
+        # A rival counts as one if it is as near, and for less the further behind it is.
+        count = sum(exp((each - similarity) / _RIVAL_SCALE) for each in crowd)
+        return self.check.cutoff_among(max(count, 1), cutoff, similarity)
+
     def judge(
         self, partition: Partition, question: str, candidate: str, similarity: float, cutoff: float
     ) -> Steps[Verdict]:
@@ -165,17 +180,12 @@ class Matcher:
         elif self.check is None:
             verdict = Verdict(True, 1.0, "near enough, and not checked")
         else:
-            # The check's weights were fitted on one embedder's cosines for each language.
-            embedder = self._embedder_of(partition)
-            fitted_on = isinstance(embedder, BundledEmbedder) and embedder.name == model_for(
-                language
-            )
             check = partial(
                 self.check.judge,
                 question,
                 candidate,
                 language=language,
-                similarity=similarity if fitted_on else None,
+                similarity=similarity if self._is_fitted_on(partition) else None,
                 cutoff=cutoff,
             )
             verdict = yield from self._run_check(self.check, language, check)
@@ -206,6 +216,11 @@ class Matcher:
         request = Compute(work, self._timeout_s, urgent=True)
         reply: T = yield from self._checking.call(request, lambda reply: reply)
         return reply
+
+    def _is_fitted_on(self, partition: Partition) -> bool:
+        """Whether the check's weights were fitted on the cosines of this partition's embedder."""
+        embedder, expected = self._embedder_of(partition), model_for(partition.scope[1])
+        return isinstance(embedder, BundledEmbedder) and embedder.name == expected
 
     def _embedder_of(self, partition: Partition) -> Embedder | None:
         """None where the vectors are the caller's, from a model that we know nothing about."""

@@ -13,7 +13,7 @@ from askonce.matching.english.lexicon import are_related
 from askonce.matching.english.order import measure_order
 from askonce.matching.english.pair import Pair
 from askonce.matching.english.tokenize import Kind, Word
-from askonce.matching.english.vetoes import asks, quoted
+from askonce.matching.english.vetoes import quoted
 
 _TELLING = {Kind.CONTENT, Kind.UNIT, Kind.DATE, Kind.NUMBER, Kind.IDENTIFIER}
 
@@ -25,7 +25,6 @@ def measure_words(pair: Pair) -> dict[str, float]:
     less, more = sorted((_weight(new_a), _weight(new_b)))
     shared = _weight([word for word in a.words if word not in a.extra])
     new = new_a + new_b
-    asks_a, asks_b = asks(pair.a), asks(pair.b)
     yes_or_no = [bool(english.ASKS_YES_OR_NO.search(text)) for text in (pair.a, pair.b)]
     return {
         "shared": log1p(shared),
@@ -34,27 +33,19 @@ def measure_words(pair: Pair) -> dict[str, float]:
         "replaced": log1p(less),
         "only_added": bool(more and not less),
         "one_replaced": len(new_a) == len(new_b) == 1,
-        "new_share": (more + less) / (more + less + 2 * shared + 1),
-        "rarest_new": max((word.rarity for word in new), default=0),
         "rarest_replaced": min(max((w.rarity for w in n), default=0) for n in (new_a, new_b)),
-        "new_names": log1p(sum(word.is_name for word in new)),
         "new_modifiers": log1p(_modifiers(a, new_a) + _modifiers(b, new_b)),
         "new_phrases": log1p(_phrases(a, new_a) + _phrases(b, new_b)),
         "new_units": any(word.kind is not Kind.CONTENT for word in new),
-        "replaced_in_place": bool(_slots(a, new_a) & _slots(b, new_b)),
         "related_forms": len(a.only(*_TELLING) + b.only(*_TELLING)) > len(new),
         "answer_types": bool(_answer_type(a) and _answer_type(b)),
         "negation": bool(a.only(Kind.NEGATION) or b.only(Kind.NEGATION)),
         "link_replaced": bool(a.only(Kind.LINK) and b.only(Kind.LINK)),
         "link_added": bool(a.only(Kind.LINK)) != bool(b.only(Kind.LINK)),
         "pronoun_replaced": bool(a.only(Kind.PRONOUN) and b.only(Kind.PRONOUN)),
-        "question_word": bool(a.only(Kind.QUESTION) or b.only(Kind.QUESTION)),
-        "asks_differ": asks_a != asks_b,
         "yes_or_no": yes_or_no[0] != yes_or_no[1],
         "tense": _is_past(a) != _is_past(b),
         "plural": bool(_plurals(a, b) ^ _plurals(b, a)),
-        "verbs": _verbs(a) != _verbs(b),
-        "modal": _modals(a) != _modals(b),
         "modal_replaced": bool(_modals(a) - _modals(b) and _modals(b) - _modals(a)),
         **measure_order(pair.alignment),
     }
@@ -108,13 +99,6 @@ def _phrases(side: Side, new: Sequence[Word]) -> int:
     )
 
 
-def _slots(side: Side, new: Sequence[Word]) -> set[tuple[str, str]]:
-    """The shared words on either side of each stretch of new ones."""
-    kept = [(-1, "")] + [(at, w.key) for at, w in enumerate(side.words) if w not in new]
-    kept.append((len(side.words), ""))
-    return {(left, right) for (i, left), (j, right) in pairwise(kept) if j > i + 1}
-
-
 def _is_past(side: Side) -> bool:
     return any(word.tense == "past" for word in side.written)
 
@@ -125,7 +109,3 @@ def _plurals(side: Side, other: Side) -> set[str]:
 
 def _modals(side: Side) -> set[str]:
     return {word.key for word in side.written if word.kind is Kind.MODAL}
-
-
-def _verbs(side: Side) -> set[str]:
-    return {word.key for word in side.written if word.text in english.VERBS}

@@ -74,6 +74,5 @@ def _opposes(a: str, b: str) -> bool:
         return False
     if a[-_SHORTEST_STEM:] == b[-_SHORTEST_STEM:]:
         return any(a.startswith(x) and b == y + a.removeprefix(x) for x, y in _PREFIXES)
-    return b.endswith(("less", "ee")) and any(
-        a.endswith(x) and b == a.removesuffix(x) + y for x, y in _SUFFIXES
-    )
+    stems = ((a.removesuffix(x), y) for x, y in _SUFFIXES if a.endswith(x))
+    return any(len(stem) >= _SHORTEST_STEM and b == stem + y for stem, y in stems)

@@ -120,19 +120,11 @@ def reorders_only_a_list(alignment: Alignment) -> bool:
 def measure_order(alignment: Alignment) -> dict[str, float]:
     """The changes of order that may or may not matter."""
     a, b = alignment.a, alignment.b
-    moves = list(_moves(alignment))
-    free = [move for move in moves if not move.is_within_list]
-    pivoted = any(move.pivots for move in free)
+    pivoted = any(move.pivots for move in _moves(alignment) if not move.is_within_list)
     regrouped = min(_parted(a, b), _parted(b, a), 2)
     # Any rewording moves words. Moves count for more the fewer words were replaced.
     alike = 1 / (1 + len(a.only(Kind.CONTENT) + b.only(Kind.CONTENT)))
-    return {
-        "list_reordered": len(moves) > len(free),
-        "moved": alike * bool(free),
-        "pivoted": alike * pivoted,
-        "regrouped": alike * regrouped,
-        "relinked": alike * min(len(_relinked(a, b)), 2) * bool(moves),
-    }
+    return {"pivoted": alike * pivoted, "regrouped": alike * regrouped}
 
 
 def _moves(alignment: Alignment) -> Iterator[_Move]:

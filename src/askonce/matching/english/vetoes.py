@@ -25,17 +25,17 @@ _DIRECTIONS = ({"to", "from"}, {"in", "out"}, {"to", "out"})
 _SAME_ASKS = ({"a place", "a method"}, {"a time", "a duration"}, {"a time", "a frequency"})
 
 
-def english_veto(pair: Pair, *, every_rule: bool) -> str | None:
-    """Say why the two questions cannot share an answer, or return None.
+def english_veto(pair: Pair) -> str | None:
+    """Say why the two questions cannot share an answer, or return None."""
+    return next(_vetoes(pair.alignment, asks(pair.a), asks(pair.b)), None)
 
-    Without `every_rule`, only a number, date or identifier in place of another is a veto.
-    """
-    if every_rule:
-        return next(_vetoes(pair.alignment, asks(pair.a), asks(pair.b)), None)
-    a, b = pair.alignment.a, pair.alignment.b
+
+def exact_word_veto(alignment: Alignment, *, even_if_added: bool) -> str | None:
+    """A number, date or identifier in place of another, or also one that only one side has."""
     for kind in _EXACT_KINDS:
-        ours, theirs = ([w for w in side.only(kind) if w.text not in _LOOSE] for side in (a, b))
-        if ours and theirs:
+        ours, theirs = alignment.a.only(kind), alignment.b.only(kind)
+        is_firm = [any(word.text not in _LOOSE for word in side) for side in (ours, theirs)]
+        if all(is_firm) or (even_if_added and (any(is_firm) or (ours and theirs))):
             return f"{kind.value} differs: {quoted(ours, theirs)}"
     return None
 
@@ -57,10 +57,8 @@ def _vetoes(alignment: Alignment, asks_a: set[str], asks_b: set[str]) -> Iterato
             yield f"opposites: {quoted([x], [y])}"
     yield from _negation(a, b)
     yield from _negation(b, a)
-    for kind in _EXACT_KINDS:
-        x_words, y_words = a.only(kind), b.only(kind)
-        if (x_words and y_words) or any(w.text not in _LOOSE for w in x_words + y_words):
-            yield f"{kind.value} differs: {quoted(x_words, y_words)}"
+    if reason := exact_word_veto(alignment, even_if_added=True):
+        yield reason
     if a.only(Kind.UNIT) and b.only(Kind.UNIT):
         yield f"unit differs: {quoted(a.only(Kind.UNIT), b.only(Kind.UNIT))}"
     names_a, names_b = ([word for word in side.extra if word.is_name] for side in (a, b))
@@ -85,8 +83,6 @@ def _vetoes(alignment: Alignment, asks_a: set[str], asks_b: set[str]) -> Iterato
 def _only_difference(side: Side, other: Side) -> Iterator[str]:
     """Small words that matter only when they are all that differs. A rewording uses them freely."""
     ours, theirs = side.only(Kind.CONTENT), other.only(Kind.CONTENT)
-    if [f"re{word.key}" for word in ours] == [word.key for word in theirs] != []:
-        yield f"only one asks about doing it again: {quoted(ours, theirs)}"
     if theirs:
         return
     if qualifiers := [word for word in side.extra if word.text in english.QUALIFIERS]:
