@@ -28,6 +28,7 @@ def ways_to_log_in(name, url):
         {"default_query": {"api_key": name}},
         {"http": {"headers": {"X-Auth-Token": name}}},
         {"http": {"cookies": {"login": name}}},
+        {"http": {"cookies": {"AWSELBAuthSessionCookie-0": name}}},
         {"http": {"auth": (name, "password")}},
         {"base_url": url.replace("//", f"//{name}:password@")},
     ]

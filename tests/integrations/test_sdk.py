@@ -299,6 +299,15 @@ async def test_reasoning_replays_before_the_answer_and_only_to_the_same_words(ca
 
 
 @pytest.mark.parametrize("kind", [Completions])
+async def test_a_paraphrase_does_not_get_the_id_of_the_first_askers_completion(caller):
+    fresh, repeat, reworded = [
+        await caller.create(question, store=True) for question in (QUESTION, QUESTION, REWORDED)
+    ]
+    assert reworded.cached
+    assert fresh.id == repeat.id != reworded.id
+
+
+@pytest.mark.parametrize("kind", [Completions])
 async def test_a_stream_that_says_stop_twice_is_stored(caller, provider):
     provider.edit = lambda reply, events: events.append(events[-1])
     await caller.stream(QUESTION)

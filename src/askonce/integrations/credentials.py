@@ -38,7 +38,12 @@ _CREDENTIAL = re.compile(
     re.VERBOSE,
 )
 # Content delivery networks and load balancers give these to each HTTP client. They name no user.
-_ROUTING_COOKIE = re.compile("__cf_bm|_cfuvid|__cflb|AWSALB|AWSELB|ARRAffinity|GCLB")
+# Only whole names count: AWSELBAuthSessionCookie, for one, is a user's login.
+_ROUTING_COOKIE = re.compile(
+    r"""(?:__cf_bm | _cfuvid | __cflb | AWSALB(?:TG)?(?:CORS)? | AWSALBAPP-\d+ | AWSELB(?:CORS)?
+          | ARRAffinity(?:SameSite)? | GCLB)=""",
+    re.VERBOSE,
+)
 _AWS_SIGNATURE = re.compile(r"AWS4-\S+ Credential=([^/]+)/")
 # The claims that differ between two JSON Web Tokens which were issued to one caller.
 _PER_TOKEN_CLAIMS = ("exp", "iat", "nbf", "jti", "uti", "aio", "rh", "xms_ftd", "xms_rd")

@@ -12,6 +12,7 @@ from askonce.integrations.shapes import (
     unspent,
     without,
 )
+from askonce.keys import digest
 
 # A stream reports no usage unless it is asked to.
 _NO_USAGE: Json = {
@@ -47,10 +48,12 @@ def for_another_asker(stored: Json) -> Json:
     # Some servers describe the prompt, as in Azure's prompt_filter_results.
     kept = {key: value for key, value in stored.items() if not key.startswith("prompt_")}
     return kept | {
+        # With `store=True`, the provider hands out the first asker's messages for the stored id.
+        "id": f"chatcmpl-{digest(str(stored.get('id'))).hex()}",
         "choices": [
             choice | {"message": _with_empty_reasoning(choice["message"])}
             for choice in stored["choices"]
-        ]
+        ],
     }
 
 
