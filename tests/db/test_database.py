@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import urllib.request
 import uuid
 from collections import Counter
@@ -17,6 +18,8 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from askonce import AsyncSemanticCache, SemanticCache, UnavailableError
+from askonce.db.database import _PING
+from askonce.db.pool import Pool
 from askonce.embedding import CallableEmbedder
 from tests.support import ACME, GLOBEX, WORDS, answer, bag_of_words, eventually
 
@@ -51,6 +54,26 @@ async def test_a_burst_too_large_for_the_models_misses_at_once_and_the_cache_sta
         reasons = Counter(result.reason for result in await asyncio.gather(*calls))
         assert reasons.keys() == {"overloaded", "no_match"}
         assert (await cache.get(ACME, "a b c d e f")).hit
+    assert caplog.text == ""
+
+
+def test_a_purge_that_a_burst_crowds_out_queues_again(open_cache, monkeypatch, caplog):
+    cache = open_cache(**WORDS)
+    cache.warm(ACME, {"q": answer()})
+    crowded_out = []
+
+    def take_in_a_burst(pool, deadline):
+        monkeypatch.undo()
+        crowded_out.append(pool)
+        while time.monotonic() < deadline:  # Other calls get the connections, and their answers.
+            yield from cache._engine.database.query(_PING)
+            time.sleep(0.05)
+        raise TimeoutError
+
+    monkeypatch.setattr(Pool, "take_idle", lambda _: None)
+    monkeypatch.setattr(Pool, "take", take_in_a_burst)
+    assert cache.invalidate_source("policy") == 1
+    assert crowded_out
     assert caplog.text == ""
 
 

@@ -132,9 +132,11 @@ class Database:
         """Decide what a failed statement raises. Only an outage is reported to the breaker."""
         if isinstance(error, TimeoutError):
             # If others got answers in the second half of this wait, the database is still there.
-            if not patient and self._answered_since(started + self.timeout_s / 2):
+            # A patient statement then queues again, unless it has used up all of its time.
+            waited_s = time.monotonic() - started
+            if waited_s < _PATIENCE_S and self._answered_since(started + self.timeout_s / 2):
                 return OverloadedError("too many calls are waiting for the database")
-            return self._breaker.failed(f"no answer in {time.monotonic() - started:.1f} s", started)
+            return self._breaker.failed(f"no answer in {waited_s:.1f} s", started)
         ours = translate(error) if isinstance(error, psycopg.Error) else error
         if isinstance(ours, BusyError):
             return ours
