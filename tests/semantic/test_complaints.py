@@ -52,7 +52,9 @@ def test_a_report_blocks_rewordings_at_once_and_spares_true_ones(open_cache):
     assert another.get(ACME_V2, wrong).hit
 
 
-@pytest.mark.parametrize("check", [True, MatchCheck(model=False), False], ids=str)
+@pytest.mark.parametrize(
+    "check", [True, MatchCheck(model=False), False], ids=["model", "words", "none"]
+)
 def test_the_bundled_embedder_knows_rewordings_with_other_words(url, sql, check):
     reworded = ["What does the {} plan cost?", "hi how much is the {} plan", "{} plan price?"]
     with SemanticCache(0.6, url=url, check=check) as cache:
