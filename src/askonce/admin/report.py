@@ -1,4 +1,4 @@
-"""The HTML page that `askonce report` writes: its queries and charts. `html/` draws them."""
+"""The queries and charts of `askonce report` and the console's overview. `html/` draws them."""
 
 import math
 from collections import defaultdict
@@ -14,6 +14,7 @@ from askonce.admin.entries import find_entries
 from askonce.admin.views import LEARNING, NEAR_MISSES
 from askonce.db.models import Counter, Purge
 from askonce.html import Axis, bar_chart, line_chart, render
+from askonce.html.labels import cache_label, miss_label
 
 _ROWS = 15
 _HOUR_S, _DAY_S = 3_600, 86_400
@@ -21,6 +22,17 @@ _HOURLY_UP_TO_DAYS = 7
 
 
 def render_report(connection: Connection, selection: Selection, days: int) -> str:
+    return render("report.html", **read_report(connection, selection, days))
+
+
+def read_report(
+    connection: Connection, selection: Selection, days: int, *, wider_purges: bool = True
+) -> Record:
+    """The values that "report.html" shows.
+
+    Without `wider_purges`, a tenant's report leaves out the purges that covered all tenants, since
+    their sources and counts tell of the others.
+    """
     since = stats.days_ago(days)
     near_misses = (
         select(*NEAR_MISSES)
@@ -30,30 +42,30 @@ def render_report(connection: Connection, selection: Selection, days: int) -> st
     learned = select(*LEARNING).where(selection.of(LEARNING)).order_by(LEARNING.examples.desc())
     purges = select(Purge).where(Purge.namespace == selection.namespace, Purge.purged_at > since)
     if selection.tenant:  # A purge that names no tenant covered all of them.
-        purges = purges.where((Purge.tenant == selection.tenant) | Purge.tenant.is_(None))
+        own = Purge.tenant == selection.tenant
+        purges = purges.where(own | Purge.tenant.is_(None) if wider_purges else own)
 
     now: datetime = connection.execute(select(func.now())).scalar_one()
     time = _time_axis(now.timestamp(), days)
     statistics = stats.read_statistics(connection, selection, days)
     history = _history(connection, selection, days)
     most_hit = find_entries(connection, selection, order="hits", limit=_ROWS)
-    return render(
-        "report.html",
-        selection=selection,
-        days=days,
-        now=now,
-        statistics=statistics,
-        hit_rates=_hit_rate_chart(history, time),
-        miss_reasons=_miss_reason_chart(statistics.outcomes),
-        tokens_saved=_savings_chart(history, "tokens", time),
-        seconds_saved=_savings_chart(history, "seconds", time),
-        wrong_hits=_wrong_hit_chart(history, time),
-        learning=_learning_chart(history, time),
-        learned_scopes=records(connection, learned.limit(_ROWS)),
-        top_questions=[entry for entry in most_hit if entry["hits"]],
-        near_misses=records(connection, near_misses.limit(_ROWS)),
-        purges=records(connection, purges.order_by(Purge.purged_at.desc()).limit(_ROWS)),
-    )
+    return {
+        "selection": selection,
+        "days": days,
+        "now": now,
+        "statistics": statistics,
+        "hit_rates": _hit_rate_chart(history, time),
+        "miss_reasons": _miss_reason_chart(statistics.outcomes),
+        "tokens_saved": _savings_chart(history, "tokens", time),
+        "seconds_saved": _savings_chart(history, "seconds", time),
+        "wrong_hits": _wrong_hit_chart(history, time),
+        "learning": _learning_chart(history, time),
+        "learned_scopes": records(connection, learned.limit(_ROWS)),
+        "top_questions": [entry for entry in most_hit if entry["hits"]],
+        "near_misses": records(connection, near_misses.limit(_ROWS)),
+        "purges": records(connection, purges.order_by(Purge.purged_at.desc()).limit(_ROWS)),
+    }
 
 
 def _history(connection: Connection, selection: Selection, days: int) -> list[Record]:
@@ -92,7 +104,7 @@ def _hit_rate_chart(history: list[Record], time: Axis) -> Markup:
     series = defaultdict(list)
     for row in sorted(history, key=lambda row: row["cache"], reverse=True):
         if row["hit_rate"] is not None:
-            series[row["cache"]].append((row["at"], row["hit_rate"]))
+            series[cache_label(row["cache"])].append((row["at"], row["hit_rate"]))
     return line_chart(series, x=time, y=Axis("Hits", "{:.0%}".format, [0, 0.25, 0.5, 0.75, 1]))
 
 
@@ -109,7 +121,10 @@ def _learning_chart(history: list[Record], time: Axis) -> Markup:
 def _miss_reason_chart(outcomes: list[Record]) -> Markup:
     misses = [row for row in outcomes if row["outcome"] == "miss"]
     misses.sort(key=lambda row: row["calls"], reverse=True)
-    return bar_chart({f"{row['cache']}: {row['reason'] or 'miss'}": row["calls"] for row in misses})
+    bars: defaultdict[str, float] = defaultdict(float)
+    for row in misses:
+        bars[miss_label(row["cache"], row["reason"])] += row["calls"]
+    return bar_chart(bars)
 
 
 def _savings_chart(history: list[Record], unit: str, time: Axis) -> Markup:

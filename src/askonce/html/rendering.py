@@ -2,15 +2,18 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-_ENVIRONMENT = Environment(
+from askonce.html.labels import cache_label
+
+ENVIRONMENT = Environment(
     loader=PackageLoader("askonce.html"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_ENVIRONMENT.filters["number"] = "{:,.0f}".format
-_ENVIRONMENT.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
+ENVIRONMENT.filters["cache_label"] = cache_label
+ENVIRONMENT.filters["number"] = "{:,.0f}".format
+ENVIRONMENT.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
 
 
 def render(template: str, /, **values: object) -> str:
@@ -18,4 +21,4 @@ def render(template: str, /, **values: object) -> str:
 
     A page extends "page.html" and fills its blocks `title` and `content`.
     """
-    return _ENVIRONMENT.get_template(template).render(values)
+    return ENVIRONMENT.get_template(template).render(values)
