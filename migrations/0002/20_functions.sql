@@ -839,3 +839,18 @@ FROM askonce.examples GROUP BY namespace, tenant, language, prompt_version, scop
 
 COMMENT ON VIEW askonce.learning IS
     'By scope and context: what has been learned, the highest risk now served, and the comparator''s error rates.';
+
+CREATE OR REPLACE FUNCTION askonce.keys_changed() RETURNS trigger LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    owner regrole := (SELECT relowner FROM pg_class WHERE oid = TG_RELID);
+BEGIN
+    IF NOT pg_has_role(owner::oid, 'USAGE') THEN
+        RAISE 'Only the role % may create or revoke keys', owner
+        USING HINT = 'Use the database URL that you run `askonce db upgrade` with.';
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE TRIGGER keys_changed BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON askonce.keys
+EXECUTE FUNCTION askonce.keys_changed();

@@ -34,7 +34,7 @@ _MISSING = """
     SELECT privilege || ' on ' || relname
     FROM pg_class, unnest(CAST(:rights AS text[])) AS privilege
     WHERE relnamespace = to_regnamespace('askonce') AND relkind IN ('r', 'v')
-        AND (privilege = 'SELECT' OR relkind = 'r' AND relname <> 'alembic_version')
+        AND (privilege = 'SELECT' OR relkind = 'r' AND relname NOT IN ('alembic_version', 'keys'))
         AND NOT has_table_privilege(:role, oid, privilege)
     UNION ALL
     SELECT 'EXECUTE on ' || proname FROM pg_proc

@@ -13,7 +13,7 @@ from askonce.errors import AskonceError, UnavailableError
 
 _MODULES = [
     *("ask", "calibrate", "db", "demo", "doctor", "entries", "explain", "export", "import_"),
-    *("purge", "replay", "report", "report_wrong", "stats", "sweep", "terms"),
+    *("keys", "purge", "replay", "report", "report_wrong", "serve", "stats", "sweep", "terms"),
 ]
 
 

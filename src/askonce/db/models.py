@@ -400,6 +400,24 @@ class Revision(Model):
     oldest_usable_by: Mapped[str]
 
 
+class Key(Model):
+    """A key to `askonce serve`. A trigger lets only the table's owner add or change one.
+
+    It is part of the set-up, so erasing its tenant leaves it in place.
+    """
+
+    __tablename__ = "keys"
+
+    id: Mapped[KeyName]  # the start of the key, which is no secret
+    hash: Mapped[bytes] = mapped_column(unique=True)
+    namespace: Mapped[Name]
+    only_tenant: Mapped[Name | None]  # NULL stands for all of them
+    permissions: Mapped[list[str]] = mapped_column(ARRAY(Text))
+    label: Mapped[str | None]
+    created_at: Mapped[Now]
+    revoked_at: Mapped[datetime | None]
+
+
 class Lease(Model):
     """The right to generate one answer, or to sweep, for a while."""
 

@@ -1,0 +1,44 @@
+"""How the server says no. Any route may raise one of the `EXPECTED` errors, and gets this reply.
+
+The body has the shape that both OpenAI's and Anthropic's SDKs read an error's message from.
+"""
+
+import json
+
+from starlette.responses import Response
+
+from askonce.errors import AskonceError, UnknownIdError
+
+EXPECTED = (AskonceError, ValueError)
+
+_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+}
+_HEADERS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}
+
+
+class HttpError(AskonceError):
+    """An error that has a status of its own."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def status_and_message(error: Exception) -> tuple[int, str]:
+    if isinstance(error, HttpError):
+        return error.status, str(error)
+    if isinstance(error, ValueError):
+        return 404 if isinstance(error, UnknownIdError) else 400, str(error)
+    # The error's own words can name the database's host and role, which callers should not learn.
+    return 503, "The cache's database or model is unavailable. The server's log says why."
+
+
+def error_response(error: Exception) -> Response:
+    status, message = status_and_message(error)
+    kind = _TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+    body = json.dumps({"type": "error", "error": {"type": kind, "message": message}})
+    return Response(body, status, _HEADERS.get(status), "application/json")

@@ -1,0 +1,82 @@
+"""`Service`: what the routes of one worker share. That is the settings, the keys and the caches.
+
+Making it checks the set-up, and leaves no connection open, so workers can be forked from it. Each
+worker then enters `running`.
+"""
+
+import asyncio
+import pkgutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from askonce import comparators
+from askonce.db.database import ready_url
+from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
+from askonce.server.keyring import Keyring
+from askonce.server.settings import Settings
+
+
+class Service:
+    keys: Keyring
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.url = ready_url(settings.database_url)
+        self._options: dict[str, Any] = settings.cache_options() | {
+            "url": self.url,
+            "embedder": _imported("embedder", settings.embedder),
+            "comparator": _comparator(settings),
+        }
+        self._caches: dict[str, AsyncSemanticCache] = {}
+        self._opening = asyncio.Lock()
+        # Models that are loaded before the workers are forked take memory only once.
+        with SemanticCache(**self._options) as cache:
+            cache.load_models([settings.language])
+
+    async def cache(self, namespace: str) -> AsyncSemanticCache:
+        """The namespace's cache, which is opened when one of its keys is first used."""
+        if namespace not in self._caches:
+            async with self._opening:
+                if namespace not in self._caches:
+                    self._caches[namespace] = await asyncio.to_thread(
+                        AsyncSemanticCache, namespace=namespace, **self._options
+                    )
+        return self._caches[namespace]
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Connect, and at the end write the counts that are still in memory."""
+        self.keys = Keyring(self.url, self.settings.key_grace_s)
+        await self.keys.confirm()
+        confirming = asyncio.create_task(self.keys.keep_confirming())
+        try:
+            yield
+        finally:
+            confirming.cancel()
+            await asyncio.wait([confirming])
+            self.keys.close()
+            await asyncio.gather(*(cache.close() for cache in self._caches.values()))
+
+
+def _comparator(settings: Settings) -> object:
+    if settings.judge_model:
+        key = settings.openai_api_key
+        return comparators.LLMJudge(
+            settings.judge_model,
+            base_url=settings.openai_url,
+            api_key=key.get_secret_value() if key else None,
+        )
+    if settings.comparator == "equal":
+        return comparators.equal
+    return _imported("comparator", settings.comparator)
+
+
+def _imported(what: str, value: object) -> object:
+    """The object that "module:attribute" names. Any other value stands for itself."""
+    if not isinstance(value, str) or ":" not in value:
+        return value
+    try:
+        return pkgutil.resolve_name(value)
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise ValueError(f"cannot load the {what} {value!r}: {error}") from None

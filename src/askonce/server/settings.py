@@ -1,0 +1,125 @@
+"""The server's settings, from a TOML file, the environment and the command line.
+
+A later one of those three overrides an earlier one. A setting such as `ttl_s` has that name in the
+file, and is $ASKONCE_TTL_S in the environment.
+"""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+
+from askonce.validation import checked_name
+
+# Kubernetes sets ASKONCE_PORT to a URL beside any service named askonce, so that name is avoided.
+_VARIABLES = {
+    "host": "ASKONCE_LISTEN_HOST",
+    "port": "ASKONCE_LISTEN_PORT",
+    "openai_api_key": "OPENAI_API_KEY",
+    "anthropic_api_key": "ANTHROPIC_API_KEY",
+}
+_CACHE_OPTIONS = {
+    *("threshold", "ttl_s", "check", "sample_rate", "wrong_hit_budget", "comparisons_per_minute"),
+    *("timeout_s", "max_connections", "max_size_mb", "hint_memory_mb", "durable_writes"),
+}
+
+
+def _checked_base_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be a URL that starts with https:// or http://")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("must have no user name, password, query or fragment")
+    return url.rstrip("/")
+
+
+_BaseUrl = Annotated[str, AfterValidator(_checked_base_url)]
+_Name = Annotated[str, AfterValidator(lambda name: checked_name("it", name))]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
+
+    host: _Name = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65_535)
+    workers: int = Field(1, ge=1, le=256)
+    database_url: str | None = Field(None, repr=False)
+    max_body_mb: float = Field(16, gt=0, le=1024)
+    key_grace_s: float = Field(3600, ge=0)  # how long a verified key outlasts the database
+    stop_timeout_s: int = Field(120, ge=1)  # how long a stop waits for calls that are under way
+
+    openai_url: _BaseUrl | None = None
+    openai_api_key: SecretStr | None = None
+    anthropic_url: _BaseUrl | None = None
+    anthropic_api_key: SecretStr | None = None
+    upstream_timeout_s: float = Field(600, gt=0)  # how long the provider may be silent
+
+    # The scope of a request that names none. The models for `language` are loaded at start-up.
+    language: _Name = "en"
+    prompt_version: _Name = "default"
+
+    # `SemanticCache` describes these, checks them and has their defaults.
+    threshold: float | None = None
+    ttl_s: float | None = None
+    embedder: object = None  # a name, or module:attribute
+    check: bool | None = None
+    sample_rate: float | None = None
+    wrong_hit_budget: float | None = None
+    comparisons_per_minute: float | None = None
+    timeout_s: float | None = None
+    max_connections: int | None = None
+    max_size_mb: float | None = None
+    hint_memory_mb: float | None = None
+    durable_writes: bool | None = None
+
+    # The comparator is either a chat model at `openai_url`, or "equal", or module:attribute.
+    judge_model: _Name | None = None
+    comparator: object = None
+
+    @model_validator(mode="after")
+    def _check_the_comparator(self) -> Self:
+        if self.judge_model and self.comparator:
+            raise ValueError("set either judge_model or comparator, not both")
+        if self.wrong_hit_budget is not None and not (self.judge_model or self.comparator):
+            raise ValueError("wrong_hit_budget needs judge_model or comparator, to compare answers")
+        return self
+
+    def cache_options(self) -> dict[str, Any]:
+        """The keywords for `SemanticCache` that are set, and are plain values."""
+        return self.model_dump(include=_CACHE_OPTIONS, exclude_none=True)
+
+
+def read_settings(file: Path | None = None, **given: object) -> Settings:
+    """Raises ValueError for a wrong setting. It never quotes the value, which may be a key."""
+    values: dict[str, object] = {}
+    if file is not None:
+        try:
+            values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        except ValueError as error:
+            raise ValueError(f"{file} is not a TOML file: {error}") from None
+    for name in Settings.model_fields:
+        if value := os.environ.get(_VARIABLES.get(name, f"ASKONCE_{name.upper()}"), "").strip():
+            values[name] = value
+    values |= {name: value for name, value in given.items() if value is not None}
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise ValueError("\n".join(map(_described, error.errors()))) from None
+
+
+def _described(error: Any) -> str:
+    if error["type"] == "extra_forbidden":
+        return f"There is no setting named {error['loc'][0]!r}. See docs/server.md."
+    where = f"The setting {error['loc'][0]} is" if error["loc"] else "The settings are"
+    return f"{where} wrong: {error['msg'].removeprefix('Value error, ')}"
