@@ -81,5 +81,20 @@ async def test_what_is_not_a_chat_call_goes_upstream(cache, fetch):
 async def test_streams_that_wait_cause_one_generation(cache, fetch):
     layer, upstream = HttpCache(cache, ACME, streams_wait=True), Upstream()
     replies = await asyncio.gather(*(fetch(layer, upstream) for _ in range(4)))
-    assert sorted(status for status, _ in replies) == ["askonce; fwd=miss"] + ["askonce; hit"] * 3
+    statuses = sorted(status for status, _ in replies)
+    assert statuses == ["askonce; fwd=miss; detail=no_match"] + ["askonce; hit"] * 3
     assert len(upstream.requests) == 1
+
+
+async def test_when_a_shared_stream_is_left_one_of_the_waiters_takes_over(cache):
+    layer, upstream = HttpCache(cache, ACME, streams_wait=True), Upstream()
+
+    async def read():
+        response = await run_async(layer.handle(REQUEST, upstream.send))
+        return await run_async(read_all(response.body))
+
+    first = await run_async(layer.handle(REQUEST, upstream.send))
+    waiters = asyncio.gather(*(read() for _ in range(3)))
+    await run_async(first.body.close())
+    assert all(b"Yes, it is." in body for body in await waiters)
+    assert len(upstream.requests) == 2

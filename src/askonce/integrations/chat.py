@@ -7,7 +7,7 @@ what must match are written once. A *turn* is one call to a model that can be ca
 import math
 import re
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -18,11 +18,11 @@ from askonce.integrations.shapes import UNCACHEABLE, Json, Reply, Request, requi
 from askonce.keys import digest
 from askonce.results import Answer, Result
 from askonce.runtime.methods import steps_of
-from askonce.runtime.steps import Steps, run, run_async
+from askonce.runtime.steps import Steps
 from askonce.scope import Scope, checked_scope
 from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
 from askonce.semantic.get import get
-from askonce.semantic.put import ask, put
+from askonce.semantic.put import find_or_generate, put
 from askonce.validation import canonical_json
 
 Cache: TypeAlias = SemanticCache | AsyncSemanticCache
@@ -53,8 +53,8 @@ class Turn:
     def get(self, *, refresh: bool = False) -> Steps[Result]:
         return self._find(get, refresh=refresh)
 
-    def ask(self, generate: Callable[[], Steps[Answer]]) -> Steps[Result]:
-        return (yield from self._find(ask, (yield _AsFunction(generate))))
+    def ask(self, generate: Callable[[Result], Steps[Answer]]) -> Steps[Result]:
+        return self._find(find_or_generate, generate)
 
     def put(self, miss: Result, answer: Answer) -> Steps[bool]:
         return steps_of(self.cache, put, miss, answer)
@@ -151,22 +151,6 @@ class Chat:
 def age_s(hit: Result) -> float:
     """How long ago the provider gave the reply that a hit repeats."""
     return max(time.time() - float(hit.metadata["created"]), 0)
-
-
-@dataclass(slots=True)
-class _AsFunction:
-    """A step that turns steps into the `generate` function that the runner in use can call."""
-
-    steps: Callable[[], Steps[Answer]]
-
-    def block(self) -> Callable[[str], Answer]:
-        return lambda _: run(self.steps())
-
-    async def wait(self) -> Callable[[str], Awaitable[Answer]]:
-        async def generate(_: str) -> Answer:
-            return await run_async(self.steps())
-
-        return generate
 
 
 def _max_age_s(cache_control: str) -> float:

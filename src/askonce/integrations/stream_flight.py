@@ -11,9 +11,13 @@ from contextvars import copy_context
 from dataclasses import dataclass
 from threading import Thread
 
-from askonce.integrations.chat import NO_ANSWER, Turn
+from askonce.integrations.chat import Turn
 from askonce.results import Answer, Result
 from askonce.runtime.steps import Steps, WaitFor, run, run_async
+
+
+class NoReplyError(Exception):
+    """Ends `ask` when the provider gave no whole reply, so that the next caller takes its turn."""
 
 
 class StreamFlight:
@@ -21,26 +25,32 @@ class StreamFlight:
 
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._hit: Future[Result | None] = Future()
+        self._task: asyncio.Task[None] | None = None  # An event loop does not keep its tasks.
+        self._found: Future[Result] = Future()
         self._answer: Future[Answer] = Future()
         self._ended: Future[None] = Future()
 
-    def join(self) -> Steps[Result | None]:
-        """Wait for a hit. None means that this caller is the one to ask the provider."""
-        self._task = yield _InBackground(self._ask())  # An event loop does not keep its tasks.
-        hit: Result | None = yield WaitFor(self._hit, None)
-        return hit
+    def join(self) -> Steps[Result]:
+        """Wait for a hit. A miss means that this caller is the one to ask the provider."""
+        self._task = yield _InBackground(self._ask())
+        found: Result = yield WaitFor(self._found, None)
+        return found
 
-    def finish(self, answer: Answer) -> Steps[None]:
-        """Hand over the answer, and wait until it is stored."""
-        self._answer.set_result(answer)
-        yield WaitFor(self._ended, None)
+    def finish(self, answer: Answer | None) -> Steps[None]:
+        """Hand over the answer and wait until it is stored. None means that there is no answer."""
+        if answer is None:
+            self.abandon()
+        else:
+            self._answer.set_result(answer)
+            yield WaitFor(self._ended, None)
 
     def abandon(self) -> None:
-        self._answer.set_result(NO_ANSWER)
+        self._answer.set_exception(NoReplyError())
+        if self._task and not self._found.done():  # It has not had its turn, and need not wait.
+            self._task.cancel()
 
-    def _generate(self) -> Steps[Answer]:
-        self._hit.set_result(None)
+    def _generate(self, miss: Result) -> Steps[Answer]:
+        self._found.set_result(miss)
         answer: Answer = yield WaitFor(self._answer, None)
         return answer
 
@@ -48,10 +58,10 @@ class StreamFlight:
         try:
             result = yield from self._turn.ask(self._generate)
         except Exception as error:
-            (self._ended if self._hit.done() else self._hit).set_exception(error)
+            (self._ended if self._found.done() else self._found).set_exception(error)
         else:
-            if not self._hit.done():
-                self._hit.set_result(result)
+            if not self._found.done():
+                self._found.set_result(result)
             self._ended.set_result(None)
 
 

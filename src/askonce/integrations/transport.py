@@ -17,7 +17,7 @@ from askonce.integrations.exchange import Chunks, HttpRequest, HttpResponse, Sen
 from askonce.integrations.formats.routes import route_of
 from askonce.integrations.recording import Recording
 from askonce.integrations.shapes import Json, Reply
-from askonce.integrations.stream_flight import StreamFlight
+from askonce.integrations.stream_flight import NoReplyError, StreamFlight
 from askonce.results import Answer, Reason, Result
 from askonce.runtime.steps import Steps
 
@@ -57,13 +57,10 @@ class HttpCache:
         return (yield from _stream(call, turn, send))
 
 
-class _NotAReplyError(Exception):
-    """Ends `ask` on an error status, so that the next caller who waits takes its turn."""
-
-
 def _whole(
     call: ChatCall, turn: Turn, send: Send, vet: Callable[[Json], None] | None
 ) -> Steps[HttpResponse]:
+    miss: Result
     fresh: HttpResponse
 
     def read(body: bytes) -> Reply:
@@ -72,19 +69,20 @@ def _whole(
             vet(json.loads(body))
         return reply
 
-    def generate() -> Steps[Answer]:
-        nonlocal fresh
+    def generate(missed: Result) -> Steps[Answer]:
+        nonlocal miss, fresh
+        miss = missed
         fresh = yield from send(call.request)
         if fresh.status != 200:
-            raise _NotAReplyError
+            raise NoReplyError
         body = yield from read_all(fresh.body)
         fresh = fresh._replace(body=body)
         return turn.answer(partial(read, body))
 
-    result = None
-    with suppress(_NotAReplyError):
-        result = yield from turn.ask(generate)
-    return _hit(call, turn, result) if result and result.hit else _miss(fresh, result)
+    with suppress(NoReplyError):
+        if (result := (yield from turn.ask(generate))).hit:
+            return _hit(call, turn, result)
+    return _miss(fresh, miss)
 
 
 def _stream(call: ChatCall, turn: Turn, send: Send) -> Steps[HttpResponse]:
@@ -93,9 +91,9 @@ def _stream(call: ChatCall, turn: Turn, send: Send) -> Steps[HttpResponse]:
         return _hit(call, turn, result)
     fresh = yield from send(call.request)
 
-    def store(answer: Answer) -> Steps[None]:
+    def store(answer: Answer | None) -> Steps[None]:
         # The garbage collector closes abandoned streams, and must not run the cache's code.
-        if answer is not NO_ANSWER:
+        if answer is not None and answer is not NO_ANSWER:
             yield from turn.put(result, answer)
 
     return _miss(_recorded(call, turn, fresh, store), result)
@@ -104,24 +102,27 @@ def _stream(call: ChatCall, turn: Turn, send: Send) -> Steps[HttpResponse]:
 def _shared_stream(call: ChatCall, turn: Turn, send: Send) -> Steps[HttpResponse]:
     flight = StreamFlight(turn)
     try:
-        if hit := (yield from flight.join()):
-            return _hit(call, turn, hit)
+        if (result := (yield from flight.join())).hit:
+            return _hit(call, turn, result)
         fresh = yield from send(call.request)
     except BaseException:
         flight.abandon()
         raise
     if fresh.status != 200:
         flight.abandon()
-    return _miss(_recorded(call, turn, fresh, flight.finish), None)
+    return _miss(_recorded(call, turn, fresh, flight.finish), result)
 
 
 def _recorded(
-    call: ChatCall, turn: Turn, fresh: HttpResponse, store: Callable[[Answer], Steps[object]]
+    call: ChatCall, turn: Turn, fresh: HttpResponse, store: Callable[[Answer | None], Steps[None]]
 ) -> HttpResponse:
+    """`store` gets the answer, or None if the stream breaks off or its reader leaves."""
     if fresh.status != 200:
         return fresh
 
-    def finish(events: list[Json]) -> Steps[object]:
+    def finish(events: list[Json]) -> Steps[None]:
+        if not events:
+            return store(None)
         return store(turn.answer(lambda: call.reply(call.route.format.joined(events))))
 
     body = Chunks(iter([fresh.body])) if isinstance(fresh.body, bytes) else fresh.body
@@ -129,15 +130,16 @@ def _recorded(
 
 
 def _hit(call: ChatCall, turn: Turn, hit: Result) -> HttpResponse:
-    return _with_status(call.response(hit, repeats=turn.repeats(hit)), "hit")
+    return _with_status(call.response(hit, repeats=turn.repeats(hit)), "hit", hit.reason)
 
 
-def _miss(fresh: HttpResponse, miss: Result | None) -> HttpResponse:
-    if miss is None:
-        return _with_status(fresh, "fwd=miss")
+def _miss(fresh: HttpResponse, miss: Result) -> HttpResponse:
     why = "request" if miss.reason is Reason.REFRESH else "miss"
-    return _with_status(fresh, f"fwd={why}; detail={miss.reason.value}")
+    return _with_status(fresh, f"fwd={why}; detail={miss.reason.value}", miss.reason)
 
 
-def _with_status(response: HttpResponse, status: str) -> HttpResponse:
-    return response._replace(headers=[*response.headers, ("cache-status", f"askonce; {status}")])
+def _with_status(response: HttpResponse, status: str, reason: Reason | None = None) -> HttpResponse:
+    headers = [*response.headers, ("cache-status", f"askonce; {status}")]
+    if reason is not None:
+        headers.append(("askonce-reason", reason.value))
+    return HttpResponse(response.status, headers, response.body)

@@ -73,6 +73,16 @@ def steps_of(
     return in_span(operation.__name__, steps) if enabled() else steps
 
 
+def traced_as(name: str) -> Callable[[F], F]:
+    """Give an operation's spans the name of the public method that it does the work of."""
+
+    def rename(operation: F) -> F:
+        operation.__name__ = name
+        return operation
+
+    return rename
+
+
 def _described_as(operation: Callable[..., Any]) -> Callable[[F], F]:
     """Give a method the operation's name and docstring, and its signature as a caller sees it."""
     signature = inspect.signature(operation)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from askonce.backend.snapshot import Snapshot, take_snapshot
 from askonce.errors import UnavailableError
 from askonce.results import Answer, Reason, Result
+from askonce.runtime.methods import traced_as
 from askonce.runtime.steps import Call, Steps
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
@@ -119,6 +120,36 @@ def ask(
         raise ValueError(
             "generate must be a function that takes the question and returns an Answer"
         )
+
+    def call(_: Result) -> Steps[Answer]:
+        answer: Answer = yield Call(partial(generate, question))
+        return answer
+
+    return find_or_generate(
+        engine,
+        scope,
+        question,
+        call,
+        context=context,
+        personal=personal,
+        vector=vector,
+        refresh=refresh,
+    )
+
+
+@traced_as("ask")
+def find_or_generate(
+    engine: Engine,
+    scope: Scope,
+    question: str,
+    generate: Callable[[Result], Steps[Answer]],
+    *,
+    context: object = None,
+    personal: bool = False,
+    vector: ArrayLike | None = None,
+    refresh: bool = False,
+) -> Steps[Result]:
+    """`ask` for the integrations, whose `generate` is an operation and is shown the miss."""
     [lookup] = lookups_for(engine, scope, [question], context, None if vector is None else [vector])
     yield from find([lookup], personal=personal, refresh=refresh, vectors_given=vector is not None)
     assert lookup.result is not None
@@ -128,7 +159,7 @@ def ask(
     def produce() -> Steps[tuple[Result, bool]]:
         assert lookup.result is not None
         [miss] = yield from finish_misses(engine, [lookup.result])
-        answer: Answer = yield Call(partial(generate, question))
+        answer = yield from generate(miss)
         refusal = yield from put_or_refuse(engine, miss, answer)
         fresh = replace(
             miss, answer=answer.text, sources=tuple(answer.sources), metadata=answer.metadata
