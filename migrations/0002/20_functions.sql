@@ -233,7 +233,7 @@ BEGIN
         tenant, scope_key, id, expires_at, stored_at, used_at, size, ttl_s, clock_stored_at,
         clock_id, question_key, sketch, embedding, answer, question, sources, metadata, tokens,
         seconds, namespace, language, prompt_version, context_hash, embedder, dimensions,
-        nearest_id, nearest_similarity, nearest_reason, kind, context_free_key)
+        nearest_id, nearest_similarity, nearest_reason, kind, context_free_key, cost)
     SELECT _tenant, _scope_key, last_id + new.ordinality,
         CASE WHEN _clock_id IS NOT NULL THEN NULL
             WHEN new.ttl_s > 1e10 THEN 'infinity' ELSE now() + make_interval(secs => new.ttl_s) END,
@@ -241,7 +241,7 @@ BEGIN
         clock_now, _clock_id, new.question_key, new.sketch, new.embedding, new.answer, new.question,
         new.sources, new.metadata, new.tokens, new.seconds, _namespace, _language, _prompt_version,
         _context_hash, _embedder, _dimensions, new.nearest_id, new.nearest_similarity,
-        new.nearest_reason, _kind, new.context_free_key
+        new.nearest_reason, _kind, new.context_free_key, new.cost
     FROM unnest(new_entries) WITH ORDINALITY AS new;
 
     IF cited <> '{}' THEN
@@ -703,7 +703,7 @@ END $$;
 CREATE OR REPLACE VIEW askonce.live_entries AS
 SELECT namespace, tenant, language, prompt_version, id, question, answer, sources, metadata, hits,
     tokens, seconds, size, stored_at, used_at, expires_at, embedder, dimensions, context_hash,
-    scope_key
+    scope_key, cost
 FROM askonce.entries WHERE kind = 'semantic' AND (expires_at > now() OR expires_at IS NULL);
 
 CREATE OR REPLACE VIEW askonce.sizes AS
@@ -716,6 +716,48 @@ FROM (
     UNION ALL SELECT namespace, tenant, 'retrieval', expires_at, size FROM askonce.retrievals
     UNION ALL SELECT namespace, tenant, 'answer', expires_at, size FROM askonce.answers
 ) AS stored GROUP BY namespace, tenant, cache;
+
+CREATE OR REPLACE VIEW askonce.outcomes AS
+SELECT namespace, tenant, language, prompt_version, cache, hour, outcome, reason,
+    sum(calls)::bigint AS calls
+FROM askonce.counters WHERE outcome NOT IN ('sample', 'spent')
+GROUP BY namespace, tenant, language, prompt_version, cache, hour, outcome, reason;
+
+CREATE OR REPLACE VIEW askonce.savings_by_model AS
+SELECT counted.namespace, tenant, language, prompt_version, cache, hour,
+    nullif(counted.model, '') AS model, sum(calls)::bigint AS calls,
+    sum(calls * (outcome = 'hit')::integer)::bigint AS hits,
+    sum(tokens_saved)::bigint AS tokens_saved, sum(seconds_saved) AS seconds_saved,
+    sum(dollars * (reason <> 'judge')::integer) AS dollars_gross,
+    sum(dollars * (reason = 'audit')::integer) AS dollars_on_audits,
+    sum(dollars * (reason = 'judge')::integer) AS dollars_on_judge,
+    sum(dollars * CASE reason WHEN 'audit' THEN 0 WHEN 'judge' THEN -1 ELSE 1 END) AS dollars_saved
+FROM askonce.counters AS counted LEFT JOIN LATERAL (
+    -- An operator's price for gpt-4o also covers gpt-4o-2024-08-06, ahead of that one's list price.
+    SELECT input, output, cached FROM askonce.prices AS known
+    WHERE known.namespace = counted.namespace AND known.model = ANY (
+        ARRAY[counted.model, regexp_replace(counted.model, '[-@]\d{4}-?\d\d-?\d\d$', '')])
+    ORDER BY is_own DESC, length(known.model) DESC LIMIT 1
+) AS price ON true, LATERAL (
+    SELECT ((input_tokens - cached_tokens) * input + cached_tokens * cached + output_tokens * output)
+        / 1e6 AS dollars
+) AS priced
+WHERE outcome IN ('hit', 'spent')
+GROUP BY counted.namespace, tenant, language, prompt_version, cache, hour, counted.model;
+
+COMMENT ON VIEW askonce.savings_by_model IS
+    'By scope, cache, hour and model: dollars saved, net of audits and the judge. NULL if the model has no price.';
+
+CREATE OR REPLACE VIEW askonce.savings AS
+SELECT namespace, tenant, language, prompt_version, cache, hour, sum(hits)::bigint AS hits,
+    sum(tokens_saved)::bigint AS tokens_saved, sum(seconds_saved) AS seconds_saved,
+    sum(dollars_saved) AS dollars_saved,
+    coalesce(sum(calls) FILTER (WHERE dollars_saved IS NULL), 0)::bigint AS unpriced_calls
+FROM askonce.savings_by_model
+GROUP BY namespace, tenant, language, prompt_version, cache, hour;
+
+COMMENT ON VIEW askonce.savings IS
+    'By scope, cache and hour: what the answers that hits served had cost. The dollars leave out unpriced calls.';
 
 CREATE OR REPLACE FUNCTION askonce.next_version(_tenant text, _scope_key uuid)
 RETURNS bigint LANGUAGE plpgsql AS $$

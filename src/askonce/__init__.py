@@ -8,6 +8,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from askonce.costs import Cost
 from askonce.errors import AskonceError, SetupError, UnavailableError
 from askonce.results import Answer, Candidate, Reason, Result
 from askonce.scope import Scope, make_scope
@@ -24,6 +25,7 @@ __all__ = [
     "AskonceError",
     "AsyncSemanticCache",
     "Candidate",
+    "Cost",
     "Reason",
     "Result",
     "Scope",

@@ -8,18 +8,20 @@ import inspect
 import json
 import os
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from askonce.costs import Cost, checked_cost, openai_cost
 from askonce.errors import SetupError, UnavailableError, needs_extra
 from askonce.validation import checked_name, checked_number
 
 if TYPE_CHECKING:
     from openai import OpenAI
 
-__all__ = ["LLMJudge", "equal"]
+__all__ = ["LLMJudge", "equal", "report_cost"]
 
 T = TypeVar("T")
 
@@ -74,6 +76,8 @@ class LLMJudge:
         ]
         create = self._client().chat.completions.create
         completion = create(messages=messages, **self._request)  # type: ignore[call-overload]
+        if cost := openai_cost(completion.to_dict(warnings=False)):
+            report_cost(cost)
         if not (reply := _REPLY.fullmatch(completion.choices[0].message.content or "")):
             raise UnavailableError("the judge replied with neither SAME nor DIFFERENT")
         return reply[1].lower() == "same"
@@ -103,3 +107,22 @@ def asking(comparator: Callable[..., T], question: str) -> Callable[[str, str], 
         if "question" in list(inspect.signature(comparator).parameters)[2:]:
             return partial(comparator, question=question)
     return comparator
+
+
+_count_cost: ContextVar[Callable[[Cost], None] | None] = ContextVar("askonce.cost", default=None)
+
+
+def report_cost(cost: Cost) -> None:
+    """Call this inside your own comparator, so that savings are net of what its model costs."""
+    if count := _count_cost.get():
+        count(checked_cost(cost))
+
+
+@contextmanager
+def costs_reported_to(count: Callable[[Cost], None]) -> Iterator[None]:
+    outer = _count_cost.get()
+    _count_cost.set(count)
+    try:
+        yield
+    finally:
+        _count_cost.set(outer)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from askonce.costs import MOST_TOKENS, Cost, checked_cost
 from askonce.errors import OverloadedError
 from askonce.scope import Scope
 from askonce.validation import (
@@ -29,7 +30,8 @@ class Answer:
     """A generated answer, with what decides whether and how long it may be shared.
 
     `sources` lists the ids of what it was built from, or maps each id to its content hash.
-    `tokens` is what generating it cost, which the views count as saved on each hit.
+    Each hit counts its `cost` as saved, in tokens and in dollars. Where only the number of
+    `tokens` is known, give that instead.
     """
 
     text: str
@@ -38,6 +40,7 @@ class Answer:
     ttl_s: float | None
     metadata: Mapping[str, Any]
     tokens: int
+    cost: Cost | None
 
     def __init__(
         self,
@@ -48,6 +51,7 @@ class Answer:
         ttl_s: float | None = None,
         metadata: Mapping[str, Any] | None = None,
         tokens: int = 0,
+        cost: Cost | None = None,
     ) -> None:
         cited = checked_sources(sources)
         if len(cited) > MAX_SOURCES:
@@ -58,7 +62,9 @@ class Answer:
         assign(self, "personal", checked_flag("personal", personal))
         assign(self, "ttl_s", None if ttl_s is None else checked_number("ttl_s", ttl_s, 0))
         assign(self, "metadata", {} if metadata is None else _checked_metadata(metadata))
-        assign(self, "tokens", int(checked_number("tokens", tokens, 0, 1e9)) if tokens else 0)
+        assign(self, "cost", None if cost is None else checked_cost(cost))
+        tokens = int(checked_number("tokens", tokens, 0, 2 * MOST_TOKENS)) if tokens else 0
+        assign(self, "tokens", tokens or (self.cost.tokens if self.cost else 0))
 
 
 def _checked_metadata(metadata: object) -> dict[str, Any]:

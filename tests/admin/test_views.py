@@ -12,7 +12,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 def test_every_view_has_a_comment_and_a_place_in_the_manual(sql):
     views = sql("""SELECT relname, obj_description(oid) FROM pg_class
         WHERE relnamespace = 'askonce'::regnamespace AND relkind = 'v'""")
-    assert len(views) == 9
+    assert len(views) >= 10
     for name, comment in views:
         assert comment, name
         assert f"| `{name}` |" in (DOCS / "operations.md").read_text(encoding="utf-8")

@@ -30,7 +30,8 @@ async def test_a_paraphrase_hits_on_default_settings(make_caller, url, sql):
             assert not (await caller.ask(question)).cached
     assert first == ("This is answer 1.", False, TOKENS)
     assert again == ("This is answer 1.", True, 0)
-    assert sql("SELECT sum(tokens_saved) FROM askonce.counters") == [(TOKENS,)]
+    saved = "SELECT model, input_tokens, output_tokens, tokens_saved FROM askonce.counters"
+    assert sql(f"{saved} WHERE outcome = 'hit'") == [("small", 20, 10, TOKENS)]
 
 
 async def test_all_but_the_question_must_match_exactly(caller):

@@ -17,7 +17,15 @@ _SUMMARY = (
     func.nullif(LIVE.expires_at, literal_column("'infinity'")).label("expires_at"),
 )
 _DETAILS = LIVE[
-    "used_at", "metadata", "tokens", "seconds", "size", "embedder", "dimensions", "context_hash"
+    "used_at",
+    "metadata",
+    "tokens",
+    "cost",
+    "seconds",
+    "size",
+    "embedder",
+    "dimensions",
+    "context_hash",
 ]
 _ORDERS = {"newest": [LIVE.id.desc()], "hits": [LIVE.hits.desc(), LIVE.id.desc()]}
 _MOST_RELATED_ROWS = 50

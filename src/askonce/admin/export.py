@@ -17,6 +17,7 @@ import numpy as np
 from sqlalchemy import ARRAY, REAL, Connection, Text, any_, cast, func, select
 
 from askonce.admin.connection import Selection
+from askonce.costs import Cost
 from askonce.db.models import Entry, Source
 from askonce.evaluation.lines import MAX_LINE_CHARS
 from askonce.evaluation.tables import Row
@@ -36,7 +37,7 @@ _COLUMNS = (
     *(Entry.namespace, Entry.tenant, Entry.language, Entry.prompt_version),
     cast(Entry.context_hash, Text).label("context_hash"),
     *(Entry.embedder, Entry.question, Entry.answer, Entry.sources),
-    *(Entry.metadata_.label("metadata"), Entry.tokens, Entry.seconds),
+    *(Entry.metadata_.label("metadata"), Entry.tokens, Entry.cost, Entry.seconds),
     func.to_json(Entry.stored_at).label("stored_at"),
     func.to_json(func.now()).label("exported_at"),
     func.to_json(Entry.expires_at).label("expires_at"),
@@ -118,7 +119,8 @@ def _parse(line: Mapping[str, Any]) -> Exported:
     if line.get(MARKER) != _VERSION:
         raise ValueError(f"this is not a line of an export in version {_VERSION} of the format")
     for name in FIELDS:
-        if name not in line or (line[name] is None and name not in _MAY_BE_NULL):
+        is_missing = name not in line or (line[name] is None and name not in _MAY_BE_NULL)
+        if is_missing and name != "cost":  # release 0.1.0 exported no cost
             raise ValueError(f"no value for {name}")
 
     def read(name: str, parse: Callable[[str], Any]) -> Any:
@@ -141,6 +143,7 @@ def _parse(line: Mapping[str, Any]) -> Exported:
             personal=False,
             metadata=line["metadata"],
             tokens=line["tokens"],
+            cost=_cost(line.get("cost")),
         ),
         read("vector", _vector),
         checked_number("seconds", line["seconds"], 0, 1e9),
@@ -148,6 +151,13 @@ def _parse(line: Mapping[str, Any]) -> Exported:
         read("exported_at", _time),
         read("expires_at", lambda at: math.inf if at == "infinity" else _time(at)),
     )
+
+
+def _cost(fields: Any) -> Cost | None:
+    try:
+        return None if fields is None else Cost(**fields)
+    except TypeError:
+        raise ValueError(f"cost must be null, or have the keys {', '.join(Cost._fields)}") from None
 
 
 def _vector(text: str) -> Vector:

@@ -137,6 +137,7 @@ def _draft(entry: Exported, now: float) -> Draft:
         ttl_s=entry.expires_at - now,
         metadata=old.metadata,
         tokens=old.tokens,
+        cost=old.cost,
     )
     # `store` lets many vectors share one question text, and all of them must come back.
     return Draft(entry.question, answer, entry.vector, entry.seconds, replaces=False)

@@ -10,16 +10,21 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, Connection, Double, cast, func, select
 
 from askonce.admin.connection import Record, Selection, records
-from askonce.admin.views import SIZES
+from askonce.admin.views import SAVINGS, SIZES
 from askonce.db.models import Counter
 
 _TOP_TENANTS = 10
 _Z_FOR_95_PERCENT = 1.96
+_DOLLARS = ("dollars_gross", "dollars_on_audits", "dollars_on_judge", "dollars_saved")
 
 
 @dataclass(frozen=True)
 class Totals:
-    """One cache's or one tenant's lookups in the period, and its size now."""
+    """One cache's or one tenant's lookups in the period, and its size now.
+
+    `dollars_saved` is net of audits and the judge. It leaves out the `unpriced_calls`, whose model
+    has no price or was not recorded, and is None if there are only those.
+    """
 
     name: str
     hits: int
@@ -27,6 +32,8 @@ class Totals:
     hit_rate: float | None
     tokens_saved: int
     seconds_saved: float
+    dollars_saved: float | None
+    unpriced_calls: int
     entries: int
     bytes: int
 
@@ -47,6 +54,7 @@ class Statistics:
     total: Totals
     caches: list[Totals]
     busiest_tenants: list[Totals]
+    models: list[Record]  # The savings by model. One with no price has None for its dollars.
     outcomes: list[Record]  # The calls by cache, outcome and reason.
     wrong_hits: WrongHits
 
@@ -87,12 +95,25 @@ def read_statistics(connection: Connection, selection: Selection, days: int) -> 
         func.sum(Counter.seconds_saved).label("seconds_saved"),
     ).group_by(Counter.tenant, Counter.cache)
     sizes = select(*SIZES).where(selection.of(SIZES))
-    parts = records(connection, lookups) + records(connection, sizes)
+    saved = select().where(selection.of(SAVINGS), SAVINGS.hour > days_ago(days))
+    dollars = saved.add_columns(
+        SAVINGS.tenant,
+        SAVINGS.cache,
+        func.sum(SAVINGS.dollars_saved).label("dollars_saved"),
+        total(SAVINGS.calls, SAVINGS.dollars_saved.is_(None)).label("unpriced_calls"),
+    ).group_by(SAVINGS.tenant, SAVINGS.cache)
+    parts = [part for query in (lookups, sizes, dollars) for part in records(connection, query)]
+    models = saved.add_columns(
+        SAVINGS.model,
+        total(SAVINGS.hits).label("hits"),
+        total(SAVINGS.tokens_saved).label("tokens_saved"),
+        *(func.sum(SAVINGS[name]).label(name) for name in _DOLLARS),
+    ).group_by(SAVINGS.model)
 
     group, calls = (Counter.cache, Counter.outcome, Counter.reason), total(Counter.calls)
     outcomes = (
         recent.add_columns(*group, calls.label("calls"))
-        .where(Counter.outcome != "sample")
+        .where(Counter.outcome.not_in(["sample", "spent"]))
         .group_by(*group)
         .order_by(Counter.cache.desc(), Counter.outcome, calls.desc())
     )
@@ -101,6 +122,7 @@ def read_statistics(connection: Connection, selection: Selection, days: int) -> 
         total=_summed("total", parts),
         caches=_busiest_first("cache", parts),
         busiest_tenants=_busiest_first("tenant", parts)[:_TOP_TENANTS],
+        models=records(connection, models.order_by(total(SAVINGS.hits).desc(), SAVINGS.model)),
         outcomes=records(connection, outcomes),
         wrong_hits=WrongHits(**sampled),
     )
@@ -119,5 +141,8 @@ def _summed(name: str, parts: list[Record]) -> Totals:
         figure: sum(part.get(figure, 0) for part in parts)
         for figure in ("hits", "misses", "tokens_saved", "seconds_saved", "entries", "bytes")
     }
+    sums["unpriced_calls"] = sum(part.get("unpriced_calls", 0) for part in parts)
+    dollars = [part["dollars_saved"] for part in parts if part.get("dollars_saved") is not None]
+    sums["dollars_saved"] = sum(dollars, 0.0) if dollars or not sums["unpriced_calls"] else None
     lookups = sums["hits"] + sums["misses"]
     return Totals(name, hit_rate=sums["hits"] / lookups if lookups else None, **sums)

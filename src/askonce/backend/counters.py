@@ -12,6 +12,8 @@ from typing import Any, Literal, TypeAlias
 from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import array, insert
 
+from askonce.backend.prices import record_list_prices
+from askonce.costs import Cost
 from askonce.db.database import Database
 from askonce.db.errors import ReplyLostError
 from askonce.db.models import Counter
@@ -31,22 +33,28 @@ from askonce.runtime.steps import Steps
 from askonce.runtime.threads import reset_now_and_after_fork
 from askonce.scope import Scope
 
-Outcome: TypeAlias = Literal["hit", "miss", "stored", "skipped", "sample", "compared"]
-_Key: TypeAlias = tuple[str, Scope, Outcome, str]
+Outcome: TypeAlias = Literal["hit", "miss", "stored", "skipped", "sample", "compared", "spent"]
+_Key: TypeAlias = tuple[str, Scope, Outcome, str, str]  # the last two are the reason and the model
 
-_BATCH_COLUMNS: dict[str, Any] = {
-    **dict.fromkeys(["tenant", "cache", "language", "prompt_version", "outcome", "reason"], TEXTS),
+_SUMS: dict[str, Any] = {
     "calls": INTEGERS,
     "tokens_saved": INTEGERS,
     "seconds_saved": FLOATS,
+    **dict.fromkeys(["input_tokens", "output_tokens", "cached_tokens"], INTEGERS),
+}
+_BATCH_COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(["tenant", "cache", "language", "prompt_version", "outcome", "reason"], TEXTS),
+    "model": TEXTS,
+    **_SUMS,
     "age_s": FLOATS,
 }
 
 
 def _add_statement() -> Statement:
     new = unnested(**_BATCH_COLUMNS).c
-    *key, calls, tokens_saved, seconds_saved, age_s = new
-    sums, namespace = [calls, tokens_saved, seconds_saved], param("namespace")
+    *columns, age_s = new
+    key, sums = columns[: -len(_SUMS)], columns[-len(_SUMS) :]
+    namespace = param("namespace")
     # Counts from before a tenant was erased must not bring its name back. So a row is dropped if
     # the tenant was erased after the row's first count, by the check that refuses stale answers.
     # That check refuses anything over an hour old, which is why the age is capped.
@@ -73,11 +81,12 @@ class Counters:
     def __init__(self, database: Database, namespace: str) -> None:
         self._database = database
         self._namespace = namespace
+        self._priced = {""}  # the models whose list price this process has recorded
         reset_now_and_after_fork(self)
 
     def reset(self) -> None:
         self._lock = threading.Lock()
-        self._pending: dict[_Key, list[float]] = {}  # calls, tokens, seconds, and since when
+        self._pending: dict[_Key, list[float]] = {}  # the sums, and since when
         self._totals: defaultdict[tuple[str, Outcome], int] = defaultdict(int)
 
     def count(
@@ -89,18 +98,22 @@ class Counters:
         calls: int = 1,
         tokens: int = 0,
         seconds: float = 0.0,
+        cost: Cost | None = None,
     ) -> None:
         if telemetry.enabled():
             telemetry.count(self._namespace, cache, outcome, reason, calls, tokens, seconds)
-        key = (cache, scope, outcome, reason)
+        key = (cache, scope, outcome, reason, cost.model if cost else "")
         with self._lock:
             self._totals[cache, outcome] += calls
-            if sums := self._pending.get(key):
-                sums[0] += calls
-                sums[1] += tokens
-                sums[2] += seconds
-            else:
-                self._pending[key] = [calls, tokens, seconds, time.monotonic()]
+            if not (sums := self._pending.get(key)):
+                sums = self._pending[key] = [0, 0, 0.0, 0, 0, 0, time.monotonic()]
+            sums[0] += calls
+            sums[1] += tokens
+            sums[2] += seconds
+            if cost:
+                sums[3] += cost.input_tokens
+                sums[4] += cost.output_tokens
+                sums[5] += cost.cached_tokens
 
     def hit_rate(self, cache: str) -> float:
         with self._lock:
@@ -119,13 +132,16 @@ class Counters:
                 unwritten = start + _BATCH if isinstance(error, ReplyLostError) else start
                 self._put_back(pending[unwritten:])
                 raise
+        new_models = {model for (*_, model), _ in pending} - self._priced
+        yield from record_list_prices(self._database, self._namespace, sorted(new_models))
+        self._priced |= new_models
 
     def _add(self, batch: list[tuple[_Key, list[float]]]) -> Steps[None]:
         # Ages are overstated rather than understated: the statement may arrive a timeout from now.
         latest_arrival = time.monotonic() + self._database.timeout_s
         rows = [
-            (scope[0], cache, *scope[1:], outcome, reason, *sums, latest_arrival - since)
-            for (cache, scope, outcome, reason), (*sums, since) in batch
+            (scope[0], cache, *scope[1:], *rest, *sums, latest_arrival - since)
+            for (cache, scope, *rest), (*sums, since) in batch
         ]
         columns = as_columns(_BATCH_COLUMNS, rows)
         yield from self._database.query(_ADD, namespace=self._namespace, **columns)
@@ -133,6 +149,6 @@ class Counters:
     def _put_back(self, unwritten: list[tuple[_Key, list[float]]]) -> None:
         with self._lock:
             for key, sums in unwritten:
-                for index, newer in enumerate(self._pending.get(key, [])[:3]):
+                for index, newer in enumerate(self._pending.get(key, [])[:-1]):
                     sums[index] += newer
                 self._pending[key] = sums

@@ -27,6 +27,7 @@ from askonce.caches.semantic_embedding import SemanticEmbeddingCache
 from askonce.caches.settings import CacheSettings, Settings
 from askonce.caches.stores.similar import Similarity
 from askonce.caches.values import ChunkRef, Embedding, Query, RequestContext
+from askonce.costs import Costed
 
 __all__ = [
     "UNKNOWN_VERSION",
@@ -41,6 +42,7 @@ __all__ = [
     "CachedEmbedder",
     "Caches",
     "ChunkRef",
+    "Costed",
     "Embedding",
     "EmbeddingCache",
     "MemoryAnswerCache",

@@ -14,6 +14,7 @@ from askonce.caches.operations import Computation, Operations, PutOptions, compu
 from askonce.caches.settings import Settings
 from askonce.caches.stores.protocol import NoopStore
 from askonce.caches.values import Context, Query, tenant_of
+from askonce.costs import Costed
 from askonce.runtime.methods import awaitable
 from askonce.runtime.steps import Steps
 from askonce.validation import checked_name
@@ -111,7 +112,7 @@ def put(
     plan_hash: str,
     corpus_version: int,
     policy_version: str,
-    value: bytes,
+    value: bytes | Costed[bytes],
     ttl_seconds: float | None = None,
     corpus_id: str | None = None,
     query: Query | None = None,
@@ -153,7 +154,7 @@ def put_many(
     *,
     corpus_version: int,
     policy_version: str,
-    values: Mapping[str, bytes],
+    values: Mapping[str, bytes | Costed[bytes]],
     ttl_seconds: float | None = None,
     corpus_id: str | None = None,
 ) -> Steps[None]:

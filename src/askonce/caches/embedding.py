@@ -14,6 +14,7 @@ from askonce.caches.operations import Computation, Operations, PutOptions, compu
 from askonce.caches.settings import Settings
 from askonce.caches.stores.protocol import NoopStore
 from askonce.caches.values import Context, Embedding
+from askonce.costs import Costed
 from askonce.runtime.methods import awaitable
 from askonce.runtime.steps import Steps
 
@@ -103,7 +104,7 @@ def put(
     model_id: str,
     model_version: str,
     text_hash: str,
-    value: Embedding,
+    value: Embedding | Costed[Embedding],
     ttl_seconds: float | None = None,
 ) -> Steps[None]:
     """Store the embedding. `ttl_seconds` defaults to the cache's own, and 0 means never."""
@@ -146,7 +147,7 @@ def put_many(
     *,
     model_id: str,
     model_version: str,
-    values: Mapping[str, Embedding],
+    values: Mapping[str, Embedding | Costed[Embedding]],
     ttl_seconds: float | None = None,
 ) -> Steps[None]:
     """`put` each value under its text hash."""

@@ -4,6 +4,7 @@
 the outcome, and turn a store that is unavailable into a miss or a skipped write.
 """
 
+import time
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,13 +21,14 @@ from askonce.caches.stores.memory import MemoryStore
 from askonce.caches.stores.protocol import Store, StoredValue, WriteConditions
 from askonce.caches.stores.similar import Pointer, SimilarPlans
 from askonce.caches.values import MAX_VALUE_BYTES, Query
+from askonce.costs import Cost, Costed, checked_cost
 from askonce.errors import UnavailableError
 from askonce.keys import digest
 from askonce.results import Reason
 from askonce.runtime.steps import Call, Resolve, Steps, resolved, run_async
 from askonce.validation import checked_flag, checked_name, checked_number
 
-Computation: TypeAlias = Callable[[], V | Awaitable[V]]
+Computation: TypeAlias = Callable[[], V | Costed[V] | Awaitable[V | Costed[V]]]
 
 _WRITE_AT_ONCE = 1_000
 _BYTES_AT_ONCE = 2_000_000
@@ -79,21 +81,21 @@ class Operations(Generic[V]):
         except UnavailableError:
             yield from self._note_misses(prefix, wanted, Reason.DATABASE_UNAVAILABLE)
             return [None] * len(wanted)
-        tiers = [stored.tier if stored else None for stored in found]
-        for tier in sorted(filter(None, set(tiers))):
-            self._count(prefix, "hit", tier, tiers.count(tier))
-        if None in tiers:  # counted last, so that a batch with any miss is traced as a miss
+        self._count_hits(prefix, [stored for stored in found if stored])
+        if None in found:  # counted last, so that a batch with any miss is traced as a miss
             missed = [hash for hash, stored in zip(wanted, found, strict=True) if not stored]
             yield from self._note_misses(prefix, missed, Reason.NO_MATCH)
         return [self.spec.unpack(stored.data) if stored else None for stored in found]
 
-    def put(self, prefix: KeyPrefix, hash: str, value: V, options: PutOptions) -> Steps[None]:
+    def put(
+        self, prefix: KeyPrefix, hash: str, value: V | Costed[V], options: PutOptions
+    ) -> Steps[None]:
         return self.put_many(prefix, {self._checked(hash): value}, options)
 
     def put_many(
         self,
         prefix: KeyPrefix,
-        values: Mapping[str, V],
+        values: Mapping[str, V | Costed[V]],
         options: PutOptions,
         snapshot: object = None,
     ) -> Steps[None]:
@@ -105,13 +107,15 @@ class Operations(Generic[V]):
         if not isinstance(values, Mapping):
             raise ValueError(f"values must map hashes to values, not be a {type(values).__name__}")
         ttl_s = self._checked_ttl(options)
+        given = {self._checked(hash, options.query): _costed(v) for hash, v in values.items()}
         packed = {
-            self._checked(hash, options.query): self.spec.pack(v) for hash, v in values.items()
+            hash: Costed(self.spec.pack(value), cost, seconds)
+            for hash, (value, cost, seconds) in given.items()
         }
-        if any(len(data) > MAX_VALUE_BYTES for data in packed.values()):
+        if any(len(each.value) > MAX_VALUE_BYTES for each in packed.values()):
             raise ValueError(f"value is over the limit of {MAX_VALUE_BYTES:,} bytes")
-        groups: dict[WriteConditions, dict[str, bytes]] = {}
-        for hash, value in values.items():
+        groups: dict[WriteConditions, dict[str, Costed[bytes]]] = {}
+        for hash, (value, _, _) in given.items():
             since = self.recent_misses.take((prefix, hash)) if snapshot is None else snapshot
             conditions = WriteConditions(
                 ttl_s, options.dependencies_of(value), since, yields_to_newer=snapshot is not None
@@ -137,30 +141,31 @@ class Operations(Generic[V]):
         self._checked(hash, options.query)
         self._checked_ttl(options)
 
-        def compute_after_miss(reason: Reason) -> Steps[V]:
+        def compute_after_miss(reason: Reason) -> Steps[Costed[V]]:
             self._count(prefix, "miss", reason)
-            value: V = yield Call(compute)
-            return value
+            started = time.monotonic()
+            value, cost, seconds = _costed((yield Call(compute)))
+            return Costed(value, cost, seconds or time.monotonic() - started)
 
         def produce() -> Steps[tuple[V, bool]]:
             try:
                 snapshot = yield from self.store.take_snapshot()
             except UnavailableError:
-                return (yield from compute_after_miss(Reason.DATABASE_UNAVAILABLE)), False
-            value = yield from compute_after_miss(reason)
-            yield from self.put_many(prefix, {hash: value}, options, snapshot)
-            return value, True
+                return (yield from compute_after_miss(Reason.DATABASE_UNAVAILABLE)).value, False
+            made = yield from compute_after_miss(reason)
+            yield from self.put_many(prefix, {hash: made}, options, snapshot)
+            return made.value, True
 
         def stored_meanwhile() -> Steps[V | None]:
             found = yield from self._find(prefix, hash, None)
             return None if isinstance(found, Reason) else found
 
         if options.personal:
-            return (yield from compute_after_miss(Reason.PERSONAL))
+            return (yield from compute_after_miss(Reason.PERSONAL)).value
         if not isinstance(found := (yield from self._find(prefix, hash, options.query)), Reason):
             return found
         if (reason := found) is Reason.DATABASE_UNAVAILABLE:
-            return (yield from compute_after_miss(reason))
+            return (yield from compute_after_miss(reason)).value
         key = digest(self.spec.name, prefix.tenant, *map(str, prefix.versions), hash)
         return (yield from self.store.share(key, stored_meanwhile, produce))
 
@@ -196,7 +201,7 @@ class Operations(Generic[V]):
             return Reason.DATABASE_UNAVAILABLE
         if not stored:
             return Reason.NO_MATCH
-        self._count(prefix, "hit", tier or stored.tier)
+        self._count(prefix, "hit", tier or stored.tier, 1, stored.seconds, stored.cost)
         return self.spec.unpack(stored.data)
 
     def _read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]:
@@ -206,7 +211,7 @@ class Operations(Generic[V]):
     def _write(
         self,
         prefix: KeyPrefix,
-        batch: Mapping[str, bytes],
+        batch: Mapping[str, Costed[bytes]],
         conditions: WriteConditions,
         options: PutOptions,
     ) -> Steps[None]:
@@ -215,7 +220,7 @@ class Operations(Generic[V]):
         self._count(prefix, "skipped" if refusal else "stored", refusal or "", len(batch))
         # Only a value that the caller has declared not personal may be served to other wordings.
         if self.similar and options.query and options.personal is not None and not refusal:
-            [(hash, data)] = batch.items()
+            [(hash, (data, _, _))] = batch.items()
             answer = data if self.spec is ANSWER else None
             if (
                 yield from self.similar.may_share(
@@ -237,10 +242,37 @@ class Operations(Generic[V]):
         ttl_s = checked_number("ttl_seconds", given, 0)
         return ttl_s if 0 < ttl_s < _AS_GOOD_AS_NEVER_S else None
 
-    def _count(self, prefix: KeyPrefix, outcome: Outcome, reason: str, calls: int = 1) -> None:
+    def _count_hits(self, prefix: KeyPrefix, hits: list[StoredValue]) -> None:
+        """Count the hits that have no cost all at once, which keeps a large batch quick."""
+        for tier in sorted({stored.tier for stored in hits}):
+            if took_s := [each.seconds for each in hits if each.tier == tier and not each.cost]:
+                self._count(prefix, "hit", tier, len(took_s), seconds=sum(took_s))
+        for stored in hits:
+            if stored.cost:
+                self._count(prefix, "hit", stored.tier, 1, stored.seconds, stored.cost)
+
+    def _count(
+        self,
+        prefix: KeyPrefix,
+        outcome: Outcome,
+        reason: str,
+        calls: int = 1,
+        seconds: float = 0.0,
+        cost: Cost | None = None,
+    ) -> None:
         if backend := self.backend:
             backend.wake()
-            backend.counters.count(self.spec.name, (prefix.tenant, "", ""), outcome, reason, calls)
+            scope, tokens = (prefix.tenant, "", ""), cost.tokens if cost else 0
+            backend.counters.count(
+                self.spec.name, scope, outcome, reason, calls, tokens, seconds, cost
+            )
+
+
+def _costed(given: V | Costed[V]) -> Costed[V]:
+    if not isinstance(given, Costed):
+        return Costed(given)
+    cost = None if given.cost is None else checked_cost(given.cost)
+    return Costed(given.value, cost, checked_number("seconds", given.seconds, 0, 1e9))
 
 
 def _refuse_unknown_version(prefix: KeyPrefix) -> None:
@@ -248,15 +280,15 @@ def _refuse_unknown_version(prefix: KeyPrefix) -> None:
         raise UnavailableError("the corpus version could not be read")
 
 
-def _batches(values: Mapping[str, bytes]) -> Iterator[dict[str, bytes]]:
-    batch: dict[str, bytes] = {}
+def _batches(values: Mapping[str, Costed[bytes]]) -> Iterator[dict[str, Costed[bytes]]]:
+    batch: dict[str, Costed[bytes]] = {}
     size = 0
-    for hash, data in values.items():
+    for hash, each in values.items():
         if len(batch) == _WRITE_AT_ONCE or size > _BYTES_AT_ONCE:
             yield batch
             batch, size = {}, 0
-        batch[hash] = data
-        size += len(data)
+        batch[hash] = each
+        size += len(each.value)
     yield batch
 
 
@@ -269,7 +301,7 @@ async def compute_once(
     """Get-or-compute for a user's own implementation, which has only `get` and `put`."""
 
     def produce() -> Steps[tuple[V, bool]]:
-        value: V = yield Call(compute)
+        value: V = _costed((yield Call(compute))).value
         yield Resolve(put(value=value))
         return value, True
 

@@ -15,6 +15,7 @@ from askonce.caches.operations import Computation, Operations, PutOptions, compu
 from askonce.caches.settings import Settings
 from askonce.caches.stores.protocol import NoopStore
 from askonce.caches.values import ChunkRef, Context, Query, tenant_of
+from askonce.costs import Costed
 from askonce.runtime.methods import awaitable
 from askonce.runtime.steps import Steps
 from askonce.validation import checked_name
@@ -106,7 +107,7 @@ def put(
     *,
     plan_hash: str,
     corpus_version: int,
-    value: list[ChunkRef],
+    value: list[ChunkRef] | Costed[list[ChunkRef]],
     ttl_seconds: float | None = None,
     corpus_id: str | None = None,
     query: Query | None = None,
@@ -150,7 +151,7 @@ def put_many(
     ctx: Context,
     *,
     corpus_version: int,
-    values: Mapping[str, list[ChunkRef]],
+    values: Mapping[str, list[ChunkRef] | Costed[list[ChunkRef]]],
     ttl_seconds: float | None = None,
     corpus_id: str | None = None,
 ) -> Steps[None]:

@@ -13,7 +13,18 @@ from askonce.errors import AskonceError, UnavailableError
 
 _MODULES = [
     *("ask", "calibrate", "db", "demo", "doctor", "entries", "explain", "export", "import_"),
-    *("keys", "purge", "replay", "report", "report_wrong", "serve", "stats", "sweep", "terms"),
+    *(
+        "keys",
+        "prices",
+        "purge",
+        "replay",
+        "report",
+        "report_wrong",
+        "serve",
+        "stats",
+        "sweep",
+        "terms",
+    ),
 ]
 
 

@@ -107,6 +107,7 @@ def show(id: int, tenant: str | None, url: str | None, namespace: str, as_json: 
             "Sources": "\n".join(entry["sources"]) or "none",
             "Metadata": entry["metadata"] and json.dumps(entry["metadata"], ensure_ascii=False),
             "Embedder": f"{entry['embedder']}, {entry['dimensions']} dimensions",
+            "Model": entry["cost"] and entry["cost"]["model"],
             "Cost": "{tokens:,} tokens, {seconds:.1f} s, {size:,} bytes".format_map(entry),
             "Hits": f"{entry['hits']:,}",
             "Stored": _time(entry["stored_at"]),

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 import click
 
 from askonce.cli import options, terminal
+from askonce.costs import in_dollars
 
 if TYPE_CHECKING:
+    from askonce.admin.connection import Record
     from askonce.admin.stats import Totals, WrongHits
 
 
@@ -34,6 +36,8 @@ def command(days: int, tenant: str | None, url: str | None, namespace: str, as_j
     _print_totals("Cache", statistics.caches)
     if len(statistics.busiest_tenants) > 1:
         _print_totals("Tenant", statistics.busiest_tenants)
+    if any(row["model"] for row in statistics.models):
+        _print_models(statistics.models)
     if statistics.outcomes:
         terminal.print_table(
             ["Cache", "Outcome", "Reason", "Calls"],
@@ -48,13 +52,15 @@ def command(days: int, tenant: str | None, url: str | None, namespace: str, as_j
 def _print_totals(title: str, rows: list["Totals"]) -> None:
     from rich.filesize import decimal
 
+    saved = [f"{unit}\nsaved" for unit in ("Dollars", "Tokens", "Seconds")]
     terminal.print_table(
-        [title, "Lookups", "Hit rate", "Tokens\nsaved", "Seconds\nsaved", "Entries", "Size"],
+        [title, "Lookups", "Hit\nrate", *saved, "Entries", "Size"],
         [
             (
                 totals.name,
                 f"{totals.hits + totals.misses:,}",
                 None if totals.hit_rate is None else f"{totals.hit_rate:.1%}",
+                in_dollars(totals.dollars_saved),
                 f"{totals.tokens_saved:,}",
                 f"{totals.seconds_saved:,.0f}",
                 f"{totals.entries:,}",
@@ -63,6 +69,23 @@ def _print_totals(title: str, rows: list["Totals"]) -> None:
             for totals in rows
         ],
     )
+
+
+def _print_models(rows: list["Record"]) -> None:
+    amounts = ("dollars_gross", "dollars_on_audits", "dollars_on_judge", "dollars_saved")
+    terminal.print_table(
+        ["Model", "Hits", "Gross", "Audits", "Judge", "Saved"],
+        [
+            (
+                row["model"] or "(not recorded)",
+                f"{row['hits']:,}",
+                *(in_dollars(row[amount]) for amount in amounts),
+            )
+            for row in rows
+        ],
+    )
+    if any(row["model"] and row["dollars_saved"] is None for row in rows):
+        click.echo("The dollars leave out models with no price. Set one with: askonce prices set")
 
 
 def _wrong_hits(wrong: "WrongHits") -> str:

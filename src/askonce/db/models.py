@@ -38,6 +38,7 @@ KeyText = Annotated[str, mapped_column(primary_key=True)]
 KeyHash = Annotated[UUID, mapped_column(primary_key=True)]
 KeyNumber = Annotated[int, mapped_column(primary_key=True, autoincrement=False)]
 Now = Annotated[datetime, mapped_column(server_default=func.now())]
+StoredCost = Annotated[dict[str, Any], mapped_column(JSONB)]  # the fields of an `askonce.Cost`
 ThisInstant = Annotated[datetime, mapped_column(server_default=func.clock_timestamp())]
 
 
@@ -135,6 +136,7 @@ class Entry(Model):
     context_free_key: Mapped[
         UUID | None
     ]  # what question_key would be with no context, if it has one
+    cost: Mapped[StoredCost | None]
 
 
 class Source(Model):
@@ -320,11 +322,29 @@ class Counter(Model):
     cache: Mapped[KeyText]
     language: Mapped[KeyText]
     prompt_version: Mapped[KeyText]
-    outcome: Mapped[KeyText]  # hit, miss, stored, skipped, sample or compared
+    outcome: Mapped[KeyText]  # hit, miss, stored, skipped, sample, compared or spent
     reason: Mapped[KeyText]
     calls: Mapped[int]
     tokens_saved: Mapped[int]
     seconds_saved: Mapped[float]
+    # For hits, what their answers had cost. For "spent", what audits or the judge cost.
+    model: Mapped[KeyText] = mapped_column(server_default="")  # empty if no cost was recorded
+    input_tokens: Mapped[int] = mapped_column(server_default="0")
+    output_tokens: Mapped[int] = mapped_column(server_default="0")
+    cached_tokens: Mapped[int] = mapped_column(server_default="0")
+
+
+class Price(Model):
+    """What a model charges, in dollars for a million tokens of each kind."""
+
+    __tablename__ = "prices"
+
+    namespace: Mapped[KeyName]
+    model: Mapped[KeyText]
+    input: Mapped[float]
+    output: Mapped[float]
+    cached: Mapped[float]  # for input that the provider reads from its prompt cache
+    is_own: Mapped[bool] = mapped_column(server_default="true")  # an operator's, not a list price
 
 
 class Mark(Model):
@@ -438,6 +458,8 @@ class _Cached:
     used_at: Mapped[datetime]
     size: Mapped[int]  # bytes that count against the budget
     value: Mapped[bytes]  # as askonce.caches.values writes it
+    cost: Mapped[StoredCost | None]
+    seconds: Mapped[float | None]  # how long it took to make
 
 
 class CachedEmbedding(_Cached, Model):

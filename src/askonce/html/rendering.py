@@ -2,6 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from askonce.costs import in_dollars
 from askonce.html.labels import cache_label
 
 ENVIRONMENT = Environment(
@@ -13,6 +14,7 @@ ENVIRONMENT = Environment(
 )
 ENVIRONMENT.filters["cache_label"] = cache_label
 ENVIRONMENT.filters["number"] = "{:,.0f}".format
+ENVIRONMENT.filters["dollars"] = in_dollars
 ENVIRONMENT.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
 
 

@@ -70,6 +70,7 @@ class Turn:
                 ttl_s=self.options.ttl_s,
                 metadata={"reply": reply.body, "created": time.time(), "wording": self._wording()},
                 tokens=reply.tokens,
+                cost=reply.cost,
             )
         return NO_ANSWER
 

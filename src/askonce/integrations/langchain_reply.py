@@ -12,6 +12,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, Generation
 from pydantic import TypeAdapter
 
+from askonce.costs import Cost, reported_cost
 from askonce.integrations.chat import END_USER
 from askonce.integrations.langchain_model import ModelCall, schema_of
 from askonce.integrations.shapes import (
@@ -32,6 +33,7 @@ _REASONING_BLOCKS = ("reasoning", "reasoning_content", "thinking", "redacted_thi
 _TOOL_BLOCKS = ("tool_use", "tool_call", "function_call")
 _NOT_AN_ANSWER = ("function_call", "tool_outputs", "refusal", "audio")
 _USAGE = ("token_usage", "usage", "usage_metadata")
+_MODEL_NAMES = ("model_name", "model", "model_id")
 _OF_ONE_CALL = (*END_USER, "cost", "headers", "metadata")
 
 
@@ -41,7 +43,8 @@ def reply(generations: Sequence[Generation], call: ModelCall) -> Reply:
     require(all(map(str.strip, texts)), "the reply is blank")
     usage = getattr(getattr(generations[0], "message", None), "usage_metadata", None)
     stored = [_stored(each) for each in generations]
-    return Reply("\n\n".join(texts), stored, usage["total_tokens"] if usage else 0)
+    cost = _cost(generations[0], call) if usage else None
+    return Reply("\n\n".join(texts), stored, usage["total_tokens"] if usage else 0, cost)
 
 
 def restored(stored: Json, call: ModelCall, hit_id: str | None, *, repeats: bool) -> Generation:
@@ -56,6 +59,15 @@ def restored(stored: Json, call: ModelCall, hit_id: str | None, *, repeats: bool
         parse = TypeAdapter(reply_class).validate_json if _is_class(reply_class) else json.loads
         message.additional_kwargs["parsed"] = parse(str(message.text))
     return ChatGeneration(message=message, generation_info=info if repeats else _without_id(info))
+
+
+def _cost(generation: Any, call: ModelCall) -> Cost | None:
+    """The reply names the model best, since the call may know only a deployment or an alias."""
+    message, usage = generation.message, generation.message.usage_metadata
+    places = message.response_metadata, call.arguments, call.fields
+    model = next((place[key] for place in places for key in _MODEL_NAMES if place.get(key)), None)
+    cached = usage.get("input_token_details", {}).get("cache_read")
+    return reported_cost(model, usage["input_tokens"], usage["output_tokens"], cached)
 
 
 def _answer_text(generation: Any, call: ModelCall) -> str:

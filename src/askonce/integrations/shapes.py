@@ -12,6 +12,8 @@ from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from askonce.costs import Cost
+
 Json: TypeAlias = dict[str, Any]
 
 UNCACHEABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -42,6 +44,7 @@ class Reply(NamedTuple):
     text: str
     body: object
     tokens: int
+    cost: Cost | None
 
 
 def require(condition: object, otherwise: str) -> None:

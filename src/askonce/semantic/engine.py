@@ -14,15 +14,17 @@ from sqlalchemy import Double
 from askonce.backend.backend import Backend
 from askonce.backend.eviction import Removal
 from askonce.backend.recent_misses import RecentMisses
+from askonce.comparators import costs_reported_to
+from askonce.costs import Cost
 from askonce.db.models import Entry
 from askonce.db.statement import equal_to_params, param
 from askonce.matching import SIMILARITY_FLOOR
 from askonce.runtime.breaker import Breaker
-from askonce.runtime.steps import Steps
-from askonce.scope import checked_scope
+from askonce.runtime.steps import Call, Steps
+from askonce.scope import Scope, checked_scope
 from askonce.semantic.hit_log import HitLog
 from askonce.semantic.learning.learner import Learner
-from askonce.semantic.matcher import Judge, Matcher
+from askonce.semantic.matcher import Judge, Matcher, yes_or_no
 from askonce.semantic.partition import Partition, hash_context
 from askonce.semantic.restrictions.tenants import Restrictions
 from askonce.semantic.search.nearest import Search
@@ -116,6 +118,15 @@ class Engine:
         scope = checked_scope(scope)
         embedder = self.matcher.embedder_name(scope[1], vectors_given=vectors_given)
         return Partition(self.backend.namespace, scope, hash_context(context), embedder)
+
+    def compare(self, scope: Scope, comparator_call: Call) -> Steps[bool]:
+        """Whether the comparator says that two answers agree. What that costs is counted."""
+        with costs_reported_to(partial(self.count_spent, scope, "judge")):
+            return (yield from self.comparing.call(comparator_call, yes_or_no))
+
+    def count_spent(self, scope: Scope, purpose: str, cost: Cost) -> None:
+        """Count a call to a model that was made for an "audit" or by the "judge"."""
+        self.count(scope, "spent", purpose, 1, 0, 0.0, cost)
 
     def now(self) -> float | None:
         """The caller's clock, or None when database time rules."""

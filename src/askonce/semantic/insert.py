@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sqlalchemy import ARRAY, BigInteger, Boolean, Double, Uuid, func, select
 
 from askonce.backend.snapshot import SNAPSHOT_PARAMS, Snapshot, snapshot_values
+from askonce.costs import cost_json
 from askonce.db.errors import BusyError
 from askonce.db.models import Entry
 from askonce.db.statement import HASHES, TEXTS, Statement, param, params_for, record_type
@@ -29,6 +30,7 @@ _NEW_ENTRY = record_type(
     *(Entry.question_key, Entry.question, Entry.embedding, Entry.sketch, Entry.answer),
     *(Entry.sources, Entry.metadata_, Entry.ttl_s, Entry.tokens, Entry.seconds),
     *(Entry.nearest_id, Entry.nearest_similarity, Entry.nearest_reason, Entry.context_free_key),
+    Entry.cost,
 )
 # These parameters are in the order of the function's, in db/sql/20_store.sql.
 _STORE = Statement(
@@ -181,6 +183,7 @@ def insert(
                 seconds,
                 *near_miss,
                 partition.context_free_key(question) if has_context else None,
+                cost_json(answer.cost),
             )
         )
     source_ids, dimensions = sorted(cited), batch[0].dimensions

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sqlalchemy import BigInteger, Double, cast, false, func, select, true, union_all
 
 from askonce.backend.snapshot import Snapshot
+from askonce.costs import Cost
 from askonce.db.models import Entry, Paraphrase
 from askonce.db.statement import Statement, equal_to_params, param
 from askonce.errors import CheckUnavailableError, OverloadedError, UnavailableError
@@ -46,6 +47,7 @@ class EntryRow(NamedTuple):
     metadata_: dict[str, Any] | None
     tokens: int
     seconds: float
+    cost: dict[str, Any] | None
 
     @property
     def similarity(self) -> float:
@@ -244,7 +246,8 @@ class Lookup:
         engine, scope = self.engine, self.partition.scope
         if engine.sample_rate and random.random() < engine.sample_rate:
             return self.miss(Reason.SAMPLED, entry, detail, withheld=(entry, reason))
-        engine.count(scope, "hit", reason, 1, entry.tokens, entry.seconds)
+        cost = Cost(**entry.cost) if entry.cost else None
+        engine.count(scope, "hit", reason, 1, entry.tokens, entry.seconds, cost)
         engine.hit_log.usage.note((scope[0], entry.scope_key, entry.id))
         key = entry.scope_key if reason == Reason.EXACT else self._paraphrase_key(reason)
         if reason not in (Reason.EXACT, Reason.KNOWN_PARAPHRASE):

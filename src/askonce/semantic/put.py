@@ -47,6 +47,8 @@ def put_or_refuse(engine: Engine, result: Result, answer: Answer) -> Steps[str |
     if not isinstance(result, Result) or result.hit:
         raise ValueError("put takes a miss from get. To force one, pass refresh=True")
     _check(answer)
+    if answer.cost and result.reason in (Reason.SAMPLED, Reason.AUDITED):
+        engine.count_spent(result.scope, "audit", answer.cost)
     miss = result._miss
     refusal: str | None
     if not isinstance(miss, Miss) or not miss.snapshot:

@@ -17,7 +17,6 @@ from askonce.runtime.steps import Call, Steps
 from askonce.semantic.engine import Engine
 from askonce.semantic.hit_log import ROW_BYTES, attach_statement
 from askonce.semantic.lookup import Miss
-from askonce.semantic.matcher import yes_or_no
 
 _RECORD = attach_statement(
     Sample, "reason", "question", "similarity", "fresh_answer", "agreed", sampled_at=func.now()
@@ -41,9 +40,7 @@ def record_sample(
         compare = partial(
             asking(engine.comparator or answers_agree, result.question), entry.answer, fresh.text
         )
-        agreed = yield from engine.comparing.call(
-            Call(compare, engine.database.timeout_s), yes_or_no
-        )
+        agreed = yield from engine.compare(scope, Call(compare, engine.database.timeout_s))
         engine.count(scope, "sample", "agreed" if agreed else "disagreed")
     size = ROW_BYTES + len(result.question) + len(fresh.text)
     engine.hit_log.usage.note((scope[0], entry.scope_key, entry.id), hits=0, added_bytes=size)

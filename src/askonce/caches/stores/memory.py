@@ -10,6 +10,7 @@ from askonce.caches.keys import Dependency, KeyPrefix
 from askonce.caches.stores.lru import Lru
 from askonce.caches.stores.protocol import StoredValue, V, WriteConditions
 from askonce.caches.stores.purge_history import PurgeHistory
+from askonce.costs import Costed
 from askonce.runtime.steps import Steps, done
 from askonce.runtime.threads import reset_now_and_after_fork
 
@@ -34,7 +35,7 @@ class MemoryStore:
         return [entry[0] if entry else None for entry in entries]
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, bytes], conditions: WriteConditions
+        self, prefix: KeyPrefix, values: Mapping[str, Costed[bytes]], conditions: WriteConditions
     ) -> Steps[str | None]:
         yield from ()
         expires_at = time.monotonic() + (conditions.ttl_s or math.inf)
@@ -49,8 +50,8 @@ class MemoryStore:
                 self._entries.get((prefix, hash), now) for hash in values
             ):
                 return "refreshed_since_miss"  # there was no value at the miss
-            for hash, data in values.items():
-                stored = StoredValue(data, expires_at, "memory")
+            for hash, (data, cost, seconds) in values.items():
+                stored = StoredValue(data, expires_at, "memory", cost, seconds)
                 self._entries.put((prefix, hash), stored, conditions.dependencies)
         return None
 

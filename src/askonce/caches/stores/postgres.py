@@ -23,7 +23,7 @@ from sqlalchemy import (
     true,
     update,
 )
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.dialects.postgresql import JSONB, insert
 
 from askonce.backend import purges
 from askonce.backend.backend import Backend
@@ -32,6 +32,7 @@ from askonce.backend.snapshot import SNAPSHOT_PARAMS, Snapshot, snapshot_values,
 from askonce.backend.usage import UsageBuffer, Use
 from askonce.caches.keys import CacheSpec, Dependency, KeyPrefix
 from askonce.caches.stores.protocol import StoredValue, V, WriteConditions
+from askonce.costs import Cost, Costed, cost_json
 from askonce.db.errors import BusyError
 from askonce.db.models import CACHES
 from askonce.db.statement import (
@@ -65,23 +66,26 @@ class PostgresStore:
             some, now = hashes[start : start + _READ_AT_ONCE], time.monotonic()
             statement = self._statements.read_one if len(some) == 1 else self._statements.read_many
             rows = yield from self._query(statement, prefix, hash=some[0], hashes=some)
-            for position, data, seconds_left in rows:
+            for position, data, seconds_left, fields, took_s in rows:
                 expires_at = math.inf if seconds_left is None else now + seconds_left
-                found[start + position - 1] = StoredValue(data, expires_at, "L1")
+                cost = Cost(**fields) if fields else None
+                found[start + position - 1] = StoredValue(data, expires_at, "L1", cost, took_s or 0)
                 self._usage.note((prefix, some[position - 1]))
         return found
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, bytes], conditions: WriteConditions
+        self, prefix: KeyPrefix, values: Mapping[str, Costed[bytes]], conditions: WriteConditions
     ) -> Steps[str | None]:
         hashes = sorted(values)  # so that two batches lock their rows in the same order
-        needs = conditions.dependencies
+        needs, in_order = conditions.dependencies, [values[hash] for hash in hashes]
         try:
             rows = yield from self._query(
                 self._statements.write,
                 prefix,
                 hash=hashes,
-                value=[values[hash] for hash in hashes],
+                value=[each.value for each in in_order],
+                cost=[cost_json(each.cost) for each in in_order],
+                seconds=[each.seconds for each in in_order],
                 dependencies=list(map(str, needs)),
                 corpus_ids=[names[0] for rule, names in needs if rule == "corpus"],
                 ttl_s=conditions.ttl_s,
@@ -92,7 +96,7 @@ class PostgresStore:
             return "purge_in_progress"
         refusal: str | None = rows[0][0]
         if refusal is None:
-            self._budget.written += sum(map(len, values.values())) + _ROW_BYTES * len(values)
+            self._budget.written += sum([len(each.value) + _ROW_BYTES for each in in_order])
         return refusal
 
     def take_snapshot(self) -> Steps[Snapshot]:
@@ -144,11 +148,12 @@ def statements_for(spec: CacheSpec[Any]) -> Statements:
 
 
 def _reads(table: Any, prefix: list[Any], hash: Any) -> tuple[Statement, Statement]:
-    """Each selects a value's position among the hashes, its bytes and its time left to live."""
+    """Each selects a value's position among the hashes, its bytes, time left and cost."""
     seconds_left = func.date_part("epoch", table.c.expires_at - func.now()).label("seconds_left")
     # Written this way round, the condition cannot lead the planner to the index on expires_at.
     is_live = (table.c.expires_at <= func.now()).is_not(true())
-    live = select(table.c.value, seconds_left).where(equal_to_params(*prefix), is_live)
+    columns = table.c.value, seconds_left, table.c.cost, table.c.seconds
+    live = select(*columns).where(equal_to_params(*prefix), is_live)
     one = live.with_only_columns(1, *live.selected_columns).where(hash == param("hash"))
     wanted = func.unnest(param("hashes", TEXTS)).table_valued("hash", with_ordinality="number")
     wanted = wanted.render_derived()
@@ -167,9 +172,11 @@ def _write(table: Any, prefix: list[Any], hash: Any, cache_name: str) -> Stateme
         param("namespace"), param("tenant"), param("dependencies", TEXTS), *SNAPSHOT_PARAMS
     )
     gate = select(admit.label("refusal")).cte("gate").prefix_with("MATERIALIZED")
-    new = unnested(hash=TEXTS, value=ARRAY(LargeBinary)).c
+    new = unnested(hash=TEXTS, value=ARRAY(LargeBinary), cost=ARRAY(JSONB), seconds=FLOATS).c
     content = {
         "value": new.value,
+        "cost": new.cost,
+        "seconds": new.seconds,
         "size": func.length(new.value) + func.length(new.hash) + _ROW_BYTES,
         "expires_at": func.now() + seconds(param("ttl_s", Double)),
         "stored_at": func.now(),

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from askonce.backend.single_flight import Find, Produce
 from askonce.caches.keys import Dependency, KeyPrefix
+from askonce.costs import Cost, Costed
 from askonce.runtime.steps import Steps, done
 
 V = TypeVar("V")
@@ -14,6 +15,8 @@ class StoredValue(NamedTuple):
     data: bytes
     expires_at: float  # by time.monotonic(), and never later than the true expiry
     tier: str  # which one served it, for the counters
+    cost: Cost | None = None  # what making it cost, and how long that took
+    seconds: float = 0.0
 
 
 class WriteConditions(NamedTuple):
@@ -29,7 +32,7 @@ class Store(Protocol):
     def read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]: ...
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, bytes], conditions: WriteConditions
+        self, prefix: KeyPrefix, values: Mapping[str, Costed[bytes]], conditions: WriteConditions
     ) -> Steps[str | None]:
         """Store all the values or none. Returns None, or why it stored none."""
 
@@ -49,7 +52,7 @@ class NoopStore:
         return done([None] * len(hashes))
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, bytes], conditions: WriteConditions
+        self, prefix: KeyPrefix, values: Mapping[str, Costed[bytes]], conditions: WriteConditions
     ) -> Steps[str | None]:
         return done("noop")
 

@@ -17,6 +17,7 @@ from askonce.caches.stores.lru import Lru
 from askonce.caches.stores.postgres import PostgresStore
 from askonce.caches.stores.protocol import StoredValue, WriteConditions
 from askonce.caches.stores.purge_feed import PurgeFeed
+from askonce.costs import Costed
 from askonce.runtime.steps import Steps
 from askonce.runtime.threads import reset_now_and_after_fork
 
@@ -55,18 +56,20 @@ class TieredStore(PostgresStore):
                 # A copy that is there by now may come from a later write than this read saw.
                 if stored and (key := (prefix, hashes[position])) not in self._copies:
                     expires_at = min(stored.expires_at, now + COPY_LIFE_S)
-                    self._copies.put(key, StoredValue(stored.data, expires_at, "L0"), epoch)
+                    copy = StoredValue(stored.data, expires_at, "L0", stored.cost, stored.seconds)
+                    self._copies.put(key, copy, epoch)
         return found
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, bytes], conditions: WriteConditions
+        self, prefix: KeyPrefix, values: Mapping[str, Costed[bytes]], conditions: WriteConditions
     ) -> Steps[str | None]:
         expires_at = time.monotonic() + min(conditions.ttl_s or math.inf, COPY_LIFE_S)
         epoch = yield from self._feed.epoch()
         if (refusal := (yield from super().write(prefix, values, conditions))) is None:
             with self._lock:
-                for hash, data in values.items():
-                    self._copies.put((prefix, hash), StoredValue(data, expires_at, "L0"), epoch)
+                for hash, (data, cost, seconds) in values.items():
+                    copy = StoredValue(data, expires_at, "L0", cost, seconds)
+                    self._copies.put((prefix, hash), copy, epoch)
         return refusal
 
     def take_snapshot(self) -> Steps[Snapshot]:

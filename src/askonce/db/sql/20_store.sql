@@ -150,7 +150,7 @@ BEGIN
         tenant, scope_key, id, expires_at, stored_at, used_at, size, ttl_s, clock_stored_at,
         clock_id, question_key, sketch, embedding, answer, question, sources, metadata, tokens,
         seconds, namespace, language, prompt_version, context_hash, embedder, dimensions,
-        nearest_id, nearest_similarity, nearest_reason, kind, context_free_key)
+        nearest_id, nearest_similarity, nearest_reason, kind, context_free_key, cost)
     SELECT _tenant, _scope_key, last_id + new.ordinality,
         CASE WHEN _clock_id IS NOT NULL THEN NULL
             WHEN new.ttl_s > 1e10 THEN 'infinity' ELSE now() + make_interval(secs => new.ttl_s) END,
@@ -158,7 +158,7 @@ BEGIN
         clock_now, _clock_id, new.question_key, new.sketch, new.embedding, new.answer, new.question,
         new.sources, new.metadata, new.tokens, new.seconds, _namespace, _language, _prompt_version,
         _context_hash, _embedder, _dimensions, new.nearest_id, new.nearest_similarity,
-        new.nearest_reason, _kind, new.context_free_key
+        new.nearest_reason, _kind, new.context_free_key, new.cost
     FROM unnest(new_entries) WITH ORDINALITY AS new;
 
     IF cited <> '{}' THEN

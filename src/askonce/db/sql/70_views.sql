@@ -3,7 +3,7 @@
 CREATE OR REPLACE VIEW askonce.live_entries AS
 SELECT namespace, tenant, language, prompt_version, id, question, answer, sources, metadata, hits,
     tokens, seconds, size, stored_at, used_at, expires_at, embedder, dimensions, context_hash,
-    scope_key
+    scope_key, cost
 FROM askonce.entries WHERE kind = 'semantic' AND (expires_at > now() OR expires_at IS NULL);
 COMMENT ON VIEW askonce.live_entries IS
     'The semantic cache''s unexpired entries, with their sources. Deleting a row purges it.';
@@ -50,8 +50,10 @@ COMMENT ON VIEW askonce.sizes IS
     'By tenant and cache: live entries, expired ones that await a sweep, and the bytes of both.';
 
 CREATE OR REPLACE VIEW askonce.outcomes AS
-SELECT namespace, tenant, language, prompt_version, cache, hour, outcome, reason, calls
-FROM askonce.counters WHERE outcome <> 'sample';
+SELECT namespace, tenant, language, prompt_version, cache, hour, outcome, reason,
+    sum(calls)::bigint AS calls
+FROM askonce.counters WHERE outcome NOT IN ('sample', 'spent')
+GROUP BY namespace, tenant, language, prompt_version, cache, hour, outcome, reason;
 COMMENT ON VIEW askonce.outcomes IS
     'By scope, cache, hour and reason: lookups (hit, miss) and writes (stored, skipped).';
 
@@ -67,13 +69,42 @@ FROM (
 COMMENT ON VIEW askonce.hit_rates IS
     'Hits and misses by scope, cache and hour, summed over all instances and kept for 90 days.';
 
+-- An audit or a sample is a hit that was generated afresh. So the gross figure includes what it
+-- would have saved, and the net figure takes that off again. The net figure is then the difference
+-- between the provider's bill without the cache and with it.
+CREATE OR REPLACE VIEW askonce.savings_by_model AS
+SELECT counted.namespace, tenant, language, prompt_version, cache, hour,
+    nullif(counted.model, '') AS model, sum(calls)::bigint AS calls,
+    sum(calls * (outcome = 'hit')::integer)::bigint AS hits,
+    sum(tokens_saved)::bigint AS tokens_saved, sum(seconds_saved) AS seconds_saved,
+    sum(dollars * (reason <> 'judge')::integer) AS dollars_gross,
+    sum(dollars * (reason = 'audit')::integer) AS dollars_on_audits,
+    sum(dollars * (reason = 'judge')::integer) AS dollars_on_judge,
+    sum(dollars * CASE reason WHEN 'audit' THEN 0 WHEN 'judge' THEN -1 ELSE 1 END) AS dollars_saved
+FROM askonce.counters AS counted LEFT JOIN LATERAL (
+    -- An operator's price for gpt-4o also covers gpt-4o-2024-08-06, ahead of that one's list price.
+    SELECT input, output, cached FROM askonce.prices AS known
+    WHERE known.namespace = counted.namespace AND known.model = ANY (
+        ARRAY[counted.model, regexp_replace(counted.model, '[-@]\d{4}-?\d\d-?\d\d$', '')])
+    ORDER BY is_own DESC, length(known.model) DESC LIMIT 1
+) AS price ON true, LATERAL (
+    SELECT ((input_tokens - cached_tokens) * input + cached_tokens * cached + output_tokens * output)
+        / 1e6 AS dollars
+) AS priced
+WHERE outcome IN ('hit', 'spent')
+GROUP BY counted.namespace, tenant, language, prompt_version, cache, hour, counted.model;
+COMMENT ON VIEW askonce.savings_by_model IS
+    'By scope, cache, hour and model: dollars saved, net of audits and the judge. NULL if the model has no price.';
+
 CREATE OR REPLACE VIEW askonce.savings AS
-SELECT namespace, tenant, language, prompt_version, cache, hour, sum(calls)::bigint AS hits,
-    sum(tokens_saved)::bigint AS tokens_saved, sum(seconds_saved) AS seconds_saved
-FROM askonce.counters WHERE outcome = 'hit'
+SELECT namespace, tenant, language, prompt_version, cache, hour, sum(hits)::bigint AS hits,
+    sum(tokens_saved)::bigint AS tokens_saved, sum(seconds_saved) AS seconds_saved,
+    sum(dollars_saved) AS dollars_saved,
+    coalesce(sum(calls) FILTER (WHERE dollars_saved IS NULL), 0)::bigint AS unpriced_calls
+FROM askonce.savings_by_model
 GROUP BY namespace, tenant, language, prompt_version, cache, hour;
 COMMENT ON VIEW askonce.savings IS
-    'By scope, cache and hour: what the answers that hits served had cost to generate.';
+    'By scope, cache and hour: what the answers that hits served had cost. The dollars leave out unpriced calls.';
 
 CREATE OR REPLACE FUNCTION askonce.wilson_bound(
     events double precision, trials double precision, z double precision

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from askonce.costs import openai_cost
 from askonce.integrations.formats.framing import DONE
 from askonce.integrations.shapes import (
     REASONING_FIELDS,
@@ -41,7 +42,8 @@ def reply(body: Json, request: Json) -> Reply:
         require_format(message["content"], request.get("response_format"))
     usage = body.get("usage") or _NO_USAGE
     text = "\n\n".join(choice["message"]["content"] for choice in body["choices"])
-    return Reply(text, body | {"usage": unspent(usage)}, usage.get("total_tokens") or 0)
+    stored = body | {"usage": unspent(usage)}
+    return Reply(text, stored, usage.get("total_tokens") or 0, openai_cost(body))
 
 
 def for_another_asker(stored: Json) -> Json:

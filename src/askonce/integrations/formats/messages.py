@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from askonce.costs import reported_cost
 from askonce.integrations.shapes import Json, Reply, require, require_format, unspent, without
 
 _SPENT = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -21,7 +22,9 @@ def reply(body: Json, request: Json) -> Reply:
     wanted = (request.get("output_config") or {}).get("format") or request.get("output_format")
     require_format(text, wanted)
     spent = sum(usage.get(kind) or 0 for kind in _SPENT)
-    return Reply(text, body | {"usage": unspent(usage)}, spent)
+    written, cached = usage.get("output_tokens") or 0, usage.get("cache_read_input_tokens")
+    cost = reported_cost(body.get("model"), spent - written, written, cached) if spent else None
+    return Reply(text, body | {"usage": unspent(usage)}, spent, cost)
 
 
 def for_another_asker(stored: Json) -> Json:

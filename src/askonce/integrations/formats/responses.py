@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from askonce.costs import reported_cost
 from askonce.integrations.shapes import Json, Reply, require, require_format, unspent, without
 from askonce.keys import digest
 
@@ -26,7 +27,11 @@ def reply(body: Json, request: Json) -> Reply:
     text = "".join(part["text"] for part in parts)
     require_format(text, (request.get("text") or {}).get("format"))
     usage = body.get("usage") or {}
-    return Reply(text, body | {"usage": unspent(usage) or None}, usage.get("total_tokens") or 0)
+    cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
+    tokens = usage.get("input_tokens"), usage.get("output_tokens"), cached
+    cost = reported_cost(body.get("model"), *tokens)
+    stored = body | {"usage": unspent(usage) or None}
+    return Reply(text, stored, usage.get("total_tokens") or 0, cost)
 
 
 def for_another_asker(stored: Json) -> Json:

@@ -21,7 +21,6 @@ from askonce.semantic.learning.memory import Member, Memory
 from askonce.semantic.learning.serving import Assessment, live_entries
 from askonce.semantic.learning.votes import ErrorRates
 from askonce.semantic.lookup import Miss
-from askonce.semantic.matcher import yes_or_no
 from askonce.vectors import Vector
 
 _COMPARATOR_TIMEOUT_S = 30
@@ -164,7 +163,7 @@ class Lesson:
         engine.learner.comparisons_left -= 1
         try:
             call = Call(lambda: _awaited(compare(), self.loop), _COMPARATOR_TIMEOUT_S)
-            agreed = yield from engine.comparing.call(call, yes_or_no)
+            agreed = yield from engine.compare(scope, call)
         except UnavailableError:
             engine.count(scope, "compared", "failed")
             raise
