@@ -9,7 +9,7 @@ BEGIN
         WHERE oid = 'askonce.entries'::regclass AND grantee <> relowner
     LOOP
         EXECUTE format('GRANT %s ON askonce.refreshes, askonce.replacements, askonce.prices, '
-            'askonce.savings_by_model TO %s', granted.privilege_type, granted.role);
+            'askonce.savings_by_model, askonce.server_secrets TO %s', granted.privilege_type, granted.role);
         IF granted.privilege_type = 'SELECT' THEN
             EXECUTE format('GRANT SELECT ON askonce.revisions TO %s', granted.role);
         END IF;

@@ -1,13 +1,26 @@
-"""Looks through the semantic cache's live entries, for `askonce entries` and the HTML report."""
+"""Looks through the live entries, for `askonce entries`, the report and the console."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Text, any_, cast, func, literal, literal_column, select
+from sqlalchemy import (
+    Connection,
+    Text,
+    and_,
+    any_,
+    cast,
+    false,
+    func,
+    literal,
+    literal_column,
+    select,
+    true,
+)
 
 from askonce.admin.connection import Record, Selection, records
 from askonce.admin.views import LIVE_ENTRIES as LIVE
-from askonce.db.models import Paraphrase, Sample
+from askonce.db.models import Paraphrase, Sample, WrongPair
 
 _SUMMARY = (
     cast(LIVE.id, Text),  # JSON readers would round a number this large.
@@ -37,13 +50,20 @@ _SERVED_BY_ENTRY = (
 )
 _REPEAT_ID = func.askonce.hit_id(LIVE.id, LIVE.scope_key).label("hit_id")
 _PARAPHRASE_ID = func.askonce.hit_id(Paraphrase.entry_id, Paraphrase.verdict_key).label("hit_id")
+_REPORTED = (
+    select(1)
+    .where(WrongPair.tenant == Paraphrase.tenant, WrongPair.pair_key == Paraphrase.pair_key)
+    .exists()
+    .label("reported")
+)
 
 
 def find_entries(
     connection: Connection,
     selection: Selection,
+    /,
     *,
-    text: str | None = None,
+    text: str | Sequence[str] | None = None,
     source: str | None = None,
     order: str = "newest",
     limit: int = 20,
@@ -51,8 +71,9 @@ def find_entries(
 ) -> list[Record]:
     """The entries that cite `source`, and hold `text` in their question, answer or a paraphrase.
 
-    With `text`, each comes with its `paraphrases` that hold it. Any other keyword names a column,
-    such as `language`. A filter that is None is left out.
+    With `text`, each comes with its `paraphrases` that hold it. If it is a list, all of its words
+    must be there, in any order. Any other keyword names a column, such as `language`. A filter that
+    is None is left out.
     """
     filters = [LIVE[name] == value for name, value in equal_to.items() if value is not None]
     if source is not None:
@@ -61,8 +82,9 @@ def find_entries(
     query = query.order_by(*_ORDERS[order]).limit(limit)
     if text is None:
         return records(connection, query)
+    words = [text] if isinstance(text, str) else text
     in_question, in_answer, in_paraphrase = (
-        column.icontains(text, autoescape=True)
+        and_(*(column.icontains(word, autoescape=True) for word in words))
         for column in (LIVE.question, LIVE.answer, Paraphrase.question)
     )
     was_served = select(Paraphrase.entry_id).where(_SERVED_BY_ENTRY, in_paraphrase).exists()
@@ -91,16 +113,37 @@ def describe_entry(connection: Connection, selection: Selection, id: int) -> Rec
 
 
 def describe_hit(connection: Connection, selection: Selection, hit_id: str) -> Record | None:
-    """The entry that served a hit, in full, with the question that was `asked`."""
+    """The entry that served a hit, in full, with the `hit` and the question that was `asked`."""
     if not (parsed := re.fullmatch(r"([0-9]{1,19})-[0-9a-f]{16}", hit_id)):
         return None
     if not (entry := describe_entry(connection, selection, id := int(parsed[1]))):
         return None
     of_entry = (LIVE.tenant == entry["tenant"]) & (LIVE.id == id)
-    repeat = select(LIVE.question).where(of_entry, literal(hit_id) == _REPEAT_ID)
-    paraphrase = select(Paraphrase.question).where(of_entry, _SERVED_BY_ENTRY)
-    asked = connection.scalar(repeat.union_all(paraphrase.where(literal(hit_id) == _PARAPHRASE_ID)))
-    return None if asked is None else entry | {"asked": asked}
+    paraphrase = select(Paraphrase.question, Paraphrase.similarity, Paraphrase.is_repeat, _REPORTED)
+    paraphrase = paraphrase.where(of_entry, _SERVED_BY_ENTRY, literal(hit_id) == _PARAPHRASE_ID)
+    repeat = select(LIVE.question, literal(1.0), true(), false())
+    repeat = repeat.where(of_entry, literal(hit_id) == _REPEAT_ID)
+    hits = records(connection, paraphrase.union_all(repeat))
+    return entry | {"hit": hits[0], "asked": hits[0]["question"]} if hits else None
+
+
+def find_partitions(
+    connection: Connection, selection: Selection, named_id: int | None, limit: int
+) -> list[Record]:
+    """The partitions with the most entries, each with the id of its newest.
+
+    The one that holds the entry `named_id` comes first whatever its size, and `is_named`.
+    """
+    parts = LIVE["tenant", "language", "prompt_version", "context_hash"]
+    is_named = func.bool_or(LIVE.id == named_id if 0 < (named_id or 0) < 2**63 else false())
+    query = select(
+        *parts,
+        func.max(LIVE.id).label("entry_id"),
+        func.count().label("entries"),
+        is_named.label("is_named"),
+    ).where(selection.of(LIVE))
+    query = query.group_by(LIVE.scope_key, *parts).order_by(is_named.desc(), func.count().desc())
+    return records(connection, query.limit(limit))
 
 
 def _key(entry: Record) -> Record:
@@ -110,6 +153,6 @@ def _key(entry: Record) -> Record:
 
 
 def _paraphrases(connection: Connection, key: Record, *filters: Any) -> list[Record]:
-    query = select(Paraphrase.question, Paraphrase.similarity, _PARAPHRASE_ID).filter_by(**key)
-    least_similar = query.where(*filters).order_by(Paraphrase.similarity)
+    query = select(Paraphrase.question, Paraphrase.similarity, _PARAPHRASE_ID, _REPORTED)
+    least_similar = query.filter_by(**key).where(*filters).order_by(Paraphrase.similarity)
     return records(connection, least_similar.limit(_MOST_RELATED_ROWS))

@@ -438,6 +438,15 @@ class Key(Model):
     revoked_at: Mapped[datetime | None]
 
 
+class ServerSecret(Model):
+    """What the copies of `askonce serve` seal tokens and logins with. Alone, it opens no door."""
+
+    __tablename__ = "server_secrets"
+
+    name: Mapped[KeyText]
+    secret: Mapped[str]
+
+
 class Lease(Model):
     """The right to generate one answer, or to sweep, for a while."""
 

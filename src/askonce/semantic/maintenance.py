@@ -23,6 +23,12 @@ def flush(engine: Engine) -> Steps[None]:
     yield from engine.backend.flush()
 
 
+def flush_counts(engine: Engine) -> Steps[None]:
+    """Write the counts and hits. Unlike `flush`, this waits for no lesson or background task."""
+    yield from engine.backend.counters.flush()
+    yield from engine.hit_log.flush()
+
+
 def finish_learning(engine: Engine) -> Steps[None]:
     if engine.learner:
         yield from engine.learner.finish_teaching()

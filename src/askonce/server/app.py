@@ -5,14 +5,20 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from askonce.server import health
+from askonce.server import api, console, health
 from askonce.server.access import CALLER, identify, presented_secret
+from askonce.server.console import login
 from askonce.server.errors import EXPECTED, error_response
 from askonce.server.service import Service
 from askonce.server.settings import Settings
+
+_NEED_NO_KEY = (*health.PATHS, login.PATH)
+_REFUSALS = (*EXPECTED, HTTPException, RequestValidationError)
 
 
 def create_app(settings: Settings) -> ASGIApp:
@@ -28,25 +34,25 @@ def _routes(service: Service) -> FastAPI:
         async with service.running():
             yield
 
-    async def refuse(_: Request, error: Exception) -> Response:
-        return error_response(error)
-
     routes = FastAPI(
         title="askonce",
         version=version("askonce"),
         lifespan=lifespan,
-        exception_handlers=dict.fromkeys(EXPECTED, refuse),
+        exception_handlers=dict.fromkeys(_REFUSALS, _refuse),
         docs_url=None,
         redoc_url=None,
     )
     routes.state.service = service
     routes.include_router(health.router)
+    routes.include_router(api.router)
+    routes.include_router(console.router)
     return routes
 
 
-def _needs_key(path: str) -> bool:
-    """The console checks keys itself, since a browser cannot send one in a header."""
-    return path not in health.PATHS and path != "/console" and not path.startswith("/console/")
+async def _refuse(request: Request, error: Exception) -> Response:
+    if console.has_page(request.scope["path"]):
+        return console.error_page(request, error)
+    return error_response(error)
 
 
 class _Entrance:
@@ -57,9 +63,15 @@ class _Entrance:
         self._routes = routes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and _needs_key(scope["path"]):
+        if scope["type"] == "http" and scope["path"] not in _NEED_NO_KEY:
             try:
-                scope[CALLER] = await identify(self._service, presented_secret(scope))
+                scope[CALLER] = await identify(self._service, await self._secret(scope))
             except EXPECTED as error:
-                return await error_response(error)(scope, receive, send)
+                refusal = await _refuse(Request(scope), error)
+                return await refusal(scope, receive, send)
         return await self._routes(scope, receive, send)
+
+    async def _secret(self, scope: Scope) -> str:
+        if console.takes_login(scope["path"]):
+            return await login.secret_of(self._service, scope)
+        return presented_secret(scope)

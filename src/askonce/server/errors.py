@@ -4,7 +4,10 @@ The body has the shape that both OpenAI's and Anthropic's SDKs read an error's m
 """
 
 import json
+from typing import Any
 
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from askonce.errors import AskonceError, UnknownIdError
@@ -17,6 +20,7 @@ _TYPES = {
     404: "not_found_error",
     413: "request_too_large",
 }
+_MOST_FAULTS = 5
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}
 
 
@@ -31,14 +35,28 @@ class HttpError(AskonceError):
 def status_and_message(error: Exception) -> tuple[int, str]:
     if isinstance(error, HttpError):
         return error.status, str(error)
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if isinstance(error, RequestValidationError):
+        return 400, "; ".join(map(_described, error.errors()[:_MOST_FAULTS]))
     if isinstance(error, ValueError):
         return 404 if isinstance(error, UnknownIdError) else 400, str(error)
     # The error's own words can name the database's host and role, which callers should not learn.
     return 503, "The cache's database or model is unavailable. The server's log says why."
 
 
+def _described(fault: Any) -> str:
+    """One fault in a request's arguments. It names the argument, and never quotes its value."""
+    place, *path = fault["loc"]
+    if fault["type"] == "json_invalid" or (place, path) == ("body", []):
+        return "the body must be a JSON object, sent with 'Content-Type: application/json'"
+    problem = "there is no such field" if fault["type"] == "extra_forbidden" else fault["msg"]
+    return f"{'.'.join(map(str, path))[:100]}: {problem}"
+
+
 def error_response(error: Exception) -> Response:
     status, message = status_and_message(error)
     kind = _TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
     body = json.dumps({"type": "error", "error": {"type": kind, "message": message}})
-    return Response(body, status, _HEADERS.get(status), "application/json")
+    headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(status)
+    return Response(body, status, headers, "application/json")

@@ -35,7 +35,7 @@ _TIMEOUT_S = 2.0
 class Keyring:
     def __init__(self, url: str, grace_s: float) -> None:
         # These are apart so that a flood of wrong keys cannot delay the news of a revocation.
-        self._lookups = Database(url, timeout_s=_TIMEOUT_S, max_connections=1)
+        self.lookups = Database(url, timeout_s=_TIMEOUT_S, max_connections=1)
         self._confirmations = Database(url, timeout_s=_TIMEOUT_S, max_connections=1)
         self._trusted_for_s = max(grace_s, 2 * CONFIRM_EVERY_S)
         self._known: dict[bytes, tuple[Key, float]] = {}  # by hash, with when it was last verified
@@ -48,7 +48,7 @@ class Keyring:
             known = self._known.get(hashed)
             if known and time.monotonic() - known[1] < self._trusted_for_s:
                 return known[0]
-            if found := await self._read(self._lookups, _BY_HASH, hash=hashed):
+            if found := await self._read(self.lookups, _BY_HASH, hash=hashed):
                 self._known |= found
                 return found[hashed][0]
         raise HttpError(401, "The askonce key is wrong, or has been revoked.")
@@ -70,7 +70,7 @@ class Keyring:
             await self.confirm()
 
     def close(self) -> None:
-        self._lookups.close()
+        self.lookups.close()
         self._confirmations.close()
 
     @staticmethod

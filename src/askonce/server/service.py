@@ -7,6 +7,7 @@ worker then enters `running`.
 import asyncio
 import pkgutil
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -14,11 +15,16 @@ from askonce import comparators
 from askonce.db.database import ready_url
 from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
 from askonce.server.keyring import Keyring
+from askonce.server.seals import Seals
 from askonce.server.settings import Settings
+
+_READERS = 3  # how many of the console's queries a worker runs at once
 
 
 class Service:
     keys: Keyring
+    seals: Seals
+    readers: ThreadPoolExecutor
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -49,6 +55,8 @@ class Service:
         """Connect, and at the end write the counts that are still in memory."""
         self.keys = Keyring(self.url, self.settings.key_grace_s)
         await self.keys.confirm()
+        self.seals = Seals(self.keys.lookups)
+        self.readers = ThreadPoolExecutor(_READERS, "askonce reader")
         confirming = asyncio.create_task(self.keys.keep_confirming())
         try:
             yield
@@ -56,6 +64,7 @@ class Service:
             confirming.cancel()
             await asyncio.wait([confirming])
             self.keys.close()
+            self.readers.shutdown(wait=False, cancel_futures=True)
             await asyncio.gather(*(cache.close() for cache in self._caches.values()))
 
 

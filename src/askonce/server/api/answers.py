@@ -1,0 +1,144 @@
+"""The routes `get` and `put`. `miss_tokens.py` carries a miss from the first to the second."""
+
+from typing import Annotated, Any
+
+from cryptography.fernet import Fernet
+from fastapi import APIRouter
+from pydantic import Field
+
+from askonce.admin.keys import Permission
+from askonce.errors import UnavailableError
+from askonce.results import Answer, Reason, Result
+from askonce.runtime.methods import steps_of
+from askonce.runtime.steps import run_async
+from askonce.semantic.put import put_or_refuse
+from askonce.server.access import Caller, allowed
+from askonce.server.api import miss_tokens
+from askonce.server.api.bodies import Body, Reply, Tenant
+
+router = APIRouter(tags=["Answers"])
+
+
+class Get(Body):
+    question: str = Field(examples=["Can I return sale items?"])
+    tenant: Tenant = None
+    language: str | None = None
+    """The server's `language` setting by default."""
+    prompt_version: str | None = None
+    """The server's `prompt_version` setting by default."""
+    context: Any = None
+    """Any JSON value that must also be equal, such as the asker's role."""
+    personal: bool = False
+    """A personal question is neither looked up nor stored."""
+    refresh: bool = False
+    """Miss on purpose, so that `put` replaces the stored answer."""
+
+
+class Found(Reply):
+    hit: bool
+    reason: Reason
+    """Why it hit or missed."""
+    answer: str | None
+    sources: list[str]
+    metadata: dict[str, Any]
+    hit_id: str | None
+    """Keep this with the conversation, to report the hit if it was wrong."""
+    entry_id: str | None
+    """The entry that was served. On a miss, the nearest one that was turned down."""
+    similarity: float | None
+    """The cosine between the question and that entry's."""
+    matched_question: str | None
+    """That entry's question. It is null unless the key has the permission `questions`."""
+    detail: str | None
+    """What the match check said. It quotes that question, so the same holds."""
+    token: str | None
+    """On a miss, pass this to `put` within an hour. It is null if no answer could be stored."""
+
+
+class Put(Body):
+    token: str | None = Field(examples=["TOKEN"])
+    """What `get` returned, from any copy of the server. It names the scope and the question."""
+    answer: str = Field(examples=["Yes, within 14 days."])
+    sources: list[str] | dict[str, str | None] = Field(examples=[["returns"]])
+    """The ids of what the answer was built from, or each id with its content hash."""
+    personal: bool = Field(examples=[False])
+    """Whether the answer is about the asker. If so, it is not stored."""
+    ttl_s: float | None = None
+    """How many seconds it lives. The server's `ttl_s` setting by default."""
+    metadata: dict[str, Any] | None = None
+    """Comes back with every hit."""
+    tokens: int = 0
+    """What generating it cost, which each hit counts as saved."""
+
+
+class Stored(Reply):
+    stored: bool
+    reason: str | None
+    """Why not, such as purged_since_miss or personal."""
+
+
+@router.post("/get")
+async def get(body: Get, caller: Annotated[Caller, allowed(Permission.GET)]) -> Found:
+    """Find the answer to a question that means the same. If the database is down, it misses."""
+    settings = caller.service.settings
+    scope = (
+        caller.tenant(body.tenant),
+        settings.language if body.language is None else body.language,
+        settings.prompt_version if body.prompt_version is None else body.prompt_version,
+    )
+    result = await caller.cache.get(
+        scope, body.question, context=body.context, personal=body.personal, refresh=body.refresh
+    )
+    may_read = caller.may(Permission.QUESTIONS)  # another asker's words may hold their signature
+    return Found(
+        hit=result.hit,
+        reason=result.reason,
+        answer=result.answer,
+        sources=list(result.sources),
+        metadata=dict(result.metadata),
+        hit_id=result.hit_id,
+        entry_id=str(result.entry_id) if result.entry_id else None,  # JavaScript would round it
+        similarity=result.similarity,
+        matched_question=result.matched_question if may_read else None,
+        detail=result.detail if may_read else None,
+        token=await _token(caller, result),
+    )
+
+
+@router.post("/put")
+async def put(body: Put, caller: Annotated[Caller, allowed(Permission.PUT)]) -> Stored:
+    """Store the answer to a miss.
+
+    It is not stored if it must not be shared, if anything that it depends on was purged or
+    refreshed since the miss, or if the database is down. None of those is an error.
+    """
+    answer = Answer(
+        body.answer,
+        sources=body.sources,
+        personal=body.personal,
+        ttl_s=body.ttl_s,
+        metadata=body.metadata,
+        tokens=body.tokens,
+    )
+    if body.token is None:
+        return Stored(stored=False, reason="no_token")
+    try:
+        miss = miss_tokens.miss_from(body.token, await _seal(caller))
+    except UnavailableError:
+        return Stored(stored=False, reason=Reason.DATABASE_UNAVAILABLE)
+    caller.tenant(miss.scope[0])
+    refusal = await run_async(steps_of(caller.cache, put_or_refuse, miss, answer))
+    return Stored(stored=refusal is None, reason=refusal)
+
+
+async def _token(caller: Caller, result: Result) -> str | None:
+    try:
+        if miss_tokens.is_storable(result):
+            return miss_tokens.token_for(result, await _seal(caller))
+    except UnavailableError:
+        pass
+    return None
+
+
+async def _seal(caller: Caller) -> Fernet:
+    return await caller.service.seals.seal(f"{miss_tokens.PURPOSE} {caller.key.namespace}")
