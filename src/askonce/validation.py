@@ -42,9 +42,12 @@ def checked_name(what: str, value: object, max_bytes: int = MAX_NAME_BYTES) -> s
 
 def checked_number(what: str, value: object, low: float, high: float = float("inf")) -> float:
     """Return `value` as a float if it lies between `low` and `high`, both included."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        raise ValueError(f"{what} must be a number from {low:g} to {high:g}, not {value!r}")
-    return float(value)
+    try:
+        if not isinstance(value, bool) and isinstance(value, Real) and low <= float(value) <= high:
+            return float(value)
+    except OverflowError:  # an integer that no float can hold
+        pass
+    raise ValueError(f"{what} must be a number from {low:g} to {high:g}, not {value!r}")
 
 
 def checked_flag(what: str, value: object) -> bool:

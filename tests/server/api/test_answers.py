@@ -17,7 +17,8 @@ def test_a_miss_on_one_copy_is_stored_by_another_and_python_finds_it(copies):
     where = {"language": "en", "prompt_version": "v1", "context": {"role": "staff"}}
     miss = one.get(QUESTION, **where)
     assert (miss["hit"], miss["reason"], miss["answer"]) == (False, "no_match", None)
-    outcome = other.put(miss, "Yes.", metadata={"by": "bot"}, tokens=7)
+    cost = {"model": "small", "input_tokens": 4, "output_tokens": 3}
+    outcome = other.put(miss, "Yes.", metadata={"by": "bot"}, cost=cost)
     assert outcome == {"stored": True, "reason": None}
 
     hit = one.get(REWORDED, **where)
@@ -26,6 +27,7 @@ def test_a_miss_on_one_copy_is_stored_by_another_and_python_finds_it(copies):
     assert not one.get(QUESTION, **where | {"context": None})["hit"]
     with SemanticCache(url=copies.database_url, namespace=copies.namespace, **WORDS) as cache:
         assert str(cache.get(ACME, QUESTION, context=where["context"]).entry_id) == hit["entry_id"]
+    assert one.stats()["models"][0]["model"] == "small"
     total = one.stats()["total"]
     assert (total["hits"], total["misses"], total["tokens_saved"]) == (2, 2, 14)
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from askonce.admin.keys import Permission
+from askonce.costs import Cost
 from askonce.errors import UnavailableError
 from askonce.results import Answer, Reason, Result
 from askonce.runtime.methods import steps_of
@@ -55,6 +56,13 @@ class Found(Reply):
     """On a miss, pass this to `put` within an hour. It is null if no answer could be stored."""
 
 
+class Bill(Body):
+    model: str
+    input_tokens: int
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+
 class Put(Body):
     token: str | None = Field(examples=["TOKEN"])
     """What `get` returned, from any copy of the server. It names the scope and the question."""
@@ -67,8 +75,10 @@ class Put(Body):
     """How many seconds it lives. The server's `ttl_s` setting by default."""
     metadata: dict[str, Any] | None = None
     """Comes back with every hit."""
+    cost: Bill | None = None
+    """What each hit saves: `model`, `input_tokens`, `output_tokens` and `cached_tokens`."""
     tokens: int = 0
-    """What generating it cost, which each hit counts as saved."""
+    """In place of `cost`, if only the number of tokens is known."""
 
 
 class Stored(Reply):
@@ -119,6 +129,7 @@ async def put(body: Put, caller: Annotated[Caller, allowed(Permission.PUT)]) -> 
         ttl_s=body.ttl_s,
         metadata=body.metadata,
         tokens=body.tokens,
+        cost=body.cost and Cost(**body.cost.model_dump()),
     )
     if body.token is None:
         return Stored(stored=False, reason="no_token")
