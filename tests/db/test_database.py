@@ -200,7 +200,7 @@ def test_a_write_whose_reply_is_lost_applies_once(open_cache, lossy, sql):
     assert cache.lookup(ACME, [1]) == "a"  # a read is simply sent again
 
 
-def test_it_works_when_preloaded_under_gevent(url, tmp_path):
+def test_it_works_when_preloaded_under_gevent(url, tmp_path, capfd):
     (tmp_path / "shop.py").write_text(f"""
 from askonce import SemanticCache
 from tests.support import ACME, WORDS, answer
@@ -230,3 +230,4 @@ def application(environ, start_response):
             server.wait()
     with SemanticCache(url=url, **WORDS) as cache:
         assert cache.invalidate_all() == 1  # so every request was a hit
+    assert "The database failed" not in capfd.readouterr().err  # as when a thread blocks the rest

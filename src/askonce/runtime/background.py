@@ -7,11 +7,11 @@ that repeat. Threads do not survive a fork, so a child's first request starts th
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from queue import Empty, SimpleQueue
 
 from askonce.errors import AskonceError
 from askonce.runtime.breaker import log
@@ -34,7 +34,7 @@ class BackgroundTasks:
     def reset(self) -> None:
         self._lock = threading.RLock()
         self._running: dict[Task, Future[None]] = {}
-        self._after_drop: SimpleQueue[Task] = SimpleQueue()
+        self._after_drop: deque[Task] = deque()
         self.timer_running = False
 
     def every(self, seconds: float, task: Task) -> None:
@@ -68,7 +68,7 @@ class BackgroundTasks:
 
         That can happen while any lock is held, so the task is only queued, for the timer to run.
         """
-        weakref.finalize(owner, lambda: self._after_drop.put(task)).atexit = False
+        weakref.finalize(owner, lambda: self._after_drop.append(task)).atexit = False
 
     def stop(self) -> None:
         self._stopped, self.timer_running = True, False
@@ -77,9 +77,9 @@ class BackgroundTasks:
         started = time.monotonic()
         last_run: dict[Task, float] = {}
         while not self._stopped:
-            with suppress(Empty):
-                task = self._after_drop.get(timeout=_TICK_S)
-                run(task())
+            time.sleep(_TICK_S)
+            while self._after_drop:
+                run(self._after_drop.popleft()())
             now = time.monotonic()
             for seconds, task in self._regular:
                 if now - last_run.get(task, started) >= seconds:
