@@ -1,7 +1,7 @@
 """The values that applications give to the semantic cache, and those that they get back."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -65,6 +65,21 @@ class Answer:
         assign(self, "cost", None if cost is None else checked_cost(cost))
         tokens = int(checked_number("tokens", tokens, 0, 2 * MOST_TOKENS)) if tokens else 0
         assign(self, "tokens", tokens or (self.cost.tokens if self.cost else 0))
+
+    def _other_text(self) -> str:
+        """What a hit hands out besides the text, for the sharing check to read as well."""
+        return "\n".join(values_in(self.metadata))
+
+
+def values_in(value: object, skipped_keys: Container[str] = ()) -> Iterator[str]:
+    """Every plain value inside nested dicts and lists, as text."""
+    if isinstance(value, Mapping):
+        value = [item for key, item in value.items() if key not in skipped_keys]
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from values_in(item, skipped_keys)
+    else:
+        yield str(value)
 
 
 def _checked_metadata(metadata: object) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from askonce.integrations.options import Caching, current_options
 from askonce.integrations.question import split
 from askonce.integrations.shapes import UNCACHEABLE, Json, Reply, Request, require
 from askonce.keys import digest
-from askonce.results import Answer, Result
+from askonce.results import Answer, Result, values_in
 from askonce.runtime.methods import steps_of
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope, checked_scope
@@ -32,11 +32,24 @@ ScopeSource: TypeAlias = Scope | Callable[[], Scope] | None
 END_USER = ("user", "user_id", "user_profile_id", "safety_identifier", "prompt_cache_key")
 # The fields that hold more settings. Others, such as a tool's parameters, may have any key.
 _NESTED_SETTINGS = ("body", "metadata", "model", "kwargs", "model_kwargs", "extra_body", "headers")
+# The fields of a reply that the model does not write, so that they cannot repeat the asker.
+_SET_BY_THE_PROTOCOL = {
+    *("type", "role", "object", "status", "finish_reason", "stop_reason", "index", "id"),
+    *("model", "model_name", "service_tier", "system_fingerprint", "signature", "usage"),
+    *("created", "created_at"),
+}
 _SCREENS_THE_QUESTION = re.compile("moderation|guardrail", re.IGNORECASE)
 _MAX_AGE = re.compile(r'max-age="?(\d{1,10})')
 
 # It is blank, so it is never stored, and personal, so callers who wait for it go ahead at once.
 NO_ANSWER = Answer("", sources=(), personal=True)
+
+
+class _ChatAnswer(Answer):
+    def _other_text(self) -> str:
+        """A reply's `"type": "text"` is no echo of a question that has the word "text" in it."""
+        values = values_in(self.metadata["reply"], _SET_BY_THE_PROTOCOL)
+        return "\n".join(value for value in values if value != self.text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +76,7 @@ class Turn:
         """The reply that `read` gives, or else an answer that will not be stored."""
         with suppress(*UNCACHEABLE):
             reply = read()
-            return Answer(
+            return _ChatAnswer(
                 reply.text,
                 sources=self.options.sources,
                 personal=self.options.personal,

@@ -4,7 +4,7 @@ Every write by text comes through `Sharing.refusals`: `put`, `ask` and `warm`, a
 integrations and the three caches' similarity tier. `askonce.sharing` makes the decision.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from askonce.errors import UnavailableError
@@ -59,15 +59,7 @@ class Sharing:
                 question,
                 answer.text,
                 has_ttl=answer.ttl_s is not None,
-                other_text="\n".join(_values_in(answer.metadata)),  # a hit hands these out too
+                other_text=answer._other_text(),
             )
             for question, answer in answers
         ]
-
-
-def _values_in(value: object) -> Iterator[str]:
-    if isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _values_in(item)
-    else:
-        yield str(value)
