@@ -31,6 +31,13 @@ class Question:
         return frozenset(words(self.text))
 
     @cached_property
+    def without_courtesy(self) -> str:
+        """The text without an English greeting, "please" or "thanks"."""
+        from askonce.matching.english.tokenize import tidy  # its word lists are slow to import
+
+        return tidy(self.text)
+
+    @cached_property
     def word_pairs(self) -> frozenset[object]:
         return frozenset(pairwise(words(self.text)))
 
@@ -51,8 +58,8 @@ def rewords(
 ) -> bool:
     """Whether one question of the pair stands for each of the reported ones."""
     (first, second), (one, another) = reported, pair
-    if is_repeat(first.text, second.text):
-        return False  # that report was about the answer
+    if is_repeat(first.without_courtesy, second.without_courtesy):
+        return False  # the two ask the same, so that report was about the answer
     lean, other_lean = _lean(one, first, second), _lean(another, first, second)
     if lean < other_lean:
         one, another, lean, other_lean = another, one, other_lean, lean
