@@ -64,7 +64,7 @@ class Client:
             try:
                 if self.database is None or self.database.closed:
                     self.database = await result_of(
-                        self.Connection.connect(self.url, autocommit=True)
+                        self.Connection.connect(self.url, autocommit=True, prepare_threshold=None)
                     )
                 await self.pick(self.workload.operations)(self)
                 done[number] += 1

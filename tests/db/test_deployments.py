@@ -12,6 +12,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from askonce import Reason, SemanticCache, SetupError, UnavailableError, upgrade
 from askonce.db.local import account
 from tests.consistency.run import check
+from tests.consistency.workload import EVERYTHING
 from tests.support import ACME, WORDS, answer, eventually, execute, kill
 
 pytestmark = pytest.mark.one_node
@@ -73,7 +74,7 @@ def test_pgbouncer_carries_everything_and_keeps_no_trace(
 
 
 def test_no_promise_breaks_behind_pgbouncer(pgbouncer, url, tmp_path):
-    verdict = check(pgbouncer(url), tmp_path, operations=1_000, seed=2, faults=1)
+    verdict = check(pgbouncer(url), tmp_path, EVERYTHING, operations=1_000, seed=2, faults=1)
     assert verdict.violations == {}
     assert verdict.counts["hit exact"]
 

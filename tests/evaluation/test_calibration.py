@@ -164,7 +164,7 @@ def test_the_command_needs_no_database_and_exits_with_1_if_the_budget_is_not_met
         assert run(*words).exit_code == 2
 
 
-def test_the_command_adds_feedback_applies_the_setting_and_takes_it_back(run, url):
+def test_the_command_adds_feedback_applies_the_setting_and_takes_it_back(run, url, sql):
     def hits(question):
         with SemanticCache(0.3, url=url, **COSINE) as cache:
             return cache.get(ACME, question).hit
@@ -174,6 +174,7 @@ def test_the_command_adds_feedback_applies_the_setting_and_takes_it_back(run, ur
         cache.report_wrong(cache.get(ACME, "reported 0.85"))
     where = "--url", url, "--scope", *ACME
     assert run("few.csv", "--feedback", "--apply", *where).exit_code == 0
+    sql("DELETE FROM askonce.wrong_pairs")  # the report alone would block both
     assert (hits("far 0.89"), hits("near 0.9")) == (False, True)
     assert run("--reset", *where).exit_code == 0
     assert hits("far 0.89")

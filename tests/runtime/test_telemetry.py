@@ -92,6 +92,7 @@ def test_spans_tell_the_outcome_and_no_text(application):
         "askonce.reason": "similar",
         "askonce.similarity": pytest.approx((5 / 6) ** 0.5),
         "askonce.entry_id": hit["attributes"]["askonce.entry_id"],
+        "askonce.hit_id": hit["attributes"]["askonce.hit_id"],
     }
     assert lookup["attributes"]["askonce.hit"] is False
     assert failed["status"] == {"status_code": "ERROR"}

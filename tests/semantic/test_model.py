@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from hypothesis.stateful import run_state_machine_as_test as run_machine
 
+from askonce.vectors import unit_vector
 from tests.support import ACME, GLOBEX, Clock
 
 TTL_S = 10
@@ -28,6 +29,7 @@ def test_it_behaves_as_the_model(open_cache):
         @initialize(threshold=st.sampled_from([-1, 0, 0.5, 0.8, 1]))
         def open(self, threshold):
             self.threshold, self.clock, self.entries, self.hits = threshold, Clock(), [], []
+            self.missed = {}  # the sources purged since each scope and direction last missed
             self.cache = open_cache(threshold, TTL_S, self.clock, namespace=str(next(numbers)))
 
         def teardown(self):
@@ -43,8 +45,10 @@ def test_it_behaves_as_the_model(open_cache):
         def store(self, scope, many, cited, personal):
             for vector in many:
                 answer = str(next(numbers))
-                assert self.cache.store(scope, "q", vector, answer, cited, personal) is not personal
-                if not personal:
+                purged = self.missed.pop((scope, unit_vector(vector).tobytes()), set())
+                is_stored = not personal and purged.isdisjoint(cited)
+                assert self.cache.store(scope, "q", vector, answer, cited, personal) is is_stored
+                if is_stored:
                     self.entries.append((scope, vector, answer, cited, self.clock.now()))
 
         @rule(scope=scopes, many=st.lists(vectors, min_size=1, max_size=4))
@@ -57,12 +61,16 @@ def test_it_behaves_as_the_model(open_cache):
                         best, expected = cosine(vector, its_vector), answer
                 assert self.cache.lookup(scope, vector) == expected
                 self.hits.append(expected is not None)
+                if expected is None and any(vector):
+                    self.missed[scope, unit_vector(vector).tobytes()] = set()
 
         @rule(source=sources)
         def purge(self, source):
             kept = [entry for entry in self.entries if source not in entry[3]]
             assert self.cache.invalidate_source(source) == len(self.entries) - len(kept)
             self.entries = kept
+            for purged in self.missed.values():
+                purged.add(source)
 
         @rule(seconds=st.sampled_from([0.5, 5, 10]))
         def wait(self, seconds):
