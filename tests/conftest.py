@@ -38,6 +38,11 @@ def _no_ambient_database(monkeypatch):
     monkeypatch.delenv("ASKONCE_DATABASE_URL", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def _no_wait_for_a_database_to_wake(monkeypatch):
+    monkeypatch.setattr("askonce.db.database.WAKE_S", 0)
+
+
 @pytest.fixture
 def share_everything(monkeypatch):
     """For tests that fill a cache with numbers, which the sharing check takes for identifiers."""

@@ -16,6 +16,7 @@ from askonce.db.connection import sqlalchemy_engine
 from askonce.db.database import ready_url
 from askonce.db.errors import translated_errors
 from askonce.db.revision import CURRENT, check_revision, is_ahead
+from askonce.db.url import CheckedUrl, Url
 from askonce.runtime.steps import run
 from askonce.validation import checked_name
 
@@ -47,13 +48,13 @@ def records(connection: Connection, query: Executable) -> list[Record]:
 
 
 @contextmanager
-def opened(url: str) -> Iterator[Connection]:
+def opened(url: CheckedUrl) -> Iterator[Connection]:
     """A connection in autocommit, whatever state the database's schema is in."""
     with translated_errors(), sqlalchemy_engine(url).connect() as connection:
         yield connection.execution_options(isolation_level="AUTOCOMMIT")
 
 
-def checked_url(url: str | None) -> str:
+def checked_url(url: Url | None) -> CheckedUrl:
     """The URL to use. Raises unless its database is up and has the schema of this release."""
     with opened(url := ready_url(url)) as connection:
         migrated = connection.scalar(select(func.to_regclass("askonce.alembic_version")))
@@ -64,7 +65,7 @@ def checked_url(url: str | None) -> str:
 
 
 @contextmanager
-def reading(url: str | None) -> Iterator[Connection]:
+def reading(url: Url | None) -> Iterator[Connection]:
     """A connection that sees the database as of one moment, in UTC, and cannot change it."""
     with opened(checked_url(url)) as connection:
         connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
@@ -73,7 +74,7 @@ def reading(url: str | None) -> Iterator[Connection]:
 
 
 @contextmanager
-def open_backend(url: str | None, namespace: str) -> Iterator[Backend]:
+def open_backend(url: Url | None, namespace: str) -> Iterator[Backend]:
     """A cache's own connections, for the tasks that store or remove rows as a cache would."""
     backend = Backend(checked_url(url), namespace, timeout_s=TIMEOUT_S, max_connections=2)
     try:

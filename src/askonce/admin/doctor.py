@@ -15,7 +15,7 @@ from askonce.admin.grants import grants_sql, missing_rights
 from askonce.db import connection as cache_connection
 from askonce.db.models import Entry
 from askonce.db.revision import REVISION
-from askonce.db.url import VARIABLE, given_url, local_server
+from askonce.db.url import VARIABLE, CheckedUrl, Url, given_url, local_server
 from askonce.errors import SetupError, UnavailableError
 
 _OLDEST_POSTGRES = 14
@@ -53,7 +53,7 @@ _SCHEMA_UNREADABLE = Check(
 )
 
 
-def diagnose(url: str | None, role: str | None = None, *, read_only: bool = False) -> list[Check]:
+def diagnose(url: Url | None, role: str | None = None, *, read_only: bool = False) -> list[Check]:
     """Check all that can be checked. The grants are those of `role`, else of the URL's own."""
     checks: list[Check] = []
     try:
@@ -68,7 +68,7 @@ def diagnose(url: str | None, role: str | None = None, *, read_only: bool = Fals
     return [*checks, _models()]
 
 
-def running_url(url: str | None) -> str:
+def running_url(url: Url | None) -> CheckedUrl:
     """The URL that is set, or else that of the local Postgres if it is running already."""
     if given := given_url(url):
         return given
@@ -78,7 +78,7 @@ def running_url(url: str | None) -> str:
 
 
 def _database(
-    url: str, connection: Connection, role: str | None, read_only: bool
+    url: CheckedUrl, connection: Connection, role: str | None, read_only: bool
 ) -> Iterator[Check]:
     started = time.perf_counter()
     own_role = connection.execute(select(func.current_user())).scalar_one()
@@ -108,7 +108,7 @@ def _versions(connection: Connection) -> Check:
     return Check("versions", "ok", f"{versions}, pgvector {pgvector}")
 
 
-def _schema(url: str) -> Check:
+def _schema(url: CheckedUrl) -> Check:
     try:  # Opening one of a cache's own connections runs all of its checks.
         cache_connection.Connection(url, timeout_s=10).close()
     except SetupError as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 from askonce.admin.bulk_write import checked_batches, importing_engine
 from askonce.admin.connection import open_backend
 from askonce.admin.export import MARKER, Progress
+from askonce.db.url import Url
 from askonce.evaluation.tables import Row, read_rows
 from askonce.results import Answer
 from askonce.runtime.steps import run
@@ -21,7 +22,7 @@ _OPTIONAL = ("sources", "source", "personal", MARKER, *_SCOPE_COLUMNS)
 
 
 def import_faqs(
-    url: str | None,
+    url: Url | None,
     path: Path,
     scope: Scope,
     *,

@@ -4,13 +4,14 @@ from pathlib import Path
 
 from askonce.admin.connection import open_backend, opened
 from askonce.backend.purges import BY_RULE, run_purge
+from askonce.db.url import Url
 from askonce.evaluation.tables import read_rows
 from askonce.runtime.steps import run
 from askonce.validation import checked_name
 
 
 def purge_by_rule(
-    url: str | None, namespace: str, rule: str, *, dry_run: bool, **names: str
+    url: Url | None, namespace: str, rule: str, *, dry_run: bool, **names: str
 ) -> int:
     """Purge a corpus, model or policy from the three caches, and return how many rows went."""
     for what, name in names.items():
@@ -25,7 +26,7 @@ def purge_by_rule(
 
 
 def sweep_now(
-    url: str | None, namespace: str, max_size_mb: float | None, cache: str = "semantic"
+    url: Url | None, namespace: str, max_size_mb: float | None, cache: str = "semantic"
 ) -> int:
     """Remove what has expired in every namespace, and return how many entries went.
 

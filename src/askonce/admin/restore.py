@@ -18,6 +18,7 @@ from askonce.admin.export import FIELDS, MARKER, Exported, Progress, parse_expor
 from askonce.admin.purge_log import PurgeLog, database_time
 from askonce.backend.snapshot import take_snapshot
 from askonce.db.models import Entry
+from askonce.db.url import Url
 from askonce.evaluation.tables import Row, stream_json_rows
 from askonce.results import Answer
 from askonce.runtime.steps import run
@@ -32,7 +33,7 @@ _WRITE_TAKES_S = 1
 
 
 def restore_export(
-    url: str | None,
+    url: Url | None,
     path: Path,
     *,
     namespace: str | None = None,

@@ -2,9 +2,14 @@
 
 `SemanticCache` and `Caches` each make one `Backend`, and pass it to their operations. It has
 nothing to do with the manual's "your own backend", which means a subclass of, say, `AnswerCache`.
+
+A cache is *idle* a few seconds after its last call. It then writes what it has buffered, and sends
+nothing more, so that a serverless database can sleep. So a task that queries even when it has
+nothing to write must be registered with `when=backend.in_use`.
 """
 
 import atexit
+import math
 import os
 import time
 import weakref
@@ -15,12 +20,14 @@ from askonce.backend.counters import Counters
 from askonce.backend.eviction import Budget, sweep
 from askonce.backend.single_flight import CLAIM, RENEW_EVERY_S, SingleFlight
 from askonce.db.database import Database
+from askonce.db.url import Url
 from askonce.errors import AskonceError
 from askonce.keys import digest
 from askonce.runtime.background import BackgroundTasks
 from askonce.runtime.steps import Steps, run
 from askonce.validation import checked_name, checked_number
 
+_IDLE_AFTER_S = 5.0
 _COUNT_EVERY_S = 5.0
 _RECORD_USES_EVERY_S = 30.0  # rarely, since each use rewrites a row
 _SWEEP_EVERY_S = 10.0
@@ -32,7 +39,7 @@ _open: weakref.WeakSet["Backend"] = weakref.WeakSet()
 
 class Backend:
     def __init__(
-        self, url: str | None, namespace: str, *, timeout_s: float, max_connections: int
+        self, url: Url | None, namespace: str, *, timeout_s: float, max_connections: int
     ) -> None:
         self.namespace = checked_name("namespace", namespace)
         self.database = Database(url, timeout_s=timeout_s, max_connections=max_connections)
@@ -41,15 +48,22 @@ class Backend:
         self.background = BackgroundTasks()
         self._buffers = [self.counters.flush]
         self._budgets: list[Budget] = []
+        self._called_at = -math.inf
         self.background.every(RENEW_EVERY_S, self.single_flight.renew)
         self.background.every(_COUNT_EVERY_S, self.counters.flush)
-        self.background.every(_SWEEP_EVERY_S / 2, self._sweep_if_due)
+        self.background.every(_SWEEP_EVERY_S / 2, self._sweep_if_due, when=self.in_use)
+        self.background.every(_IDLE_AFTER_S, self._write_buffers, when=lambda: not self.in_use())
+        self.background.every(_IDLE_AFTER_S, self.database.disconnect_if_idle)
         _open.add(self)
 
     def wake(self) -> None:
-        """Start the background tasks. Each request calls this, since a fork ends all threads."""
+        """Note a call, and start the background tasks. Any call may be the first after a fork."""
+        self._called_at = time.monotonic()
         if not self.background.timer_running:
             self.background.start_timer()
+
+    def in_use(self) -> bool:
+        return time.monotonic() - self._called_at < _IDLE_AFTER_S
 
     def add_cache(
         self, name: str, max_mb: float, flush_usage: Callable[[], Steps[None]] | None = None
@@ -58,7 +72,7 @@ class Backend:
         max_bytes = checked_number("the size budget in MB", max_mb, 0.001) * 2**20
         budget = Budget(self.database, name, self.namespace, max_bytes, flush_usage)
         self._budgets.append(budget)
-        self.background.every(1, budget.enforce_if_due)
+        self.background.every(1, budget.enforce_if_due, when=self.in_use)
         if flush_usage:
             self._buffers.append(flush_usage)
             self.background.every(_RECORD_USES_EVERY_S, flush_usage)
@@ -66,8 +80,7 @@ class Backend:
 
     def flush(self) -> Steps[None]:
         """Write all that is buffered, and wait for the background tasks that are running."""
-        for flush in self._buffers:
-            yield from flush()
+        yield from self._write_buffers()
         yield from self.background.finish(self.database.timeout_s)
 
     def sweep(self) -> Steps[int]:
@@ -85,6 +98,10 @@ class Backend:
                 yield from self.flush()
         finally:
             self.database.close()
+
+    def _write_buffers(self) -> Steps[None]:
+        for flush in self._buffers:
+            yield from flush()
 
     def _sweep_if_due(self) -> Steps[None]:
         """Sweep if no other process has lately. The one that gets the sweep's lease does it."""

@@ -6,6 +6,7 @@ Each class runs the same operations as its async form, and blocks where that one
 from typing import Any, Self
 
 from askonce.caches import answer, bundle, cached_embedder, embedding, retrieval, semantic_embedding
+from askonce.db.url import Url
 from askonce.runtime.methods import blocking
 
 
@@ -72,7 +73,7 @@ class BlockingCachedEmbedder:
 class BlockingCaches:
     """Takes the keywords of `Caches`."""
 
-    def __init__(self, url: str | None = None, namespace: str = "default", **options: Any) -> None:
+    def __init__(self, url: Url | None = None, namespace: str = "default", **options: Any) -> None:
         self._engine = caches = bundle.Caches(url, namespace, **options)
         self.embedding = BlockingEmbeddingCache(caches.embedding)
         self.retrieval = BlockingRetrievalCache(caches.retrieval)

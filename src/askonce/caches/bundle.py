@@ -24,6 +24,7 @@ from askonce.caches.stores.similar import Similarity, SimilarPlans
 from askonce.caches.stores.tiered import TieredStore
 from askonce.caches.values import Context, tenant_of
 from askonce.db.statement import Statement
+from askonce.db.url import Url
 from askonce.errors import UnavailableError
 from askonce.runtime.methods import awaitable
 from askonce.runtime.steps import Steps, done, run
@@ -93,7 +94,7 @@ class Caches:
 
     def __init__(
         self,
-        url: str | None = None,
+        url: Url | None = None,
         namespace: str = "default",
         *,
         settings: Settings = Settings(),  # noqa: B008  (frozen)
@@ -105,7 +106,8 @@ class Caches:
     ) -> None:
         """Connect and check the schema. This blocks, so make it at start-up.
 
-        url: defaults to $ASKONCE_DATABASE_URL, then to the local Postgres.
+        url: defaults to $ASKONCE_DATABASE_URL, then to the local Postgres. It may be a function,
+            which is called for each new connection.
         namespace: keeps applications that share a database apart.
         settings: each cache's provider, size and TTL.
         tiered: whether the caches in Postgres also have L0 and L2.
@@ -138,7 +140,7 @@ class Caches:
         self.retrieval = (TieredRetrievalCache if tiered else StoredRetrievalCache)(retrieval)
         self.answer = (TieredAnswerCache if tiered else StoredAnswerCache)(answer)
         backend.background.when_dropped(self, backend.close)
-        backend.wake()
+        backend.background.start_timer()
 
     @property
     def _engine(self) -> "Caches":

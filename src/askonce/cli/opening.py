@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     from askonce import SemanticCache
+    from askonce.db.url import CheckedUrl, Url
 
 
-def url_naming_the_user(url: str | None) -> str:
+def url_naming_the_user(url: "Url | None") -> "CheckedUrl":
     """The URL to use, with an application name that tells the purge log who ran the command."""
-    from psycopg.conninfo import make_conninfo
-
     from askonce.db.database import ready_url
+    from askonce.db.url import with_settings
 
     user = os.environ.get("USER") or os.environ.get("USERNAME")
     name = f"askonce command ({user})" if user else "askonce command"
-    return make_conninfo(ready_url(url), fallback_application_name=name)
+    return with_settings(ready_url(url), fallback_application_name=name)
 
 
 def open_cache(url: str | None, namespace: str, **options: Any) -> "SemanticCache":

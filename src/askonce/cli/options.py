@@ -9,7 +9,11 @@ import click
 
 _Decorator: TypeAlias = Callable[[Callable[..., None]], Callable[..., None]]
 
-url = click.option("--url", metavar="URL", help="The database. Default: $ASKONCE_DATABASE_URL.")
+url = click.option(
+    "--url",
+    metavar="URL",
+    help="The database, or a module:function that returns its URL. Default: $ASKONCE_DATABASE_URL.",
+)
 namespace = click.option("--namespace", default="default", show_default=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 scope = click.option(

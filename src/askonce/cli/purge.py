@@ -139,6 +139,9 @@ def _semantic(
     what: str | None, method: str, *arguments: object, url: str | None, namespace: str, **given: Any
 ) -> None:
     """Purge through the method of `SemanticCache` with this name."""
+    from askonce.db.database import wait_until_awake
+
+    wait_until_awake(url)
     with open_cache(url, namespace, check=False) as cache:
         _run(partial(getattr(cache, method), *arguments), what, namespace, **given)
 
@@ -147,7 +150,9 @@ def _by_rule(
     rule: str, tenant: str, names: dict[str, Any], url: str | None, namespace: str, **given: Any
 ) -> None:
     from askonce.admin.removal import purge_by_rule
+    from askonce.db.database import wait_until_awake
 
+    wait_until_awake(url)
     purge = partial(
         purge_by_rule, url_naming_the_user(url), namespace, rule, tenant=tenant, **names
     )

@@ -6,7 +6,7 @@ every function runs, so purges and writes are still ordered by one server's snap
 
 from askonce.db.connection import Connection, connect
 from askonce.db.errors import translated_errors
-from askonce.db.url import given_url, start_local
+from askonce.db.url import Url, given_url, start_local
 
 SHARDED = (
     *("entries", "entry_sources", "paraphrases", "samples", "wrong_pairs", "distinct_terms"),
@@ -49,7 +49,7 @@ _SHARD = "SELECT create_distributed_table(%s, 'tenant', colocate_with => %s)"
 _DROP_ORIGINALS = "SELECT truncate_local_data_after_distributing_table(%s)"
 
 
-def distribute(url: str | None = None) -> None:
+def distribute(url: Url | None = None) -> None:
     """Shard a migrated database by tenant, keeping its rows. Running it again changes nothing."""
     url = given_url(url) or start_local()
     with translated_errors():

@@ -19,10 +19,14 @@ from sqlalchemy import Engine, NullPool, create_engine, text
 from askonce.db import revision
 from askonce.db.adapters import ADAPTERS
 from askonce.db.statement import Statement
+from askonce.db.url import CheckedUrl
 from askonce.errors import SetupError
 from askonce.runtime.steps import Socket, Steps, run
 
 Row = tuple[Any, ...]
+
+WAKE_S = 30.0
+"""How long we allow a serverless database to wake."""
 
 _DEFAULTS = {
     "fallback_application_name": "askonce",
@@ -63,19 +67,26 @@ _BEGIN = b"""BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout =
     SET LOCAL lock_timeout = '900ms'; SET LOCAL idle_in_transaction_session_timeout = '60s'"""
 
 
-def connect(url: str, timeout_s: float = 10) -> psycopg.Connection[Row]:
+def connect(url: CheckedUrl, timeout_s: float = 10) -> psycopg.Connection[Row]:
     """An ordinary autocommit connection to the primary. A standby may hold purged answers.
 
     Each of the URL's hosts is asked whether it is a standby. libpq would go by what the server said
     at login, which PgBouncer goes on repeating after a promotion.
+
+    A serverless database holds the connection while it wakes. So if the URL names only one host,
+    the last of its addresses gets `WAKE_S` to answer.
     """
-    defaults = {**_DEFAULTS, "connect_timeout": str(max(2, round(timeout_s)))}
+    given = conninfo_to_dict(url if isinstance(url, str) else url())
     required = {"target_session_attrs": "any", "client_encoding": "UTF8"}
-    settings: Any
-    for settings in conninfo_attempts({**defaults, **conninfo_to_dict(url), **required}):
+    attempts: list[Any] = conninfo_attempts({**_DEFAULTS, **given, **required})
+    has_one_host = len({settings.get("host") for settings in attempts}) == 1
+    for settings in attempts:
+        may_be_waking = has_one_host and settings is attempts[-1]
+        wait_s = max(timeout_s, WAKE_S if may_be_waking else 0, 2)
+        settings.setdefault("connect_timeout", round(wait_s))
         try:
             connection = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
-            if not _is_standby(connection, time.monotonic() + max(timeout_s, 2)):
+            if not _is_standby(connection, time.monotonic() + wait_s):
                 return connection
             failure = psycopg.OperationalError("the server is a standby")
         except psycopg.OperationalError as error:
@@ -83,7 +94,7 @@ def connect(url: str, timeout_s: float = 10) -> psycopg.Connection[Row]:
     raise failure
 
 
-def sqlalchemy_engine(url: str) -> Engine:
+def sqlalchemy_engine(url: CheckedUrl) -> Engine:
     """An engine that makes its connections with `connect`, and keeps no pool."""
     return create_engine(
         "postgresql+psycopg://",
@@ -110,7 +121,7 @@ def _is_standby(connection: psycopg.Connection[Row], deadline: float) -> bool:
 class Connection:
     """Runs statements on libpq without blocking. A psycopg cursor would be a third slower."""
 
-    def __init__(self, url: str, timeout_s: float) -> None:
+    def __init__(self, url: CheckedUrl, timeout_s: float) -> None:
         self._owner = connect(url, timeout_s)
         self._libpq = self._owner.pgconn
         self._replies = _Replies(self._libpq)

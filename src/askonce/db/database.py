@@ -4,9 +4,10 @@ Each `Backend` has one. Reads and writes use `query`, which gives up after `time
 sweeps and evictions use `query_patiently`, which may take minutes.
 """
 
+import inspect
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
@@ -14,21 +15,24 @@ import psycopg
 from psycopg import errors
 from sqlalchemy import select
 
-from askonce.db.connection import Connection, Row
+from askonce.db.connection import WAKE_S, Connection, Row
 from askonce.db.errors import UNAVAILABLE, BusyError, ReplyLostError, translate
 from askonce.db.pool import Pool
 from askonce.db.revision import SchemaBehindError
 from askonce.db.statement import Statement
-from askonce.db.url import given_url, start_local
+from askonce.db.url import CheckedUrl, Url, UrlFunction, given_url, start_local
 from askonce.errors import AskonceError, OverloadedError, SetupError, UnavailableError
 from askonce.runtime.breaker import Breaker, log
 from askonce.runtime.semaphore import Semaphore
-from askonce.runtime.steps import Steps, run
+from askonce.runtime.steps import Sleep, Steps, run
 from askonce.validation import checked_number
 
 _PING = Statement(select(1))
 _PATIENCE_S = 600
+_LEAST_PATIENT_TIMEOUT_S = 2
 _TRIES = 4
+_RETRY_AFTER_S = 0.5
+_DISCONNECT_AFTER_S = 120
 _LOG_AGAIN_AFTER_S = 60
 
 
@@ -40,7 +44,7 @@ class Database:
     running application's calls miss instead of failing.
     """
 
-    def __init__(self, url: str | None, *, timeout_s: float, max_connections: int) -> None:
+    def __init__(self, url: Url | None, *, timeout_s: float, max_connections: int) -> None:
         self.timeout_s = checked_number("timeout_s", timeout_s, 0.001, _PATIENCE_S)
         size = int(checked_number("max_connections", max_connections, 1, 10_000))
         self.url = ready_url(url)
@@ -50,8 +54,10 @@ class Database:
         self._answered_at: float | None = None
         self._logged_at: dict[str, float] = {}
         self._closed = False
-        with suppress(UnavailableError):
-            run(self.query(_PING))
+        # An async function may need the event loop, which this constructor would be blocking.
+        if isinstance(self.url, str) or not inspect.iscoroutinefunction(self.url.function):
+            with suppress(UnavailableError):
+                run(self.query(_PING))
 
     def query(self, statement: Statement, /, **values: Any) -> Steps[list[Row]]:
         """Run a statement on the request path: within the deadline, and not during an outage."""
@@ -62,23 +68,38 @@ class Database:
     def query_patiently(self, statement: Statement, /, **values: Any) -> Steps[list[Row]]:
         """Run a statement that may take long, if the server first shows that it is alive.
 
+        A database that cannot be reached may be waking, so it is tried for `WAKE_S`.
+
         While another transaction holds a lock that it needs, it gives its connection back every
         second and queues again. So purges that are blocked do not hold up those that are not.
         """
-        deadline = time.monotonic() + _PATIENCE_S
+        started = time.monotonic()
+        deadline = started + _PATIENCE_S
         while True:
             try:
                 yield from self._patient_slots.acquire(deadline)
             except TimeoutError:
                 raise BusyError("other purges held every connection for too long") from None
             try:
-                timeout_s = max(self.timeout_s, 2)
+                timeout_s = max(self.timeout_s, _LEAST_PATIENT_TIMEOUT_S)
                 return (yield from self._query(statement, values, timeout_s, patient=True))
             except (BusyError, OverloadedError):
                 if time.monotonic() > deadline:
                     raise
+                continue
+            except UnavailableError as error:
+                gave_up = time.monotonic() > started + WAKE_S
+                if gave_up or self._closed or isinstance(error, ReplyLostError):
+                    raise
             finally:
                 self._patient_slots.release()
+            yield Sleep(_RETRY_AFTER_S)
+
+    def disconnect_if_idle(self) -> Steps[None]:
+        """Some serverless databases only sleep once their last connection has closed."""
+        if not self._answered_since(time.monotonic() - _DISCONNECT_AFTER_S):
+            self._pool.drop_idle()
+        yield from ()
 
     def close(self) -> None:
         self._closed = True
@@ -95,7 +116,7 @@ class Database:
             tries += 1
             connection, sent = None, False
             try:
-                connection = pool.take_idle() or (yield from pool.take(deadline))
+                connection = pool.take_idle() or (yield from self._connection(deadline))
                 if not statement.repeatable:
                     connection.check_still_open()
                 sent = True
@@ -124,6 +145,11 @@ class Database:
             finally:
                 if connection is not None:
                     pool.give_back(connection)
+
+    def _connection(self, deadline: float) -> Steps[Connection]:
+        if isinstance(self.url, UrlFunction):
+            yield self.url  # which tells it the caller's event loop
+        return (yield from self._pool.take(deadline))
 
     def _answered_since(self, moment: float) -> bool:
         return self._answered_at is not None and self._answered_at > moment
@@ -168,9 +194,15 @@ def _worth_retrying(error: Exception, connection_lost: bool, deadline: float) ->
     return connection_lost or (met_a_lock and deadline - time.monotonic() > 1.2)
 
 
-def ready_url(url: str | None) -> str:
+def ready_url(url: Url | None) -> CheckedUrl:
     """The URL to use. With none set, that of the local Postgres, started and migrated."""
     return given_url(url) or ready_local_url()
+
+
+def wait_until_awake(url: Url | None) -> None:
+    """Return once the database answers. Raises UnavailableError if it does not within `WAKE_S`."""
+    with closing(Database(url, timeout_s=2, max_connections=1)) as database:
+        run(database.query_patiently(_PING))
 
 
 def ready_local_url() -> str:

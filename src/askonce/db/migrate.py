@@ -14,7 +14,7 @@ from sqlalchemy import Engine
 from alembic import command
 from askonce.db.connection import sqlalchemy_engine
 from askonce.db.errors import BusyError, translated_errors
-from askonce.db.url import given_url, start_local
+from askonce.db.url import Url, given_url, start_local
 
 _HERE = Path(__file__).parent
 # A wheel carries both folders inside this package; a checkout has them at its top.
@@ -25,7 +25,7 @@ _PATIENCE_S = 600
 _alembic = threading.Lock()  # Alembic keeps the running migration in module globals
 
 
-def upgrade(url: str | None = None) -> None:
+def upgrade(url: Url | None = None) -> None:
     """Bring the `askonce` schema up to date. Several processes may call this at once."""
     config = _config()
     config.attributes["url"] = url
@@ -49,7 +49,7 @@ def upgrade_sql(since: str | None = None) -> str:
     return script.getvalue()
 
 
-def engine_for(url: str | None) -> Engine:
+def engine_for(url: Url | None) -> Engine:
     """The engine that migrations run on."""
     return sqlalchemy_engine(given_url(url) or start_local())
 

@@ -17,6 +17,7 @@ from askonce.comparators import asking
 from askonce.db.database import Database
 from askonce.db.models import Purge
 from askonce.db.statement import Statement, equal_to_params
+from askonce.db.url import Url
 from askonce.errors import UnavailableError
 from askonce.evaluation.question_log import UNKNOWN, LoggedQuestion
 from askonce.keys import digest
@@ -124,7 +125,7 @@ class _Progress:
 def replay(
     log: Iterable[LoggedQuestion],
     *,
-    url: str | None = None,
+    url: Url | None = None,
     threshold: float | None = None,
     cutoff: float | None = None,
     embedder: object = None,
@@ -180,7 +181,7 @@ def replay(
 
 
 @contextmanager
-def _scratch_caches(url: str | None, count: int, **options: Any) -> Iterator[list[SemanticCache]]:
+def _scratch_caches(url: Url | None, count: int, **options: Any) -> Iterator[list[SemanticCache]]:
     namespace = f"replay-{secrets.token_hex(8)}"
     open_cache = partial(SemanticCache, url=url, namespace=namespace, timeout_s=_TIMEOUT_S)
     with ExitStack() as stack:

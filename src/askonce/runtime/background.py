@@ -27,7 +27,7 @@ class BackgroundTasks:
     """Runs operations off the request path. A task that fails is not retried until it is due."""
 
     def __init__(self) -> None:
-        self._regular: list[tuple[float, Task]] = []
+        self._regular: list[tuple[float, Task, Callable[[], bool]]] = []
         self._stopped = False
         reset_now_and_after_fork(self)
 
@@ -37,8 +37,9 @@ class BackgroundTasks:
         self._after_drop: deque[Task] = deque()
         self.timer_running = False
 
-    def every(self, seconds: float, task: Task) -> None:
-        self._regular.append((seconds, task))
+    def every(self, seconds: float, task: Task, when: Callable[[], bool] = lambda: True) -> None:
+        """Repeat a task. One that is due waits until `when` returns true."""
+        self._regular.append((seconds, task, when))
 
     def start_timer(self) -> None:
         with self._lock:
@@ -81,8 +82,8 @@ class BackgroundTasks:
             while self._after_drop:
                 run(self._after_drop.popleft()())
             now = time.monotonic()
-            for seconds, task in self._regular:
-                if now - last_run.get(task, started) >= seconds:
+            for seconds, task, when in self._regular:
+                if now - last_run.get(task, started) >= seconds and when():
                     last_run[task] = now
                     self.soon(task)
 

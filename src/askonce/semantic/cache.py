@@ -7,6 +7,7 @@ generator, and `blocking` or `awaitable` turns it into a method.
 from typing import Self
 
 from askonce.backend.backend import Backend
+from askonce.db.url import Url
 from askonce.matching import MatchCheck
 from askonce.runtime.methods import awaitable, blocking
 from askonce.runtime.steps import run
@@ -26,7 +27,7 @@ class _Constructor:
         ttl_s: float = 86_400,
         clock: Clock | None = None,
         *,
-        url: str | None = None,
+        url: Url | None = None,
         namespace: str = "default",
         embedder: object = None,
         check: MatchCheck | bool = True,
@@ -47,7 +48,8 @@ class _Constructor:
             have a default.
         ttl_s: how long an entry lives, unless its answer says otherwise.
         clock: an object whose `now()` gives seconds, in place of database time.
-        url: defaults to $ASKONCE_DATABASE_URL, then to the local Postgres.
+        url: defaults to $ASKONCE_DATABASE_URL, then to the local Postgres. It may be a function,
+            which is called for each new connection.
         namespace: keeps applications that share a database apart.
         embedder: see `askonce.embedding`. If given, vectors that you pass count as its own.
         check: whether, or with which `MatchCheck`, text matches are checked beyond the threshold.
@@ -85,7 +87,7 @@ class _Constructor:
             run(backend.close())
             raise
         backend.background.when_dropped(self, backend.close)
-        backend.wake()
+        backend.background.start_timer()
 
 
 class SemanticCache(_Constructor):

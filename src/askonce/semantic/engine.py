@@ -110,7 +110,7 @@ class Engine:
         # Two objects' clocks may disagree, so each sweeps only the entries that it stored itself.
         self.clock_id = None if clock is None else os.urandom(16)
         if clock is not None:
-            backend.background.every(60, self.remove_expired_by_clock)
+            backend.background.every(60, self.remove_expired_by_clock, when=backend.in_use)
 
     def partition(self, scope: object, context: object, *, vectors_given: bool) -> Partition:
         """Check a request's scope and context. Every request begins here."""

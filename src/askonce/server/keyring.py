@@ -16,6 +16,7 @@ from askonce.admin.keys import Key, hash_of
 from askonce.db import models
 from askonce.db.database import Database
 from askonce.db.statement import TEXTS, Statement, param
+from askonce.db.url import CheckedUrl
 from askonce.errors import AskonceError
 from askonce.runtime.steps import run_async
 from askonce.server.errors import HttpError
@@ -33,7 +34,7 @@ _TIMEOUT_S = 2.0
 
 
 class Keyring:
-    def __init__(self, url: str, grace_s: float) -> None:
+    def __init__(self, url: CheckedUrl, grace_s: float) -> None:
         # These are apart so that a flood of wrong keys cannot delay the news of a revocation.
         self.lookups = Database(url, timeout_s=_TIMEOUT_S, max_connections=1)
         self._confirmations = Database(url, timeout_s=_TIMEOUT_S, max_connections=1)
