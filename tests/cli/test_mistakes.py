@@ -38,7 +38,7 @@ def test_a_database_that_is_down_or_not_set_up(askonce, stopped, make_database):
     Path("kept").write_text("yesterday's")
     for command in [*ON_THE_DATABASE, ["doctor"]]:
         output = askonce(*command, "--url", stopped, exits=3).output
-        assert "unavailable" in output
+        assert "Connection refused" in output
         assert "hunter2" not in output
     for command in ON_THE_DATABASE:
         assert "askonce db upgrade" in askonce(*command, "--url", empty, exits=2).stderr
