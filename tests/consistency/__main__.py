@@ -3,12 +3,14 @@
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import click
 
 from askonce import upgrade
 from askonce.db.local import LocalServer
+from tests.consistency.over_http import check_over_http
 from tests.consistency.run import check
 from tests.consistency.workload import EVERYTHING, LEARNING
 
@@ -19,7 +21,8 @@ from tests.consistency.workload import EVERYTHING, LEARNING
 @click.option("--fault-every", default=20_000, show_default=True, help="Operations between kills.")
 @click.option("--url", help="An empty scratch database, in place of a Postgres that can be killed.")
 @click.option("--learning", is_flag=True, help="Give the cache a wrong-hit budget.")
-def main(operations, seed, fault_every, url, learning):
+@click.option("--http", is_flag=True, help="Go through two servers, and kill only those.")
+def main(operations, seed, fault_every, url, learning, http):
     """Check a random history for stale, cross-scope, expired and personal answers."""
     faults, server, started = (operations - 1) // fault_every, None, time.monotonic()
     with ExitStack() as stack:
@@ -32,8 +35,9 @@ def main(operations, seed, fault_every, url, learning):
             url = server.url
         upgrade(url)
         workload = LEARNING if learning else EVERYTHING
-        verdict = check(
-            url, folder, workload, operations=operations, seed=seed, server=server, faults=faults
+        check_history = check_over_http if http else partial(check, server=server)
+        verdict = check_history(
+            url, folder, workload, operations=operations, seed=seed, faults=faults
         )
     for kind, count in sorted(verdict.counts.items()):
         click.echo(f"{count:>10,}  {kind}")

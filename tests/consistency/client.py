@@ -33,15 +33,22 @@ _LEARNING = {
 }
 
 
+def cache_options(workload):
+    return WORDS | {"timeout_s": 10} | (_LEARNING if workload.learns else {})
+
+
 def serve(url, folder, life, seed, slot, done, workload, sabotage):
     """Run one process's clients until it is killed. Odd slots use the async API."""
     single_flight._LEASE_S = 0.5  # or everyone would idle behind each process that is killed
     SharingCheck.refusal = lambda *_, **__: None  # it could take a random token for a secret
     if sabotage:
         sabotage()
-    kind, log = AsyncClient if slot % 2 else BlockingClient, Log(folder, life)
-    options = WORDS | _LEARNING if workload.learns else WORDS
-    cache, caches = kind.Cache(url=url, timeout_s=10, **options), kind.Caches(url, timeout_s=10)
+    log = Log(folder, life)
+    if workload.open_cache:
+        kind, cache, caches = BlockingClient, workload.open_cache(log), None
+    else:
+        kind, options = AsyncClient if slot % 2 else BlockingClient, cache_options(workload)
+        cache, caches = kind.Cache(url=url, **options), kind.Caches(url, timeout_s=10)
     kind.run_all(
         kind(url, cache, caches, log, random.Random(f"{seed} {life} {n}"), workload).work(done, n)
         for n in range(slot * CLIENTS_PER_PROCESS, (slot + 1) * CLIENTS_PER_PROCESS)

@@ -1,5 +1,6 @@
 """Which operations the clients choose, how often, and over how many questions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,6 +22,7 @@ class Workload:
     share_with_many_sources: float
     processes: int
     learns: bool = False  # whether the cache has a wrong-hit budget
+    open_cache: Callable | None = None  # makes a blocking stand-in for the semantic cache
 
 
 def semantic_purge(how):

@@ -53,6 +53,8 @@ def _operation(
     example = f'curl -X {method} {shlex.quote(origin + path)} -H "Authorization: Bearer $KEY"'
     if body:
         least = {name: body["properties"][name]["examples"][0] for name in body.get("required", ())}
+        if "dry_run" in body["properties"]:  # so that pasting an example removes nothing
+            least["dry_run"] = True
         example += f" \\\n  --json {shlex.quote(json.dumps(least))}"
     return Operation(
         id=described["operationId"],

@@ -6,7 +6,7 @@ The templates build on those of `askonce.html`, so the overview is the report it
 import base64
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
@@ -45,8 +45,7 @@ def page(request: Request, template: str, status: int = 200, /, **values: object
         path=request.scope["path"],
         style=Markup(_STYLE),
         link=link,
-        marked=marked,
-        other_words=other_words,
+        contrasted=contrasted,
         excerpt=excerpt,
         moment=moment,
     )
@@ -59,34 +58,34 @@ def link(path: str, /, **parameters: object) -> str:
     return f"/console{path}?{query}".rstrip("?")
 
 
-def marked(text: str, words: Iterable[str], whole_words: bool = False) -> Markup:
-    """The text as HTML, with these words highlighted in any letter case."""
-    if not (pattern := _any_of(words)):
-        return escape(text)
-    parts = re.split(rf"\b({pattern})\b" if whole_words else f"({pattern})", text, flags=re.I)
-    return Markup().join(
-        Markup("<mark>{}</mark>").format(part) if at % 2 else part for at, part in enumerate(parts)
-    )
-
-
-def other_words(text: str, other: str) -> set[str]:
-    """The words that only `text` has, unless there are so many that marking them would not help."""
+def contrasted(text: str, other: str) -> Markup:
+    """The text with the words that `other` lacks highlighted, unless there are too many to help."""
     ours, theirs = (set(re.findall(r"\w+", each.lower())) for each in (text, other))
-    return ours - theirs if len(ours - theirs) <= _MOST_MARKED else set()
+    if not 0 < len(ours - theirs) <= _MOST_MARKED:
+        return escape(text)
+    word = rf"\b(?:{_any_of(ours - theirs)})\b"
+    return _marked(text, f"{word}(?: {word})*")
 
 
-def excerpt(text: str, words: Iterable[str] = (), length: int = 240) -> Markup:
+def excerpt(text: str, words: Collection[str] = (), length: int = 240) -> Markup:
     """The part of a long text around the first of these words, with them highlighted."""
-    found = re.search(_any_of(words), text, re.I)
-    start = found.start() - length // 4 if found and found.end() > length else 0
-    start = max(start, 0)
+    found = re.search(_any_of(words), text, re.IGNORECASE)
+    start = max(found.start() - length // 4, 0) if found and found.end() > length else 0
     before, after = "…" if start else "", "…" if len(text) > start + length else ""
-    return marked(before + " ".join(text[start : start + length].split()) + after, words)
+    part = before + " ".join(text[start : start + length].split()) + after
+    return _marked(part, _any_of(words)) if words else escape(part)
 
 
 def moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%d %b %Y, %H:%M} UTC"
 
 
-def _any_of(words: Iterable[str]) -> str:
+def _any_of(words: Collection[str]) -> str:
     return "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+
+
+def _marked(text: str, pattern: str) -> Markup:
+    parts = re.split(f"({pattern})", text, flags=re.IGNORECASE)  # every second one is a match
+    return Markup().join(
+        Markup("<mark>{}</mark>").format(part) if at % 2 else part for at, part in enumerate(parts)
+    )
