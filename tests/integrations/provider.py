@@ -24,10 +24,14 @@ class Provider(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.reset()
+
+    def reset(self):
         self.requests = []
         self.headers = []  # of each request
         self.reply_headers = {}
         self.edit = lambda reply, events: None  # may change a reply before it is sent
+        self.respond = None  # if set, it is given the request's handler and writes the reply
         self.failures = 0  # how many of the next requests get a 500
         self.say = lambda body: f"This is answer {len(self.requests)}."
         self.ending = "stop"  # or length, tool, refusal, error, or dropped (a stream ends early)
@@ -68,6 +72,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         provider.requests.append(body)
         provider.headers.append(self.headers)
+        if provider.respond:
+            return provider.respond(self)
         provider.failures -= 1
         if provider.ending == "error" or provider.failures >= 0:
             return self._send(500, {"error": {"type": "api_error", "message": "overloaded"}})

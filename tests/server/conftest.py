@@ -18,14 +18,23 @@ def serve(url):
 
 
 @pytest.fixture(scope="module")
-def two_servers(request):
+def shared_url(request):
+    """A database that a module's tests share."""
     if url := os.environ.get("ASKONCE_TEST_URL"):
         upgrade(url)
     else:
         postgres, name = request.getfixturevalue("server"), f"shared_{secrets.token_hex(4)}"
         execute(postgres.url, f"CREATE DATABASE {name} TEMPLATE migrated STRATEGY file_copy")
         url = with_database(postgres.url, name)
-    with in_thread(url, max_connections=2) as first, in_thread(url, max_connections=2) as second:
+    return url
+
+
+@pytest.fixture(scope="module")
+def two_servers(shared_url):
+    with (
+        in_thread(shared_url, max_connections=2) as first,
+        in_thread(shared_url, max_connections=2) as second,
+    ):
         yield first, second
 
 

@@ -27,9 +27,10 @@ class Permission(StrEnum):
     REPORT = "report"  # a wrong hit
     STATS = "stats"
     QUESTIONS = "questions"  # reading what customers asked, in the console
+    PROVIDER_STATE = "provider_state"  # naming files and conversations that the provider stores
 
 
-DEFAULT_PERMISSIONS = frozenset(Permission) - {Permission.QUESTIONS}
+DEFAULT_PERMISSIONS = frozenset(Permission) - {Permission.QUESTIONS, Permission.PROVIDER_STATE}
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ seconds, and the views that operators read are sums over that table.
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 from sqlalchemy import func, select
@@ -81,6 +82,8 @@ class Counters:
     def __init__(self, database: Database, namespace: str) -> None:
         self._database = database
         self._namespace = namespace
+        # The server's metrics listen here, and are given the outcome, reason, calls and tokens.
+        self.observer: Callable[[str, str, int, int], None] | None = None
         self._priced = {""}  # the models whose list price this process has recorded
         reset_now_and_after_fork(self)
 
@@ -102,6 +105,8 @@ class Counters:
     ) -> None:
         if telemetry.enabled():
             telemetry.count(self._namespace, cache, outcome, reason, calls, tokens, seconds)
+        if self.observer:
+            self.observer(outcome, reason, calls, tokens)
         key = (cache, scope, outcome, reason, cost.model if cost else "")
         with self._lock:
             self._totals[cache, outcome] += calls

@@ -1,5 +1,7 @@
 """`askonce keys`, which calls `admin/keys.py`."""
 
+import sys
+
 import click
 
 from askonce.cli import options, terminal
@@ -17,8 +19,9 @@ def command() -> None:
     "--allow",
     metavar="LIST",
     multiple=True,
-    help="What it may do: 'all', or some of proxy,get,put,purge,report,stats,questions. "
-    "Default: all but questions, which is reading customers' questions in the console.",
+    help="What it may do, as a list or 'all'. Default: proxy,get,put,purge,report,stats. "
+    "The others are questions (read customers' questions in the console) and provider_state "
+    "(name files and conversations that the provider stores).",
 )
 @click.option("--label", help="A note on who has the key.")
 @options.url
@@ -47,7 +50,7 @@ def create(
     with opened(checked_url(url)) as connection:
         secret = create_key(connection, selection, permissions, label)
     click.echo(secret)
-    if click.get_text_stream("stdout").isatty():
+    if sys.stdout.isatty():
         click.echo(f"Its id is {id_of(secret)}. It allows: {', '.join(permissions)}.", err=True)
 
 

@@ -1,6 +1,7 @@
 """The ASGI application. `create_app` makes it, and every request enters at `_Entrance`."""
 
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
@@ -8,17 +9,19 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from askonce.server import api, console, health
 from askonce.server.access import CALLER, identify, presented_secret
 from askonce.server.console import login
 from askonce.server.errors import EXPECTED, error_response
+from askonce.server.proxy import route as proxy
 from askonce.server.service import Service
 from askonce.server.settings import Settings
 
 _NEED_NO_KEY = (*health.PATHS, login.PATH)
 _REFUSALS = (*EXPECTED, HTTPException, RequestValidationError)
+_CALLER_HUNG_UP = 499  # as nginx logs it
 
 
 def create_app(settings: Settings) -> ASGIApp:
@@ -31,7 +34,7 @@ def create_app(settings: Settings) -> ASGIApp:
 def _routes(service: Service) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with service.running():
+        async with service.running(), routes.state.proxy.running(service.settings):
             yield
 
     routes = FastAPI(
@@ -43,6 +46,7 @@ def _routes(service: Service) -> FastAPI:
         redoc_url=None,
     )
     routes.state.service = service
+    routes.state.proxy = proxy.Proxy()
     routes.include_router(health.router)
     routes.include_router(api.router)
     routes.include_router(console.router)
@@ -55,20 +59,49 @@ async def _refuse(request: Request, error: Exception) -> Response:
     return error_response(error)
 
 
+def _route_of(scope: Scope) -> str:
+    """Never a path as the caller wrote it, or callers could add series without end."""
+    path: str = scope["path"]
+    return path if path in proxy.ROUTES else getattr(scope.get("route"), "path", "")
+
+
 class _Entrance:
-    """Verifies the key before any route runs, and so before any of the body is read."""
+    """Counts each request. It verifies the key before any route runs or reads the body."""
 
     def __init__(self, service: Service, routes: FastAPI) -> None:
         self._service = service
         self._routes = routes
+        self._proxy: proxy.Proxy = routes.state.proxy
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and scope["path"] not in _NEED_NO_KEY:
-            try:
+        if scope["type"] != "http":
+            return await self._routes(scope, receive, send)
+        started, status = time.perf_counter(), _CALLER_HUNG_UP
+
+        def send_and_note(message: Message) -> Awaitable[None]:
+            nonlocal status
+            status = message.get("status", status)
+            return send(message)
+
+        try:
+            return await self._answer(scope, receive, send_and_note)
+        except Exception:
+            status = 500 if status == _CALLER_HUNG_UP else status
+            raise
+        finally:
+            namespace = scope[CALLER].key.namespace if CALLER in scope else ""
+            seconds = time.perf_counter() - started
+            self._service.metrics.count_request(namespace, _route_of(scope), status, seconds)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            if scope["path"] not in _NEED_NO_KEY:
                 scope[CALLER] = await identify(self._service, await self._secret(scope))
-            except EXPECTED as error:
-                refusal = await _refuse(Request(scope), error)
-                return await refusal(scope, receive, send)
+            if scope["path"] in proxy.ROUTES:
+                return await self._proxy(scope, receive, send)
+        except _REFUSALS as error:
+            refusal = await _refuse(Request(scope), error)
+            return await refusal(scope, receive, send)
         return await self._routes(scope, receive, send)
 
     async def _secret(self, scope: Scope) -> str:

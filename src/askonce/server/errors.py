@@ -4,13 +4,16 @@ The body has the shape that both OpenAI's and Anthropic's SDKs read an error's m
 """
 
 import json
+import logging
 from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from askonce.errors import AskonceError, UnknownIdError
+from askonce.errors import AskonceError, SetupError, UnknownIdError
+
+log = logging.getLogger("askonce")
 
 EXPECTED = (AskonceError, ValueError)
 
@@ -41,6 +44,8 @@ def status_and_message(error: Exception) -> tuple[int, str]:
         return 400, "; ".join(map(_described, error.errors()[:_MOST_FAULTS]))
     if isinstance(error, ValueError):
         return 404 if isinstance(error, UnknownIdError) else 400, str(error)
+    if isinstance(error, SetupError):  # An outage is logged where it is found.
+        log.error("A request failed: %s", error)
     # The error's own words can name the database's host and role, which callers should not learn.
     return 503, "The cache's database or model is unavailable. The server's log says why."
 

@@ -1,7 +1,13 @@
-"""The health checks, which are all that answers without a key."""
+"""The metrics, and the two health checks, which are all that answers without a key."""
 
-from fastapi import APIRouter, Request
+import asyncio
+from typing import Annotated
 
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from askonce.admin.keys import Permission
+from askonce.server.access import Caller, allowed
 from askonce.server.errors import HttpError
 
 PATHS = ("/health", "/ready")
@@ -11,13 +17,24 @@ router = APIRouter(tags=["Health"])
 
 @router.get("/health")
 async def health() -> dict[str, str]:
-    """Whether the server is up. It stays so without the database, and passes calls through."""
+    """Whether the server is up."""
     return {"status": "ok"}
 
 
-@router.get("/ready")
+@router.get("/ready", responses={503: {"description": "It cannot verify keys."}})
 async def ready(request: Request) -> dict[str, str]:
-    """Whether the server is up and its database answers."""
-    if not request.app.state.service.keys.database_is_up:
-        raise HttpError(503, "The database is unavailable.")
-    return {"status": "ok"}
+    """Whether the server can take calls.
+
+    In an outage of the database it is `degraded`, and still ready, since it passes calls through.
+    """
+    keys = request.app.state.service.keys
+    if not keys.is_trusted:
+        raise HttpError(503, "The database is unavailable, so no key can be verified.")
+    return {"status": "ok" if keys.database_is_up else "degraded"}
+
+
+@router.get("/metrics", include_in_schema=False)
+async def metrics(caller: Annotated[Caller, allowed(Permission.STATS)]) -> Response:
+    caller.require_all_tenants()  # The figures are sums over every tenant.
+    text = await asyncio.to_thread(caller.service.metrics.text, caller.key.namespace)
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,34 +1,40 @@
 """Verifying the keys that requests present. `Service` has one `Keyring`.
 
-A key is looked up in the database when it is first seen. From then on it is *known*: requests find
-it in memory, and one query a second confirms that none of the known keys has been revoked. So a
-request with a known key never waits for the database, even when that hangs.
+Each worker keeps the hashes of all live keys in memory, and asks the database once a second whether
+any key has changed. So a request with a good key never waits for the database, even when that
+hangs, and in an outage it does not matter which worker or copy the request reaches.
 """
 
 import asyncio
+import math
 import re
 import time
 from contextlib import suppress
 
-from sqlalchemy import LargeBinary, any_, select
+from sqlalchemy import BigInteger, LargeBinary, Text, cast, column, func, select
 
 from askonce.admin.keys import Key, hash_of
 from askonce.db import models
+from askonce.db.connection import Row
 from askonce.db.database import Database
-from askonce.db.statement import TEXTS, Statement, param
+from askonce.db.statement import Statement, param
 from askonce.db.url import CheckedUrl
 from askonce.errors import AskonceError
 from askonce.runtime.steps import run_async
 from askonce.server.errors import HttpError
 
-CONFIRM_EVERY_S = 1.0
+REFRESH_EVERY_S = 1.0
 
 _Row = models.Key
 _LIVE = select(_Row.hash, _Row.id, _Row.namespace, _Row.only_tenant, _Row.permissions).where(
     _Row.revoked_at.is_(None)
 )
+_ALL = Statement(_LIVE)
 _BY_HASH = Statement(_LIVE.where(_Row.hash == param("hash", LargeBinary)))
-_BY_IDS = Statement(_LIVE.where(_Row.id == any_(param("ids", TEXTS))))
+# A row's xmin is the transaction that last wrote it, so any change to the table changes this sum.
+_VERSION = Statement(
+    select(cast(func.sum(cast(cast(column("xmin"), Text), BigInteger)), Text)).select_from(_Row)
+)
 _SECRET = re.compile(r"ak_[0-9a-f]{12}_[0-9a-f]{64}")
 _TIMEOUT_S = 2.0
 
@@ -37,50 +43,50 @@ class Keyring:
     def __init__(self, url: CheckedUrl, grace_s: float) -> None:
         # These are apart so that a flood of wrong keys cannot delay the news of a revocation.
         self.lookups = Database(url, timeout_s=_TIMEOUT_S, max_connections=1)
-        self._confirmations = Database(url, timeout_s=_TIMEOUT_S, max_connections=1)
-        self._trusted_for_s = max(grace_s, 2 * CONFIRM_EVERY_S)
-        self._known: dict[bytes, tuple[Key, float]] = {}  # by hash, with when it was last verified
+        self._refreshes = Database(url, timeout_s=_TIMEOUT_S, max_connections=1)
+        self._trusted_for_s = max(grace_s, 2 * REFRESH_EVERY_S)
+        self._keys: dict[bytes, Key] = {}
+        self._version: list[Row] | None = None
+        self._verified_at = -math.inf
         self.database_is_up = False
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether the database has vouched for the keys in memory recently enough to use them."""
+        return time.monotonic() - self._verified_at < self._trusted_for_s
 
     async def verify(self, secret: str) -> Key:
         """Raises HttpError for a wrong or revoked key, and UnavailableError if nobody can tell."""
         if _SECRET.fullmatch(secret):
             hashed = hash_of(secret)
-            known = self._known.get(hashed)
-            if known and time.monotonic() - known[1] < self._trusted_for_s:
-                return known[0]
-            if found := await self._read(self.lookups, _BY_HASH, hash=hashed):
-                self._known |= found
-                return found[hashed][0]
+            if self.is_trusted and (key := self._keys.get(hashed)):
+                return key
+            # It may have been made since the last refresh.
+            if rows := await run_async(self.lookups.query(_BY_HASH, hash=hashed)):
+                return _by_hash(rows)[hashed]
         raise HttpError(401, "The askonce key is wrong, or has been revoked.")
 
-    async def confirm(self) -> None:
-        """Forget the known keys that have been revoked, and note whether the database answers."""
-        asked = {hashed: key.id for hashed, (key, _) in self._known.items()}
-        live = None
-        with suppress(AskonceError):  # the database logs its own failures
-            live = await self._read(self._confirmations, _BY_IDS, ids=list(asked.values()))
-        self.database_is_up = live is not None
-        if live is not None:
-            newer = {hashed: known for hashed, known in self._known.items() if hashed not in asked}
-            self._known = newer | live
+    async def refresh(self) -> None:
+        asked_at = time.monotonic()
+        with suppress(AskonceError):  # The database logs its own failures.
+            version = await run_async(self._refreshes.query(_VERSION))
+            if version != self._version:
+                self._keys = _by_hash(await run_async(self._refreshes.query(_ALL)))
+            self._version, self._verified_at = version, asked_at
+        self.database_is_up = self._verified_at == asked_at
 
-    async def keep_confirming(self) -> None:
+    async def keep_refreshing(self) -> None:
         while True:
-            await asyncio.sleep(CONFIRM_EVERY_S)
-            await self.confirm()
+            await asyncio.sleep(REFRESH_EVERY_S)
+            await self.refresh()
 
     def close(self) -> None:
         self.lookups.close()
-        self._confirmations.close()
+        self._refreshes.close()
 
-    @staticmethod
-    async def _read(
-        database: Database, statement: Statement, **values: object
-    ) -> dict[bytes, tuple[Key, float]]:
-        asked_at = time.monotonic()
-        rows = await run_async(database.query(statement, **values))
-        return {
-            bytes(hashed): (Key(key_id, namespace, tenant, frozenset(permissions)), asked_at)
-            for hashed, key_id, namespace, tenant, permissions in rows
-        }
+
+def _by_hash(rows: list[Row]) -> dict[bytes, Key]:
+    return {
+        bytes(hashed): Key(key_id, namespace, tenant, frozenset(permissions))
+        for hashed, key_id, namespace, tenant, permissions in rows
+    }

@@ -4,16 +4,22 @@ One worker is this process, under uvicorn. Several are forked by gunicorn, after
 been loaded, and it replaces any that dies.
 """
 
+import gc
 import logging
+import os
+import shutil
+import signal
 import socket
+import tempfile
+from typing import Any
 
 import uvicorn
 from gunicorn.app.base import BaseApplication
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn_worker import UvicornWorker
 
 from askonce.errors import SetupError
-from askonce.server.app import create_app
 from askonce.server.settings import Settings
 
 log = logging.getLogger("askonce")
@@ -21,18 +27,61 @@ log = logging.getLogger("askonce")
 # A load balancer reuses a connection for up to a minute, and fails a call if we close it first.
 _KEEP_ALIVE_S = 75
 _TIME_TO_FLUSH_S = 15
+_MOST_HEADER_BYTES = 128 * 1024
 
 
 def serve(settings: Settings) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
+    if settings.workers == 1:
+        _run_here(settings)
+    else:
+        _run_workers(settings)
+
+
+def _run_here(settings: Settings) -> None:
+    app, listener = _prepare(settings)
+    # Uvicorn raises the signal again once it has stopped, which would look like a failure.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    config = uvicorn.Config(app, log_config=None, **_uvicorn_options(settings))
+    uvicorn.Server(config).run([listener])
+
+
+def _run_workers(settings: Settings) -> None:
+    parent = os.getpid()
+    metrics_folder = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="askonce-")
+    try:
+        _Worker.CONFIG_KWARGS = _uvicorn_options(settings)
+        _Workers(*_prepare(settings), settings).run()
+    finally:
+        if os.getpid() == parent:  # A worker that ends also comes through here.
+            shutil.rmtree(metrics_folder, ignore_errors=True)
+
+
+def _prepare(settings: Settings) -> tuple[ASGIApp, socket.socket]:
+    # This imports prometheus_client, which looks for the workers' folder as it is imported.
+    from askonce.server.app import create_app
+
     app = create_app(settings)
-    listener = _listen(settings.host, settings.port)
-    host, port = listener.getsockname()[:2]
-    log.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
-    options = {
+    # The collector would go through all that is loaded now, which pauses requests and makes each
+    # worker copy the pages that it touches.
+    gc.freeze()
+    host, is_ipv6 = settings.host, ":" in settings.host
+    family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
+    try:
+        listener = socket.create_server((host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise SetupError(f"Cannot listen on port {settings.port}: {error.strerror}") from None
+    port = listener.getsockname()[1]
+    log.info("Listening on http://%s:%d", f"[{host}]" if is_ipv6 else host, port)
+    return app, listener
+
+
+def _uvicorn_options(settings: Settings) -> dict[str, Any]:
+    return {
         "loop": "uvloop",
-        "http": "httptools",
+        "http": _Http,
         "ws": "none",
         "lifespan": "on",
         "access_log": False,  # A console's URL may hold a customer's words.
@@ -40,26 +89,34 @@ def serve(settings: Settings) -> None:
         "timeout_keep_alive": _KEEP_ALIVE_S,
         "timeout_graceful_shutdown": settings.stop_timeout_s,
     }
-    if settings.workers == 1:
-        uvicorn.Server(uvicorn.Config(app, log_config=None, **options)).run([listener])
-    else:
-        _Worker.CONFIG_KWARGS = options
-        _Workers(app, listener, settings).run()
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family, backlog=2048)
-    except OSError as error:
-        raise SetupError(f"Cannot listen on port {port} of {host}: {error.strerror}") from None
+class _Http(HttpToolsProtocol):
+    """Uvicorn's fast parser keeps headers of any size, and before a key is checked."""
+
+    _header_bytes: int | None = 0  # None while a body is being read
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        if self._header_bytes is not None:
+            self._header_bytes += len(data)
+        super().data_received(data)
+        if (self._header_bytes or 0) > _MOST_HEADER_BYTES:
+            self.send_400_response(f"The headers are over {_MOST_HEADER_BYTES:,} bytes.")
+
+    def on_headers_complete(self) -> None:
+        self._header_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._header_bytes = 0
+        super().on_message_complete()
 
 
-class _Worker(UvicornWorker):
+class _Worker(UvicornWorker):  # type: ignore[misc]
     """Gunicorn has no other way to pass options to uvicorn than a class of its own."""
 
 
-class _Workers(BaseApplication):
+class _Workers(BaseApplication):  # type: ignore[misc]
     def __init__(self, app: ASGIApp, listener: socket.socket, settings: Settings) -> None:
         self._app = app
         self._options = {
@@ -67,6 +124,7 @@ class _Workers(BaseApplication):
             "workers": settings.workers,
             "worker_class": _Worker,
             "graceful_timeout": settings.stop_timeout_s + _TIME_TO_FLUSH_S,
+            "control_socket_disable": True,
             "loglevel": "warning",
         }
         super().__init__()

@@ -36,17 +36,17 @@ class Seals:
         self._read_at = 0.0
 
     async def seal(self, purpose: str) -> Fernet:
-        """What is sealed for one purpose cannot be opened for another.
+        """What is sealed for one purpose cannot be opened for another."""
+        return Fernet(base64.urlsafe_b64encode(await self.key(purpose)))
 
-        Raises UnavailableError only if the database is down and was never read.
-        """
+    async def key(self, purpose: str) -> bytes:
+        """Raises UnavailableError only if the database is down and was never read."""
         if self._secret is None or time.monotonic() > self._read_at + _READ_AGAIN_AFTER_S:
-            await self._read()
+            await self.read()
         assert self._secret is not None
-        key = hmac.digest(self._secret.encode(), purpose.encode(), "sha256")
-        return Fernet(base64.urlsafe_b64encode(key))
+        return hmac.digest(self._secret.encode(), purpose.encode(), "sha256")
 
-    async def _read(self) -> None:
+    async def read(self) -> None:
         self._read_at = time.monotonic()  # set first, so that other calls go on with the old one
         try:
             agree = self._database.query(_AGREE, secret=secrets.token_hex(32))

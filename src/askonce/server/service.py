@@ -8,13 +8,16 @@ import asyncio
 import pkgutil
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 from askonce import comparators
 from askonce.db.database import ready_url
+from askonce.errors import UnavailableError
 from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
 from askonce.server.keyring import Keyring
+from askonce.server.metrics import Metrics
 from askonce.server.seals import Seals
 from askonce.server.settings import Settings
 
@@ -28,6 +31,7 @@ class Service:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.metrics = Metrics()
         self.url = ready_url(settings.database_url)
         self._options: dict[str, Any] = settings.cache_options() | {
             "url": self.url,
@@ -38,31 +42,36 @@ class Service:
         self._opening = asyncio.Lock()
         # Models that are loaded before the workers are forked take memory only once.
         with SemanticCache(**self._options) as cache:
-            cache.load_models([settings.language])
+            cache.load_models([settings.language, *settings.other_languages])
 
     async def cache(self, namespace: str) -> AsyncSemanticCache:
         """The namespace's cache, which is opened when one of its keys is first used."""
         if namespace not in self._caches:
             async with self._opening:
                 if namespace not in self._caches:
-                    self._caches[namespace] = await asyncio.to_thread(
-                        AsyncSemanticCache, namespace=namespace, **self._options
-                    )
+                    self._caches[namespace] = await asyncio.to_thread(self._open, namespace)
         return self._caches[namespace]
+
+    def _open(self, namespace: str) -> AsyncSemanticCache:
+        cache = AsyncSemanticCache(namespace=namespace, **self._options)
+        cache._engine.backend.counters.observer = partial(self.metrics.count_calls, namespace)
+        return cache
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Connect, and at the end write the counts that are still in memory."""
         self.keys = Keyring(self.url, self.settings.key_grace_s)
-        await self.keys.confirm()
+        await self.keys.refresh()
         self.seals = Seals(self.keys.lookups)
+        with suppress(UnavailableError):
+            await self.seals.read()  # now, since the proxy needs it in an outage too
         self.readers = ThreadPoolExecutor(_READERS, "askonce reader")
-        confirming = asyncio.create_task(self.keys.keep_confirming())
+        refreshing = asyncio.create_task(self.keys.keep_refreshing())
         try:
             yield
         finally:
-            confirming.cancel()
-            await asyncio.wait([confirming])
+            refreshing.cancel()
+            await asyncio.wait([refreshing])
             self.keys.close()
             self.readers.shutdown(wait=False, cancel_futures=True)
             await asyncio.gather(*(cache.close() for cache in self._caches.values()))
@@ -70,12 +79,9 @@ class Service:
 
 def _comparator(settings: Settings) -> object:
     if settings.judge_model:
-        key = settings.openai_api_key
-        return comparators.LLMJudge(
-            settings.judge_model,
-            base_url=settings.openai_url,
-            api_key=key.get_secret_value() if key else None,
-        )
+        # The SDK insists on a key, even for a server that checks none.
+        key = settings.openai_api_key.get_secret_value() or "none"
+        return comparators.LLMJudge(settings.judge_model, base_url=settings.openai_url, api_key=key)
     if settings.comparator == "equal":
         return comparators.equal
     return _imported("comparator", settings.comparator)

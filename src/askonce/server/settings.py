@@ -5,6 +5,7 @@ file, and is $ASKONCE_TTL_S in the environment.
 """
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -13,6 +14,7 @@ from urllib.parse import urlsplit
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     SecretStr,
@@ -37,14 +39,33 @@ _CACHE_OPTIONS = {
 
 def _checked_base_url(url: str) -> str:
     parts = urlsplit(url)
+    if "@" in url or parts.query or parts.fragment:
+        raise ValueError("must have no user name, password, query or fragment")
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("must be a URL that starts with https:// or http://")
-    if "@" in parts.netloc or parts.query or parts.fragment:
-        raise ValueError("must have no user name, password, query or fragment")
     return url.rstrip("/")
 
 
-_BaseUrl = Annotated[str, AfterValidator(_checked_base_url)]
+def _openai_url(url: str) -> str:
+    url = _checked_base_url(url)
+    return url if urlsplit(url).path else f"{url}/v1"
+
+
+def _anthropic_url(url: str) -> str:
+    return _checked_base_url(url).removesuffix("/v1")
+
+
+def _checked_key(key: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]*", key.get_secret_value()):
+        raise ValueError("must be ASCII, with no spaces")
+    return key
+
+
+def _as_list(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+_ProviderKey = Annotated[SecretStr, AfterValidator(_checked_key)]
 _Name = Annotated[str, AfterValidator(lambda name: checked_name("it", name))]
 
 
@@ -56,18 +77,20 @@ class Settings(BaseModel):
     workers: int = Field(1, ge=1, le=256)
     database_url: str | None = Field(None, repr=False)
     max_body_mb: float = Field(16, gt=0, le=1024)
-    key_grace_s: float = Field(3600, ge=0)  # how long a verified key outlasts the database
+    key_grace_s: float = Field(3600, ge=0)  # how long keys go on working without the database
     stop_timeout_s: int = Field(120, ge=1)  # how long a stop waits for calls that are under way
 
-    openai_url: _BaseUrl | None = None
-    openai_api_key: SecretStr | None = None
-    anthropic_url: _BaseUrl | None = None
-    anthropic_api_key: SecretStr | None = None
+    openai_url: Annotated[str, AfterValidator(_openai_url)] | None = None
+    openai_api_key: _ProviderKey = SecretStr("")
+    anthropic_url: Annotated[str, AfterValidator(_anthropic_url)] | None = None
+    anthropic_api_key: _ProviderKey = SecretStr("")
     upstream_timeout_s: float = Field(600, gt=0)  # how long the provider may be silent
 
-    # The scope of a request that names none. The models for `language` are loaded at start-up.
+    # The scope of a request that names none.
     language: _Name = "en"
     prompt_version: _Name = "default"
+    # The models for these and `language` are loaded at start-up, and shared by the workers.
+    other_languages: Annotated[tuple[_Name, ...], BeforeValidator(_as_list)] = ()
 
     # `SemanticCache` describes these, checks them and has their defaults.
     threshold: float | None = None
@@ -91,6 +114,8 @@ class Settings(BaseModel):
     def _check_the_comparator(self) -> Self:
         if self.judge_model and self.comparator:
             raise ValueError("set either judge_model or comparator, not both")
+        if self.judge_model and not self.openai_url:
+            raise ValueError("judge_model needs openai_url, which is where that model is asked")
         if self.wrong_hit_budget is not None and not (self.judge_model or self.comparator):
             raise ValueError("wrong_hit_budget needs judge_model or comparator, to compare answers")
         return self

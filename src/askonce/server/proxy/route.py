@@ -1,0 +1,144 @@
+"""One call through the proxy. `app.py` calls `Proxy` once it has verified the key.
+
+This is plain ASGI, since FastAPI's routing would take longer than a hit.
+"""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Receive, Scope, Send
+
+from askonce.admin.keys import Permission
+from askonce.integrations.exchange import HttpRequest, HttpResponse
+from askonce.integrations.transport import HttpCache
+from askonce.runtime.steps import Steps, resolved, run_async
+from askonce.server.access import CALLER, Caller
+from askonce.server.errors import HttpError
+from askonce.server.proxy.headers import caching_for, forwarded_headers, forwarded_query
+from askonce.server.proxy.provider_state import Tags, parsed, refuse_stored_objects
+from askonce.server.proxy.upstream import Upstream
+from askonce.server.settings import Settings
+
+
+class _Route(NamedTuple):
+    provider: str
+    path: str  # below the provider's URL
+
+
+_CHAT = _Route("openai", "/chat/completions")
+_RESPONSES = _Route("openai", "/responses")
+_MESSAGES = _Route("anthropic", "/v1/messages")
+
+# OpenAI's SDKs expect a base URL with /v1 and Anthropic's one without, so either works for both.
+ROUTES = {
+    prefix + route.path: route for route in (_CHAT, _RESPONSES, _MESSAGES) for prefix in ("", "/v1")
+}
+
+
+class Proxy:
+    def __init__(self) -> None:
+        self._upstreams: dict[str, Upstream] = {}
+
+    @asynccontextmanager
+    async def running(self, settings: Settings) -> AsyncIterator[None]:
+        timeout_s = settings.upstream_timeout_s
+        if settings.openai_url:
+            key = settings.openai_api_key.get_secret_value()
+            login = {"authorization": f"Bearer {key}"}
+            self._upstreams["openai"] = Upstream(settings.openai_url, key, login, timeout_s)
+        if settings.anthropic_url:
+            key = settings.anthropic_api_key.get_secret_value()
+            login = {"x-api-key": key}
+            self._upstreams["anthropic"] = Upstream(settings.anthropic_url, key, login, timeout_s)
+        try:
+            yield
+        finally:
+            for upstream in self._upstreams.values():
+                await upstream.close()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """It raises a refusal only while nothing has been sent."""
+        caller: Caller = scope[CALLER]
+        caller.require(Permission.PROXY)
+        if scope["method"] != "POST":
+            raise HTTPException(405, "This route takes only POST.", {"allow": "POST"})
+        route = ROUTES[scope["path"]]
+        if (upstream := self._upstreams.get(route.provider)) is None:
+            raise HttpError(404, f"This server was started without --{route.provider}-url.")
+        url = upstream.url + route.path + forwarded_query(scope["query_string"])
+        headers = forwarded_headers(scope["headers"])
+        with caching_for(caller, scope["headers"]) as options, suppress(ClientDisconnect):
+            assert options.scope is not None
+            body = await Request(scope, receive).body()
+            tags = await _tags(caller, options.scope[0]) if route is _RESPONSES else None
+            # Entries belong to the tenant, whichever key asks. The identity also seals the ids of
+            # the Responses API's hits, so there it is the tenant's secret.
+            request = HttpRequest("POST", url, headers, body, tags.secret.hex() if tags else "")
+
+            def forward(request: HttpRequest) -> Steps[HttpResponse]:
+                outgoing = _vetted(request, caller, tags)
+                return resolved(upstream.send(outgoing, tags.add_to if tags else None))
+
+            async with _until_the_caller_hangs_up(receive):
+                layer = HttpCache(caller.cache, streams_wait=True)
+                await _respond(await run_async(layer.handle(request, forward)), send)
+
+
+async def _tags(caller: Caller, tenant: str) -> Tags:
+    purpose = json.dumps(["provider ids", caller.key.namespace, tenant])
+    return Tags(await caller.service.seals.key(purpose), caller.may(Permission.PROVIDER_STATE))
+
+
+def _vetted(request: HttpRequest, caller: Caller, tags: Tags | None) -> HttpRequest:
+    """The request as it may go upstream. Raises if it may not."""
+    headers = [(name, value) for name, value in request.headers if name != "content-length"]
+    if any(name == "cache-control" and "only-if-cached" in each.lower() for name, each in headers):
+        raise HttpError(504, "No answer is cached, and the request says only-if-cached.")
+    fields = parsed(request.body)
+    if not caller.may(Permission.PROVIDER_STATE):
+        refuse_stored_objects(fields)
+    body = json.dumps(fields).encode() if tags and tags.remove_from(fields) else request.body
+    return HttpRequest(request.method, request.url, headers, body)
+
+
+@asynccontextmanager
+async def _until_the_caller_hangs_up(receive: Receive) -> AsyncIterator[None]:
+    """Cancel the block, and with it the call upstream, if the connection closes."""
+
+    async def watch() -> None:
+        await receive()  # The body has been read, so the only message left is the disconnection.
+        deadline.reschedule(0)
+
+    watcher = asyncio.create_task(watch())
+    try:
+        async with asyncio.timeout(None) as deadline:
+            yield
+    except TimeoutError:
+        if not deadline.expired():
+            raise
+    finally:
+        watcher.cancel()
+
+
+async def _respond(response: HttpResponse, send: Send) -> None:
+    status, body = response.status, response.body
+    headers = [(name.encode("latin-1"), text.encode("latin-1")) for name, text in response.headers]
+    if isinstance(body, bytes):
+        headers.append((b"content-length", b"%d" % len(body)))
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        return await send({"type": "http.response.body", "body": body})
+    headers.append((b"x-accel-buffering", b"no"))  # Otherwise nginx would hold the stream back.
+    try:
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        while (chunk := await run_async(body.read())) is not None:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+    except HttpError:
+        return None  # The provider broke off. Leaving ours unfinished breaks it off for the caller.
+    finally:
+        await run_async(body.close())
+    return await send({"type": "http.response.body"})
