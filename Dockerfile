@@ -1,8 +1,23 @@
-# The askonce command with no extras, which is all that migrations need.
+# The askonce service with its models, so that it downloads nothing and writes nothing to disk.
+#   docker build -t askonce .
+#   docker run -p 8000:8000 -e ASKONCE_DATABASE_URL -e OPENAI_API_KEY askonce
+FROM python:3.13-slim AS build
+
+RUN python -m venv /opt/askonce
+COPY . /source
+RUN /opt/askonce/bin/pip install --no-cache-dir "/source[serve,models]"
+RUN /opt/askonce/bin/askonce models download /opt/models
+
+# The source and the downloaded originals of the models stay behind in the first stage.
 FROM python:3.13-slim
 
-COPY . /source
-RUN pip install --no-cache-dir /source
+RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin askonce
+COPY --from=build /opt/models /opt/models
+COPY --from=build /opt/askonce /opt/askonce
+ENV PATH=/opt/askonce/bin:$PATH ASKONCE_MODELS=/opt/models
 
-USER nobody
-CMD ["askonce", "--help"]
+# A number, so that Kubernetes can tell that the user is not root.
+USER 10001
+EXPOSE 8000
+ENTRYPOINT ["askonce"]
+CMD ["serve", "--host", "0.0.0.0"]

@@ -63,7 +63,7 @@ def test_a_wrong_password_is_not_repeated(url):
 
 
 def test_missing_models_are_reported_and_not_downloaded(url, monkeypatch, tmp_path):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("askonce.inference.folders.cache_folder", lambda: tmp_path)
     models = diagnose(url)[-1]
     assert (models.status, "load_models" in models.fix) == ("warning", True)
     assert not any(tmp_path.iterdir())

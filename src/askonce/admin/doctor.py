@@ -147,18 +147,24 @@ def _bloat(connection: Connection) -> Iterator[tuple[str, str]]:
 
 
 def _models() -> Check:
-    from askonce.embedding import BundledEmbedder
-    from askonce.matching.model import BASE_MODEL, models_installed
+    from askonce.admin.models import ALL_MODELS, ENGLISH_MODELS
+    from askonce.inference import folders, models_installed
 
     if not models_installed():
         found = "the models extra is not installed: no bundled embedder, and no model check"
         return Check("models", "warning", found, "Install askonce[models].")
-    models = [BundledEmbedder().hub_model, BASE_MODEL]
-    if absent := [model.repo_id for model in models if not model.is_downloaded()]:
-        found = f"the first question will wait for a download of {' and '.join(absent)}"
+    names = {model.repo_id: folders.folder_name(model, adapter) for model, adapter in ALL_MODELS}
+    if given := folders.given_folder():
+        if bad := [id for id, name in names.items() if not folders.is_intact(given / name)]:
+            found = f"{given} has no intact copy, at the pinned revision, of {', '.join(bad)}"
+            return Check("models", "failed", found, f"Run: askonce models download {given}")
+        found = f"{given} has all {len(names)}, at their pinned revisions and checksums"
+        return Check("models", "ok", found)
+    ready = [id for id, name in names.items() if (folders.cache_folder() / name).exists()]
+    if absent := [model.repo_id for model, _ in ENGLISH_MODELS if model.repo_id not in ready]:
+        found = f"the first question will wait for a download of {', '.join(absent)}"
         return Check("models", "warning", found, f"Run: {_LOAD_MODELS}")
-    names = " and ".join(model.repo_id for model in models)
-    return Check("models", "ok", f"{names} are downloaded, at their pinned revisions")
+    return Check("models", "ok", f"{', '.join(ready)} are ready, at their pinned revisions")
 
 
 def _cause_and_fix(error: Exception) -> tuple[str, str]:

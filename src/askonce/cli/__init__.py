@@ -15,6 +15,7 @@ _MODULES = [
     *("ask", "calibrate", "db", "demo", "doctor", "entries", "explain", "export", "import_"),
     *(
         "keys",
+        "models",
         "prices",
         "purge",
         "replay",

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from askonce.errors import UnavailableError
 
-_FILES = ("config.json", "tokenizer.json", "model.safetensors")
-
 
 @dataclass(frozen=True)
 class HubModel:
@@ -30,12 +28,8 @@ class HubModel:
         except Exception as error:  # the hub client lets its HTTP library's errors through
             raise UnavailableError(
                 f"could not download {filename} of {self.repo_id} ({error}). Check the connection "
-                "to huggingface.co, or set HF_HOME to a folder that already holds the model"
+                "to huggingface.co, or see `askonce models download` for hosts with no network"
             ) from error
-
-    def is_downloaded(self) -> bool:
-        """Whether the model can be loaded without the network."""
-        return all(map(self._cached, _FILES))
 
     def _cached(self, filename: str) -> Path | None:
         from huggingface_hub import try_to_load_from_cache

@@ -7,6 +7,7 @@ import json
 import os
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askonce.errors import needs_extra
+from askonce.inference.folders import GRAPH, downloaded_folder
 from askonce.inference.hub import HubModel
 
 # No real text averages longer tokens, so a text past this is refused without being tokenized.
@@ -28,20 +30,26 @@ def models_installed() -> bool:
     return all(map(find_spec, _MODELS_EXTRA))
 
 
+def models_extra(feature: str) -> AbstractContextManager[None]:
+    """Import the packages of the `models` extra within this."""
+    # Otherwise onnxruntime reports its use to Microsoft, from the moment it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    return needs_extra("models", feature)
+
+
 class Transformer:
     """Runs one text, or one pair of texts, at a time on the calling thread."""
 
     def __init__(self, model: HubModel, adapter: Path | None) -> None:
-        # Otherwise onnxruntime reports its use to Microsoft, from the moment it is imported.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        with needs_extra("models", f"The model {model.repo_id}"):
+        with models_extra(f"The model {model.repo_id}"):
             from tokenizers import Tokenizer
 
             from askonce.inference.export.conversion import converted, open_session
 
-            self._session = open_session(converted(model, adapter))
-        self.config: dict[str, Any] = json.loads(model.fetch("config.json").read_bytes())
-        self._encode = _encoder(Tokenizer.from_file(str(model.fetch("tokenizer.json"))))
+            folder = downloaded_folder(model, adapter) or converted(model, adapter)
+            self._session = open_session(folder / GRAPH)
+        self.config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
+        self._encode = _encoder(Tokenizer.from_file(str(folder / "tokenizer.json")))
 
     def run(self, text: str | tuple[str, str], max_tokens: int) -> list[NDArray[np.float32]] | None:
         """Return the model's outputs, or None if the input has more than `max_tokens` tokens."""

@@ -21,6 +21,8 @@ BASE_MODEL = HubModel(
 ADAPTER = Path(__file__).with_name("adapter.safetensors")
 SHARING_LABELS = ("ok", "personal", "random", "now")
 SHARING_MAX_TOKENS = 256
+CHECK_MODELS = [(BASE_MODEL, ADAPTER)]
+"""Every model that this module loads, with its adapter, for `askonce models download`."""
 
 _model = CrossEncoder(BASE_MODEL, ADAPTER)
 

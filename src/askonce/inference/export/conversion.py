@@ -1,52 +1,46 @@
 """Converts a hub model to ONNX, and keeps the result in the user's cache folder.
 
-`Transformer` calls this whenever it loads a model. The result is two files: the graph, and beside
-it the weights. onnxruntime maps the weights file into memory, so all the processes on a host share
-one copy of it.
+`Transformer` and `askonce models download` call this. The result holds the graph, the weights, and
+copies of the model's config and tokenizer. onnxruntime maps the weights file into memory, so all
+the processes on a host share one copy of it.
 """
 
-import hashlib
 import json
 import logging
-import os
 import shutil
 from pathlib import Path
 
 import onnxruntime
-import platformdirs
 from filelock import FileLock
 
 from askonce.errors import SetupError
+from askonce.inference.folders import GRAPH, cache_folder, filling, folder_name
 from askonce.inference.hub import HubModel
 
 logger = logging.getLogger("askonce")
 
-# Raise this with any change to the graphs, so that files converted earlier are not reused.
-_FORMAT = 4
-_GRAPH = "model.onnx"
-
 
 def converted(model: HubModel, adapter: Path | None) -> Path:
-    """Return the model's ONNX file. If several processes need it at once, one converts it."""
-    version = model.revision[:12]
-    if adapter:
-        version += f"+{hashlib.sha256(adapter.read_bytes()).hexdigest()[:12]}"
-    models = platformdirs.user_cache_path("askonce") / "models"
-    folder = models / f"{model.repo_id.replace('/', '--')}-{version}-v{_FORMAT}"
+    """Return the model's folder in the cache. If several processes need it, one converts it."""
+    folder = cache_folder() / folder_name(model, adapter)
     if folder.exists():
-        return folder / _GRAPH
+        return folder
     try:
-        models.mkdir(parents=True, exist_ok=True)
+        folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
                 logger.info("Converting %s to %s. This happens once.", model.repo_id, folder)
-                _write(_build(model, adapter), folder)
+                graph = _build(model, adapter)
+                with filling(folder) as partial:
+                    _save(graph, partial / GRAPH)
+                    for name in ("config.json", "tokenizer.json"):
+                        shutil.copyfile(model.fetch(name), partial / name)
     except OSError as error:
         raise SetupError(
-            f"could not write {model.repo_id} to {models} ({error}). "
-            "Make that folder writable, or set XDG_CACHE_HOME to one that is"
+            f"could not write {model.repo_id} to {folder.parent} ({error}). Make that folder "
+            "writable, or set ASKONCE_MODELS to one that `askonce models download` has filled"
         ) from error
-    return folder / _GRAPH
+    return folder
 
 
 def open_session(
@@ -78,20 +72,13 @@ def _build(model: HubModel, adapter: Path | None) -> bytes:
     return graph
 
 
-def _write(graph: bytes, folder: Path) -> None:
-    """Have onnxruntime save the graph. The folder appears only once it is complete."""
-    partial = Path(f"{folder}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir()
+def _save(graph: bytes, path: Path) -> None:
+    """Have onnxruntime save the graph, with its weights in a file beside it."""
     options = onnxruntime.SessionOptions()
-    options.optimized_model_filepath = str(partial / _GRAPH)
+    options.optimized_model_filepath = str(path)
     setting = options.add_session_config_entry
     setting("session.optimized_model_external_initializers_file_name", "weights")
     # onnxruntime rearranges each matrix to multiply it faster. Unless that form is in the file
     # too, every process makes a private copy.
     setting("session.save_external_prepacked_constant_initializers", "1")
     open_session(graph, options)
-    for path in partial.iterdir():
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())
-    partial.rename(folder)
