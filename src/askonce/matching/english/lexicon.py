@@ -5,15 +5,16 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
+import numpy as np
 import simplemma
+from numpy.typing import NDArray
 from rapidfuzz.distance import OSA, Prefix
-from wordfreq import freq_to_zipf, get_frequency_dict
+from wordfreq import available_languages, cB_to_zipf, read_cBpack
 
 from askonce.matching.english.opposites import are_opposite
 
-_FREQUENCIES = get_frequency_dict("en")
 _BRITISH = re.compile(r"(?<=\w{3})our|(?<=\w{3}[iy])s(?=e$|ation$)|(?<=\w{2}[tb])re$|(?<=en)ce$")
 _AMERICAN = {"our": "or", "s": "z", "re": "er", "ce": "se"}
 _COMPARED = ("er", "est", "worse", "worst", "more", "most", "less", "least")
@@ -41,7 +42,7 @@ class Entry:
 @lru_cache(maxsize=20_000)
 def look_up(word: str) -> Entry:
     """Describe a lower-case word."""
-    lemma = simplemma.lemmatize(word, "en")
+    lemma = simplemma.lemmatize(word, "en", low_memory=True)
     # A name with its apostrophe left out: "obamas".
     if lemma == word and word.endswith("s") and _zipf(word[:-1]) > _zipf(word) + 0.5:
         lemma = word[:-1] if len(word) > 5 else word
@@ -50,7 +51,7 @@ def look_up(word: str) -> Entry:
     return Entry(
         lemma=_BRITISH.sub(lambda ending: _AMERICAN[ending[0]], form),
         zipf=max(_zipf(word), _zipf(form)),
-        known=simplemma.is_known(word, "en"),
+        known=simplemma.is_known(word, "en", low_memory=True),
         proper=lemma[:1].isupper(),
         tense=_tense(word, form),
     )
@@ -74,7 +75,7 @@ def is_typo(typed: str, meant: str) -> bool:
     if is_shuffled and right.zipf > wrong.zipf:
         return True
     # Technical terms are often one letter apart: react and preact, mysql and mssql, http and https.
-    if len(meant) < 7 and (typed[0] != meant[0] or (not right.known and wrong.zipf > 0)):
+    if len(meant) < 7 and (typed[0] != meant[0] or not right.known):
         return False
     # Among names and drugs, two changed letters often make another real word.
     if OSA.distance(typed, meant) > 1 and (right.proper or right.zipf < 3.5):
@@ -98,4 +99,17 @@ def _tense(word: str, lemma: str) -> str:
 
 
 def _zipf(word: str) -> float:
-    return float(freq_to_zipf(_FREQUENCIES.get(word, 1e-9)))
+    hashes, zipfs = _frequencies()
+    at = hashes.searchsorted(hash(word))
+    return float(zipfs[at]) if at < len(hashes) and hashes[at] == hash(word) else 0.0
+
+
+@cache
+def _frequencies() -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The sorted hashes of all English words, and their zipfs. A dict would take 36 MB, not 5."""
+    by_rarity = read_cBpack(available_languages("large")["en"])
+    hashes = np.fromiter((hash(word) for words in by_rarity for word in words), np.int64)
+    each_zipf = [round(cB_to_zipf(-centibels), 2) for centibels in range(len(by_rarity))]
+    zipfs = np.repeat(each_zipf, [len(words) for words in by_rarity])
+    order = hashes.argsort()
+    return hashes[order], zipfs[order]
