@@ -22,7 +22,7 @@ VARIABLE = "ASKONCE_MODELS"
 GRAPH = "model.onnx"
 
 # Raise this with any change to the graphs, so that files converted earlier are not reused.
-_FORMAT = 4
+_FORMAT = 5
 _CHECKSUMS = "SHA256SUMS"
 
 

@@ -6,9 +6,7 @@
 import json
 import os
 import threading
-from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -19,10 +17,18 @@ from numpy.typing import NDArray
 from askonce.errors import needs_extra
 from askonce.inference.folders import GRAPH, downloaded_folder
 from askonce.inference.hub import HubModel
+from askonce.inference.tokenizer import load_tokenizer
 
 # No real text averages longer tokens, so a text past this is refused without being tokenized.
 _MAX_CHARS_PER_TOKEN = 32
-_MODELS_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
+_MODELS_EXTRA = (
+    "huggingface_hub",
+    "onnx",
+    "onnxruntime",
+    "safetensors",
+    "sentencepiece",
+    "tokenizers",
+)
 
 
 def models_installed() -> bool:
@@ -42,22 +48,20 @@ class Transformer:
 
     def __init__(self, model: HubModel, adapter: Path | None) -> None:
         with models_extra(f"The model {model.repo_id}"):
-            from tokenizers import Tokenizer
-
             from askonce.inference.export.conversion import converted, open_session
 
             folder = downloaded_folder(model, adapter) or converted(model, adapter)
             self._session = open_session(folder / GRAPH)
+            self._tokenize = load_tokenizer(folder)
         self.config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
-        self._encode = _encoder(Tokenizer.from_file(str(folder / "tokenizer.json")))
 
     def run(self, text: str | tuple[str, str], max_tokens: int) -> list[NDArray[np.float32]] | None:
         """Return the model's outputs, or None if the input has more than `max_tokens` tokens."""
-        chars = len(text) if isinstance(text, str) else sum(map(len, text))
-        if chars > max_tokens * _MAX_CHARS_PER_TOKEN:
+        texts = (text,) if isinstance(text, str) else text
+        if sum(map(len, texts)) > max_tokens * _MAX_CHARS_PER_TOKEN:
             return None
-        tokens = self._encode(text)
-        if len(tokens) > max_tokens:
+        tokens = self._tokenize(*texts)
+        if len(tokens.ids) > max_tokens:
             return None
         inputs = {
             "ids": np.array([tokens.ids], dtype=np.int64),
@@ -65,19 +69,6 @@ class Transformer:
         }
         outputs: list[NDArray[np.float32]] = self._session.run(None, inputs)
         return outputs
-
-
-def _encoder(tokenizer: Any) -> Callable[[str | tuple[str, str]], Any]:
-    """A function that tokenizes text without cutting it. A typed "[SEP]" stays plain text."""
-    if hasattr(tokenizer, "compile"):
-        return partial(
-            tokenizer.compile().encode, padding=None, truncation=None, encode_special_tokens=True
-        )
-    # This is for tokenizers before 1.0, which applications that install transformers are held to.
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    tokenizer.encode_special_tokens = True
-    return lambda text: tokenizer.encode(text) if isinstance(text, str) else tokenizer.encode(*text)
 
 
 _loaded: dict[tuple[HubModel, Path | None], Transformer] = {}

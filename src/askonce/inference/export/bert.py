@@ -20,16 +20,30 @@ def supports(config: Mapping[str, Any]) -> bool:
 
 
 def build(checkpoint: Checkpoint, config: Mapping[str, Any]) -> onnx.ModelProto:
-    """The graph gives the `mean` of the tokens' vectors, which is the text's embedding."""
-    return _Bert(checkpoint, config).mean_pooler()
+    """A classifier's graph gives its `logits`. An embedder's gives the `mean` of the tokens."""
+    bert = _Bert(checkpoint, config)
+    is_classifier = config.get("architectures") == ["BertForSequenceClassification"]
+    return bert.classifier() if is_classifier else bert.mean_pooler()
 
 
 class _Bert(Encoder):
     def mean_pooler(self) -> onnx.ModelProto:
         x = self._embeddings()
         for layer in range(self._config["num_hidden_layers"]):
-            x = self._layer(layer, x)
+            x = self._after_attention(layer, self._attention(layer, x, x), x)
         return self._graph.finish({"mean": self._node("ReduceMean", x, axes=[0, 1], keepdims=0)})
+
+    def classifier(self) -> onnx.ModelProto:
+        x = self._embeddings()
+        *layers, last = range(self._config["num_hidden_layers"])
+        for layer in layers:
+            x = self._after_attention(layer, self._attention(layer, x, x), x)
+        # The output layer reads only the first token, so the last layer computes no other.
+        first = self._first_token(x)
+        x = self._after_attention(last, self._attention(last, first, x), first)
+        x = self._node("Reshape", x, np.array([-1]))
+        hidden = self._node("Tanh", self._float_linear("pooler.dense", x))
+        return self._graph.finish({"logits": self._float_linear("classifier", hidden)})
 
     def _embeddings(self) -> str:
         node = self._node
@@ -40,13 +54,13 @@ class _Bert(Encoder):
             "embeddings.LayerNorm", self._words(), node("Add", types, positions_used)
         )
 
-    def _layer(self, number: int, x: str) -> str:
-        name = f"encoder.layer.{number}"
-        attended = self._node(
+    def _attention(self, layer: int, asking: str, x: str) -> str:
+        """What each of the `asking` tokens draws from all the tokens of `x`."""
+        name = f"encoder.layer.{layer}.attention.self"
+        return self._node(
             "MultiHeadAttention",
-            self._linear(f"{name}.attention.self.query", x),
-            self._linear(f"{name}.attention.self.key", x),
-            self._linear(f"{name}.attention.self.value", x),
+            self._linear(f"{name}.query", asking),
+            self._linear(f"{name}.key", x),
+            self._linear(f"{name}.value", x),
             num_heads=self._config["num_attention_heads"],
         )
-        return self._after_attention(number, attended, x)

@@ -1,7 +1,7 @@
 """Converts a hub model to ONNX, and keeps the result in the user's cache folder.
 
 `Transformer` and `askonce models download` call this. The result holds the graph, the weights, and
-copies of the model's config and tokenizer. onnxruntime maps the weights file into memory, so all
+the model's config and tokenizer. onnxruntime maps the weights file into memory, so all
 the processes on a host share one copy of it.
 """
 
@@ -25,6 +25,8 @@ def converted(model: HubModel, adapter: Path | None) -> Path:
     folder = cache_folder() / folder_name(model, adapter)
     if folder.exists():
         return folder
+    from askonce.inference.export.vocabulary import save_tokenizer
+
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
@@ -33,8 +35,8 @@ def converted(model: HubModel, adapter: Path | None) -> Path:
                 graph = _build(model, adapter)
                 with filling(folder) as partial:
                     _save(graph, partial / GRAPH)
-                    for name in ("config.json", "tokenizer.json"):
-                        shutil.copyfile(model.fetch(name), partial / name)
+                    shutil.copyfile(model.fetch("config.json"), partial / "config.json")
+                    save_tokenizer(model.fetch("tokenizer.json"), partial)
     except OSError as error:
         raise SetupError(
             f"could not write {model.repo_id} to {folder.parent} ({error}). Make that folder "
