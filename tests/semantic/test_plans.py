@@ -77,3 +77,15 @@ def test_no_statement_reads_more_as_the_cache_grows(url, sql, planned):
         rows, blocks = (reads() - before) / ROUNDS
     assert 0 < rows < ENTRIES / 10
     assert blocks < 400
+
+
+@pytest.mark.usefixtures("share_everything")
+def test_explain_finds_the_nearest_by_sketch_when_many_lie_below_the_threshold(url):
+    rng, asked = np.random.default_rng(0), np.eye(256)[0]
+    vectors = asked + rng.normal(size=(ENTRIES, 256)) / 14  # about 0.66 similar to the question
+    nearest = (vectors[:, 0] / np.linalg.norm(vectors, axis=1)).argmax()
+    with SemanticCache(url=url, **WORDS | {"threshold": 0.9}) as cache:
+        cache.warm(ACME, [(f"q{n}", answer()) for n in range(ENTRIES)], vectors=vectors)
+        candidates = cache.explain(ACME, "something else", vector=asked)
+    assert [each.passed for each in candidates] == [False] * 3
+    assert candidates[0].question == f"q{nearest}"

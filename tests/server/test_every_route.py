@@ -1,9 +1,13 @@
-"""Goes through the application's own list of routes, so that a new one cannot be forgotten."""
+"""Goes through the application's own lists of routes, so that a new one cannot be forgotten."""
+
+import select
+import socket
 
 import pytest
 from fastapi.routing import iter_route_contexts
 
 from askonce.server.app import _routes
+from askonce.server.proxy import route as proxy
 
 ROUTES = sorted(
     (method, route.path)
@@ -86,3 +90,16 @@ def test_no_route_tells_of_another_tenant_or_touches_it_by_its_ids(copies, acme)
     assert everyone.stats(tenant="acme") == before
     assert everyone.get(f"{QUESTION} please", tenant="acme", prompt_version="v1")["hit"]
     assert "Platinum" in everyone.http.get("/v1/cache/distinct-terms?tenant=acme").text
+
+
+def test_every_route_of_the_proxy_refuses_those_keys_too(serve):
+    with socket.create_server(("127.0.0.1", 0)) as provider:
+        url = f"http://127.0.0.1:{provider.getsockname()[1]}"
+        server = serve(openai_url=url, openai_api_key="a", anthropic_url=url, anthropic_api_key="b")
+        keys = {None: 401, server.key("globex"): 403, server.key("acme", permissions=()): 403}
+        for key, status in keys.items():
+            with server.client(key) as client:
+                for path in proxy.ROUTES:
+                    response = client.post(path, json={}, headers={"askonce-tenant": "acme"})
+                    assert response.status_code == status, path
+        assert not select.select([provider], [], [], 0)[0], "a call was forwarded"

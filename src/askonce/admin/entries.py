@@ -84,7 +84,7 @@ def find_entries(
         return records(connection, query)
     words = [text] if isinstance(text, str) else text
     in_question, in_answer, in_paraphrase = (
-        and_(*(column.icontains(word, autoescape=True) for word in words))
+        and_(*(_holds(column, word) for word in words))
         for column in (LIVE.question, LIVE.answer, Paraphrase.question)
     )
     was_served = select(Paraphrase.entry_id).where(_SERVED_BY_ENTRY, in_paraphrase).exists()
@@ -144,6 +144,18 @@ def find_partitions(
     ).where(selection.of(LIVE))
     query = query.group_by(LIVE.scope_key, *parts).order_by(is_named.desc(), func.count().desc())
     return records(connection, query.limit(limit))
+
+
+def _holds(column: Any, text: str) -> Any:
+    """In any letter case. ILIKE is faster, but in some databases knows only the letters A to Z."""
+    if text.isascii():
+        return column.icontains(text, autoescape=True)
+    return column.regexp_match("".join(map(_in_any_case, text)))
+
+
+def _in_any_case(character: str) -> str:
+    forms = {form for form in (character, character.lower(), character.upper()) if len(form) == 1}
+    return f"[{''.join(sorted(forms))}]" if len(forms) > 1 else re.escape(character)
 
 
 def _key(entry: Record) -> Record:

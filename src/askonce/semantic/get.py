@@ -21,7 +21,7 @@ from askonce.runtime.steps import Steps
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.learning import serving
-from askonce.semantic.lookup import EntryRow, Lookup, Miss
+from askonce.semantic.lookup import CANDIDATES, EntryRow, Lookup, Miss
 from askonce.semantic.named_entry import find_named_entry
 from askonce.semantic.search.nearest import TOLERANCE, is_live
 from askonce.sharing import personal_identifier
@@ -233,9 +233,11 @@ def explain(
             candidates.setdefault(learned.entry_id, learned)
         setting = serving.same_words_setting(setting)
     if lookup.vector is not None and (engine.matcher.check or not engine.learner):
-        nearest = yield from lookup.candidates(setting.threshold - _EXPLAIN_BELOW_THRESHOLD)
-        near_enough = [each for each in nearest if each.similarity >= setting.threshold - TOLERANCE]
-        for entry in nearest:
+        near_enough, farther = (yield from lookup.candidates(setting.threshold)), []
+        if len(near_enough) < CANDIDATES:
+            rough = yield from lookup.rough_candidates(setting.threshold - _EXPLAIN_BELOW_THRESHOLD)
+            farther = [each for each in rough if each.similarity < setting.threshold - TOLERANCE]
+        for entry in (near_enough + farther)[:CANDIDATES]:
             if entry.id in candidates:
                 continue
             if entry in near_enough:

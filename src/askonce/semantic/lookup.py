@@ -190,6 +190,14 @@ class Lookup:
         )
         return [EntryRow(*row) for row in rows]
 
+    def rough_candidates(self, threshold: float) -> Steps[list[EntryRow]]:
+        """These are for people to look at. Unlike `candidates`, they may leave a nearer one out."""
+        assert self.vector is not None
+        rows = yield from self.engine.search.roughly_nearest(
+            _BY_VECTOR, self.partition, self.vector, threshold, self.engine.now()
+        )
+        return [EntryRow(*row) for row in rows]
+
     def judge(
         self, entry: EntryRow, candidates: list[EntryRow], setting: Setting
     ) -> Steps[Verdict]:

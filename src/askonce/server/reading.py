@@ -11,7 +11,8 @@ from typing import Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Connection, text
 
 from askonce.admin.connection import reading
-from askonce.errors import UnavailableError
+from askonce.errors import AskonceError, UnavailableError
+from askonce.runtime.breaker import log
 from askonce.runtime.methods import steps_of
 from askonce.runtime.steps import run_async
 from askonce.semantic.maintenance import flush_counts
@@ -44,5 +45,7 @@ async def read(
         async with asyncio.timeout(_TIMEOUT_S):
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(caller.service.readers, on_a_connection)
-    except TimeoutError:
-        raise UnavailableError(f"the database did not answer in {_TIMEOUT_S} s") from None
+    except (TimeoutError, AskonceError) as error:
+        cause = str(error) or f"no answer in {_TIMEOUT_S} s"
+        log.warning("A query for the console or the statistics failed: %s", cause)
+        raise UnavailableError(cause) from None

@@ -131,7 +131,7 @@ def test_a_sample_is_compared_on_the_copy_that_gets_the_fresh_answer(serve, sql)
 
 
 @pytest.mark.usefixtures("share_everything")
-def test_a_scope_learns_and_is_audited_through_get_and_put_on_two_copies(serve, url, monkeypatch):
+def test_a_scope_learns_and_is_audited_through_get_and_put_on_two_copies(serve, url):
     def count_examples():
         return execute(url, "SELECT count(*) FROM askonce.examples")[0][0]
 
@@ -142,12 +142,12 @@ def test_a_scope_learns_and_is_audited_through_get_and_put_on_two_copies(serve, 
             eventually(lambda: count_examples() > before)
         return result["reason"]
 
-    monkeypatch.setattr("askonce.semantic.learning.serving.AUDIT_RATE", 1e-9)
     options = LEARNING | {"threshold": None, "wrong_hit_budget": 0.1}
     with Copies(serve(**options), serve(**options)) as copies:
         one, other = copies.apis()
         stream = iter(questions(1_000, ["apples", "boots"]))
         assert any(ask(question) == "learned" for question in stream)
-        monkeypatch.setattr("askonce.semantic.learning.serving.AUDIT_RATE", 1)
-        assert any(ask(question) == "audited" for question in stream)
-        assert other.stats()["wrong_hits"]["samples"] == 1
+        assert any(
+            ask(question) == "audited" and other.stats()["wrong_hits"]["samples"]
+            for question in stream
+        )

@@ -45,7 +45,7 @@ def test_every_link_leads_to_a_page_that_keeps_markup_as_text(copies):
 def test_the_search_takes_words_in_any_order_or_an_id(copies):
     api, browser = copies.api(), copies.browser(copies.key())
     api.store("can I return these boots", "Within 14 days.")
-    api.store("is 100% cotton warm", "Not very.")
+    api.store("is 100% cotton warm", "Not very. Хлопок (Ägypten) [1]")
     hit = api.get("can I return these boots please")
 
     def found(q):
@@ -55,6 +55,7 @@ def test_the_search_takes_words_in_any_order_or_an_id(copies):
         assert "Within 14 days." in found(q)
         assert "cotton" not in found(q)
     assert "boots" not in found("%")
+    assert "cotton" in found("хлопок (äGYPTEN)")
     assert "Nothing in the cache has all" in found("boots cotton")
 
 

@@ -29,6 +29,7 @@ TOLERANCE = 1e-6  # float32 reports a true 0.96 as 0.95999998
 _TIE = 2e-7  # two equal similarities can differ by this much in float32
 _FIRST_TRY_PER_ROW = 8  # how many hinted entries the first query tries, for each row wanted
 _MOST_PROBES = 500  # looking up this many entries by id is always cheap enough
+_HIGHEST_ID = 2**63 - 1
 
 
 def is_live(entry: Any = Entry) -> Any:
@@ -41,12 +42,13 @@ def is_live(entry: Any = Entry) -> Any:
 
 
 _IN_SCOPE = equal_to_params(Entry.tenant, Entry.scope_key)
+_DIFFERING_BITS = func.bit_count(Entry.sketch.op("#")(param("sketch", BIT(SKETCH_BITS))))
 _UNSEEN = select(Entry.id).where(
     _IN_SCOPE,
     Entry.id > param("last_id", BigInteger),
-    func.bit_count(Entry.sketch.op("#")(param("sketch", BIT(SKETCH_BITS))))
-    <= param("radius", BigInteger),
+    param("radius", BigInteger) >= _DIFFERING_BITS,
 )
+_NEAREST_UNSEEN = Statement(_UNSEEN.where(is_live()).order_by(_DIFFERING_BITS).limit(_MOST_PROBES))
 _ANY_UNSEEN = Statement(select(_UNSEEN.exists(), *SNAPSHOT_COLUMNS))
 
 
@@ -143,3 +145,27 @@ class Search:
         # The last two columns of each row are the snapshot.
         near_enough = [row[:-2] for row in rows[:wanted] if row[0] <= farthest]
         return near_enough, Snapshot(*rows[0][-2:]) if rows else None
+
+    def roughly_nearest(
+        self,
+        statement: Statement,
+        partition: Partition,
+        vector: Vector,
+        threshold: float,
+        now: float | None,
+    ) -> Steps[list[Row]]:
+        """Like `nearest`, but only among the few hundred entries whose sketches are nearest.
+
+        `explain` uses this for a low threshold, at which `nearest` would read most of a scope.
+        """
+        tenant, scope_key = partition.scope[0], partition.scope_key(len(vector))
+        table, rotated = self.hints.of(tenant, scope_key).table, rotate(vector)
+        values: dict[str, Any] = {"tenant": tenant, "scope_key": scope_key, "now": now}
+        values |= {"sketch": signs(rotated), "radius": radius(threshold)}
+        hinted, _ = table.near(rotated, values["sketch"], threshold)
+        unseen = yield from self._database.query(_NEAREST_UNSEEN, last_id=table.last_id, **values)
+        ids = hinted[:_MOST_PROBES] + [id for (id,) in unseen]
+        rows = yield from self._database.query(
+            statement, vector=vector, tied=0.0, hinted=ids, last_id=_HIGHEST_ID, **values
+        )
+        return [row[:-2] for row in rows if row[0] <= 1 - threshold + TOLERANCE]
