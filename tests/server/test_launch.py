@@ -1,5 +1,6 @@
 """`askonce serve` as a process of its own."""
 
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -32,8 +33,8 @@ def is_closed(server):
     return False
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_it_counts_every_hit_and_a_stop_finishes_streams(url, sql, workers):
+@pytest.mark.parametrize(("workers", "stop"), [(1, "SIGTERM"), (2, "SIGINT")])
+def test_it_counts_every_hit_and_a_stop_finishes_streams(url, sql, workers, stop):
     with (
         serving() as provider,
         as_command(url, "--openai-url", provider.url, "--workers", str(workers)) as server,
@@ -61,7 +62,7 @@ def test_it_counts_every_hit_and_a_stop_finishes_streams(url, sql, workers):
 
         provider.may_finish.clear()
         with client.stream("POST", CHAT, json=body("What is suede?", stream=True)) as response:
-            server.process.terminate()
+            server.process.send_signal(signal.Signals[stop])
             eventually(lambda: is_closed(server))
             provider.may_finish.set()
             assert response.read().endswith(b"data: [DONE]\n\n")

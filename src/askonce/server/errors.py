@@ -23,6 +23,10 @@ _TYPES = {
     404: "not_found_error",
     413: "request_too_large",
 }
+_NO_SUCH_ROUTE = (
+    "There is nothing at this path. The proxy forwards only /v1/chat/completions, /v1/responses "
+    "and /v1/messages, and /docs lists the cache API."
+)
 _MOST_FAULTS = 5
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}
 
@@ -38,6 +42,8 @@ class HttpError(AskonceError):
 def status_and_message(error: Exception) -> tuple[int, str]:
     if isinstance(error, HttpError):
         return error.status, str(error)
+    if isinstance(error, HTTPException) and error.status_code == 404:
+        return 404, _NO_SUCH_ROUTE
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):

@@ -63,6 +63,7 @@ def _prepare(settings: Settings) -> tuple[ASGIApp, socket.socket]:
     # This imports prometheus_client, which looks for the workers' folder as it is imported.
     from askonce.server.app import create_app
 
+    log.info("Starting. The models are downloaded if this is their first use.")
     app = create_app(settings)
     # The collector would go through all that is loaded now, which pauses requests and makes each
     # worker copy the pages that it touches.
@@ -114,6 +115,10 @@ class _Http(HttpToolsProtocol):
 
 class _Worker(UvicornWorker):  # type: ignore[misc]
     """Gunicorn has no other way to pass options to uvicorn than a class of its own."""
+
+    def handle_exit(self, *_: object) -> None:
+        """Gunicorn passes SIGINT on as SIGQUIT, which uvicorn would ignore until it is killed."""
+        signal.raise_signal(signal.SIGTERM)
 
 
 class _Workers(BaseApplication):  # type: ignore[misc]
