@@ -67,7 +67,7 @@ def source_hashes(entries):
     return {"handbook": "1"} | {f"page-{n}": "1" for n in pages}
 
 
-def fill(url, entries):
+def fill(timed, url, entries):
     """Each entry cites its tenant's handbook and one page."""
     each, random = entries // TENANTS, np.random.default_rng(0)
     answers = {
@@ -82,18 +82,18 @@ def fill(url, entries):
         for tenant in (f"tenant-{n}" for n in range(TENANTS)):
             cache.sync_sources(source_hashes(entries), tenant=tenant)
             vectors = random.normal(size=(each, DIMENSIONS))
-            assert cache.warm((tenant, "en", "v1"), answers, vectors=vectors) == each
+            assert timed("warm", cache.warm, (tenant, "en", "v1"), answers, vectors=vectors) == each
         connection.execute(HISTORY.format(entries=entries))
         connection.execute("VACUUM ANALYZE")
 
 
 class Stopwatch(dict):
-    """The seconds that each piece of work took."""
+    """The seconds that each piece of work took, in all."""
 
     def __call__(self, work, call, *arguments, **options):
         started = time.perf_counter()
         outcome = call(*arguments, **options)
-        self[work] = time.perf_counter() - started
+        self[work] = self.get(work, 0) + time.perf_counter() - started
         return outcome
 
 
@@ -144,7 +144,7 @@ def main(url, sizes):
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder) / "export.jsonl"
             with scratch_database(url) as scratch:
-                fill(scratch, entries)
+                fill(timed, scratch, entries)
                 read(timed, scratch, file)
                 remove(timed, scratch, entries)
             with scratch_database(url) as scratch:

@@ -53,7 +53,7 @@ def checked_batches(
         batch, chars = [], 0
         for done, row in enumerate(read(), 1):
             batch.append(parse(row))
-            chars += sum(map(len, row.values.values()))
+            chars += row.chars
             if len(batch) == _ROWS_AT_ONCE or chars > _CHARS_AT_ONCE:
                 yield batch
                 batch, chars = [], 0

@@ -8,9 +8,9 @@ import json
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TextIO, TypeAlias
+from functools import lru_cache
+from typing import Any, NamedTuple, TextIO, TypeAlias
 from uuid import UUID
 
 import numpy as np
@@ -45,6 +45,8 @@ _COLUMNS = (
 )
 FIELDS = (MARKER, *(column.name for column in _COLUMNS))
 _MAY_BE_NULL = ("context_hash", "metadata", "vector")
+_REQUIRED = [name for name in FIELDS if name != "cost"]  # Release 0.1.0 exported no cost.
+_PARTITION = ("namespace", "tenant", "language", "prompt_version", "context_hash", "embedder")
 
 # Entries do not store their sources' hashes. But a sync purges whatever cites a changed source, so
 # a live entry was built from the current hashes. A hash that a purge has outdated is left out.
@@ -95,8 +97,7 @@ def _vector_text(array: bytes) -> str:
     return base64.b64encode(floats.astype("<f4").tobytes()).decode()
 
 
-@dataclass(frozen=True)
-class Exported:
+class Exported(NamedTuple):
     """One line of an export, checked. Times are in seconds since 1970."""
 
     partition: Partition
@@ -111,31 +112,24 @@ class Exported:
 
 def parse_exported(row: Row) -> Exported:
     """Raises a ValueError that names the line if anything in it is wrong."""
-    with row.naming_errors():
+    try:
         return _parse(row.raw)
+    except (ValueError, RecursionError) as error:
+        raise row.error(error) from None
 
 
 def _parse(line: Mapping[str, Any]) -> Exported:
     if line.get(MARKER) != _VERSION:
         raise ValueError(f"this is not a line of an export in version {_VERSION} of the format")
-    for name in FIELDS:
-        is_missing = name not in line or (line[name] is None and name not in _MAY_BE_NULL)
-        if is_missing and name != "cost":  # release 0.1.0 exported no cost
+    for name in _REQUIRED:
+        if line.get(name) is None and (name not in line or name not in _MAY_BE_NULL):
             raise ValueError(f"no value for {name}")
-
-    def read(name: str, parse: Callable[[str], Any]) -> Any:
-        try:
-            return None if line[name] is None else parse(str(line[name]))
-        except ValueError as error:
-            raise ValueError(f"{name} cannot be read: {error}") from None
-
+    try:
+        partition = _partition(*[line[name] for name in _PARTITION])
+    except TypeError:  # from a list or an object, which cannot be hashed
+        raise ValueError(f"each of {', '.join(_PARTITION)} must be a string") from None
     return Exported(
-        Partition(
-            checked_name("namespace", line["namespace"]),
-            make_scope(line["tenant"], line["language"], line["prompt_version"]),
-            read("context_hash", lambda hash: UUID(hash).bytes),
-            checked_name("embedder", line["embedder"]),
-        ),
+        partition,
         checked_text("question", line["question"], MAX_QUESTION_BYTES),
         Answer(
             line["answer"],
@@ -145,11 +139,30 @@ def _parse(line: Mapping[str, Any]) -> Exported:
             tokens=line["tokens"],
             cost=_cost(line.get("cost")),
         ),
-        read("vector", _vector),
+        _read("vector", line["vector"], _vector),
         checked_number("seconds", line["seconds"], 0, 1e9),
-        read("stored_at", _time),
-        read("exported_at", _time),
-        read("expires_at", lambda at: math.inf if at == "infinity" else _time(at)),
+        _read("stored_at", line["stored_at"], _time),
+        _read("exported_at", line["exported_at"], _time),
+        _read("expires_at", line["expires_at"], _expiry),
+    )
+
+
+def _read(name: str, value: object, parse: Callable[[str], Any]) -> Any:
+    try:
+        return None if value is None else parse(str(value))
+    except ValueError as error:
+        raise ValueError(f"{name} cannot be read: {error}") from None
+
+
+@lru_cache(maxsize=64)  # An export lists a partition's entries together.
+def _partition(
+    namespace: str, tenant: str, language: str, version: str, context: str | None, embedder: str
+) -> Partition:
+    return Partition(
+        checked_name("namespace", namespace),
+        make_scope(tenant, language, version),
+        _read("context_hash", context, lambda hash: UUID(hash).bytes),
+        checked_name("embedder", embedder),
     )
 
 
@@ -162,6 +175,10 @@ def _cost(fields: Any) -> Cost | None:
 
 def _vector(text: str) -> Vector:
     return storable_vector(np.frombuffer(base64.b64decode(text, validate=True), "<f4"))
+
+
+def _expiry(text: str) -> float:
+    return math.inf if text == "infinity" else _time(text)
 
 
 def _time(text: str) -> float:

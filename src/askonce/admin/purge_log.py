@@ -5,6 +5,7 @@ and a `target` that names what it purged as text.
 """
 
 import math
+from collections.abc import Iterator
 from hashlib import sha256
 from uuid import UUID
 
@@ -36,30 +37,47 @@ class PurgeLog:
             for covered in _covered(kind, target or ""):
                 key = tenant, *covered
                 self._latest[key] = max(self._latest.get(key, 0), at)
+        self._kinds = {kind for _, kind, _ in self._latest}
 
     def covers(self, entry: Exported) -> bool:
-        tenant, language, prompt_version = entry.partition.scope
-        partition = entry.partition._replace(namespace=self._namespace)
-        sources, keys = entry.answer.sources, (partition.question_key, partition.unspaced_key)
-        # The log joins source ids with ", ", so an id that holds one is known by its first part.
-        names = [
-            ("erase tenant", sha256(tenant.encode()).hexdigest()),
-            # Release 0.1.0 logged a question's key without its spacing, so try both keys.
-            *(("entry", str(UUID(bytes=key(entry.question)))) for key in keys),
-            *(("scope", f"{a} / {b}") for a in (language, "*") for b in (prompt_version, "*")),
-            *([("source", id.partition(", ")[0]) for id in sources] or [("uncited", "")]),
-        ]
-        # An export that is older than the log cannot be checked. A purge counts if it came after
-        # the entry was stored, since it may have been uncommitted during the export. A purge whose
-        # list of sources was cut off covers every entry that cites any.
-        return (
-            entry.exported_at < self._begins_at
-            or any(self._purged_at(tenant, *name) >= entry.stored_at for name in names)
-            or (bool(sources) and self._purged_at(tenant, "any source", "") >= entry.exported_at)
+        if entry.exported_at < self._begins_at:  # so the log cannot say
+            return True
+        if not self._kinds:
+            return False
+        # A purge counts if it came after the entry was stored, since it may have been uncommitted
+        # during the export. A purge whose list of sources was cut off covers every entry that cites
+        # any.
+        tenant = entry.partition.scope[0]
+        return any(
+            self._purged_at(tenant, *name) >= entry.stored_at for name in self._names(entry)
+        ) or (
+            bool(entry.answer.sources)
+            and self._purged_at(tenant, "any source", "") >= entry.exported_at
         )
 
+    def _names(self, entry: Exported) -> Iterator[tuple[str, str]]:
+        """Each kind of purge that could cover the entry, with what its target would be."""
+        tenant, language, prompt_version = entry.partition.scope
+        if "erase tenant" in self._kinds:
+            yield "erase tenant", sha256(tenant.encode()).hexdigest()
+        if "entry" in self._kinds:
+            partition = entry.partition._replace(namespace=self._namespace)
+            # Release 0.1.0 logged a question's key without its spacing, so try both keys.
+            for key in (partition.question_key, partition.unspaced_key):
+                yield "entry", str(UUID(bytes=key(entry.question)))
+        if "scope" in self._kinds:
+            yield from (
+                ("scope", f"{a} / {b}") for a in (language, "*") for b in (prompt_version, "*")
+            )
+        # The log joins source ids with ", ", so an id that holds one is known by its first part.
+        for id in entry.answer.sources:
+            yield "source", id.partition(", ")[0]
+        if not entry.answer.sources:
+            yield "uncited", ""
+
     def _purged_at(self, tenant: str, kind: str, name: str) -> float:
-        return max(self._latest.get((whose, kind, name), -math.inf) for whose in (tenant, None))
+        at = self._latest.get
+        return max(at((tenant, kind, name), -math.inf), at((None, kind, name), -math.inf))
 
 
 def _covered(kind: str, target: str) -> list[tuple[str, str]]:

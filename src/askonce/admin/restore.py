@@ -6,11 +6,10 @@ up to a snapshot of the database, and each write is refused if a later purge cov
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import chain
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from uuid import UUID
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Double, any_, func, select, true
 
 from askonce.admin.bulk_write import checked_batches, importing_engine
 from askonce.admin.connection import checked_url, open_backend, opened
@@ -18,9 +17,9 @@ from askonce.admin.export import FIELDS, MARKER, Exported, Progress, parse_expor
 from askonce.admin.purge_log import PurgeLog, database_time
 from askonce.backend.snapshot import take_snapshot
 from askonce.db.models import Entry
+from askonce.db.statement import HASHES, Statement, param
 from askonce.db.url import Url
 from askonce.evaluation.tables import Row, stream_json_rows
-from askonce.results import Answer
 from askonce.runtime.steps import run
 from askonce.semantic.engine import Engine
 from askonce.semantic.insert import Draft, write
@@ -30,6 +29,17 @@ from askonce.semantic.partition import Partition
 _SNAPSHOT_LASTS_S = 600
 # A TTL starts when its row is written. Shortening it by this keeps the expiry from moving later.
 _WRITE_TAKES_S = 1
+
+# Which of these questions had a live answer before the import began. `semantic/lookup.py` explains
+# the collation.
+_ANSWERED = Statement(
+    select(Entry.question_key).where(
+        Entry.question_key == any_(param("keys", HASHES)),
+        Entry.tenant == param("tenant").collate("default"),
+        (Entry.expires_at > func.now()).is_(true()),  # which keeps the index on expiry out
+        Entry.stored_at < func.to_timestamp(param("before", Double)),
+    )
+)
 
 
 def restore_export(
@@ -55,8 +65,13 @@ def restore_export(
     with open_backend(url, namespace) as backend, opened(url) as connection:
         purged_in = set() if ignore_purges else {origin, namespace}
         restorer = _Restorer(connection, importing_engine(backend, outcomes), purged_in, outcomes)
-        for batch in chain([first], batches):
-            restorer.restore(batch)
+        # The next batch is parsed while the database writes this one.
+        with ThreadPoolExecutor(1) as writer:
+            writing = writer.submit(restorer.restore, first)
+            for batch in batches:
+                writing.result()
+                writing = writer.submit(restorer.restore, batch)
+            writing.result()
     return outcomes
 
 
@@ -99,28 +114,28 @@ class _Restorer:
     def restore(self, batch: list[Exported]) -> None:
         if database_time(self._connection) > self._snapshot.database_time + _SNAPSHOT_LASTS_S:
             self._catch_up()
-        namespace = self._engine.backend.namespace
-        partitions = [entry.partition._replace(namespace=namespace) for entry in batch]
-        keys = [
-            UUID(bytes=partition.question_key(entry.question))
-            for partition, entry in zip(partitions, batch, strict=True)
-        ]
-        answered = select(Entry.question_key).where(
-            Entry.question_key.in_(keys),
-            Entry.expires_at > func.now(),
-            Entry.stored_at < func.to_timestamp(self._started_at),  # Not by this import.
+        by_partition = defaultdict(list)
+        for entry in batch:
+            by_partition[entry.partition].append(entry)
+        for origin, entries in by_partition.items():
+            partition = origin._replace(namespace=self._engine.backend.namespace)
+            self._write(partition, self._wanted(partition, entries))
+
+    def _wanted(self, partition: Partition, entries: list[Exported]) -> list[Exported]:
+        """The entries that are neither cached already nor purged. The others are counted."""
+        keys = [partition.question_key(entry.question) for entry in entries]
+        answered = self._engine.database.query(
+            _ANSWERED, tenant=partition.scope[0], keys=keys, before=self._started_at
         )
-        present = set(self._connection.scalars(answered))
-        wanted = defaultdict(list)
-        for partition, key, entry in zip(partitions, keys, batch, strict=True):
+        present, wanted = {key for (key,) in run(answered)}, []
+        for key, entry in zip(keys, entries, strict=True):
             if key in present:
                 self._outcomes["already_cached"] += 1
             elif any(log.covers(entry) for log in self._logs):
                 self._outcomes["purged"] += 1
             else:
-                wanted[partition].append(entry)
-        for partition, entries in wanted.items():
-            self._write(partition, entries)
+                wanted.append(entry)
+        return wanted
 
     def _write(self, partition: Partition, entries: list[Exported]) -> None:
         now = database_time(self._connection) + _WRITE_TAKES_S
@@ -130,15 +145,6 @@ class _Restorer:
 
 
 def _draft(entry: Exported, now: float) -> Draft:
-    old = entry.answer
-    answer = Answer(
-        old.text,
-        sources=old.sources,
-        personal=False,
-        ttl_s=entry.expires_at - now,
-        metadata=old.metadata,
-        tokens=old.tokens,
-        cost=old.cost,
-    )
     # `store` lets many vectors share one question text, and all of them must come back.
-    return Draft(entry.question, answer, entry.vector, entry.seconds, replaces=False)
+    given = entry.question, entry.answer, entry.vector, entry.seconds
+    return Draft(*given, replaces=False, ttl_s=entry.expires_at - now)

@@ -36,6 +36,12 @@ class Row:
     line: int
     raw: Mapping[str, object]
     record: Mapping[str, object] | None = None
+    line_chars: int = 0  # how long that line is
+
+    @property
+    def chars(self) -> int:
+        """About how much text the row holds."""
+        return self.line_chars or sum(map(len, self.values.values()))
 
     @cached_property
     def values(self) -> dict[str, str]:
@@ -105,20 +111,25 @@ def stream_json_rows(path: Path, columns: Sequence[str]) -> Iterator[Row]:
 
 def _json_rows(path: Path, lines: Iterator[Line], columns: Mapping[str, str]) -> Iterator[Row]:
     advice = "JSON Lines needs one whole object on each line"
+    decode = json.JSONDecoder(object_pairs_hook=_Object).decode
+    places: dict[str, int] = {}
+    last_keys = None  # Most lines have the same keys as the line before.
     for number, line in lines:
         if not line.strip():
             continue
         if not line.lstrip().startswith("{"):
             raise line_error(path, number, f"this is not a JSON object. {advice}")
         try:
-            record = json.loads(line, object_pairs_hook=_Object)
+            record = decode(line)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise line_error(path, number, f"invalid JSON ({cause}). {advice}") from error
         if record:
             keys, values = zip(*record.pairs, strict=True)
-            places = _places(path, number, keys, columns)
-            yield Row(path, number, {name: values[at] for name, at in places.items()}, record)
+            if keys != last_keys:
+                places, last_keys = _places(path, number, keys, columns), keys
+            raw = {name: values[at] for name, at in places.items()}
+            yield Row(path, number, raw, record, len(line))
 
 
 class _Object(dict[str, object]):

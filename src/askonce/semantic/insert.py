@@ -70,6 +70,7 @@ class Draft(NamedTuple):
     # The id and similarity of the nearest entry that was turned down for this question, and why.
     near_miss: tuple[int | None, float | None, str | None] = (None, None, None)
     replaces: bool = True  # whether storing it deletes the older answers to the same question
+    ttl_s: float | None = None  # in place of the answer's own, for an import
 
     @property
     def dimensions(self) -> int:
@@ -162,7 +163,8 @@ def insert(
     entries, replaced = [], list(outdated or ())
     has_context = partition.context_hash is not None and partition.kind == CACHE
     for draft in batch:
-        question, answer, vector, seconds, near_miss, replaces = draft
+        question, answer, vector, seconds, near_miss, replaces, ttl_s = draft
+        ttl_s = answer.ttl_s if ttl_s is None else ttl_s
         # The three caches' similarity tier lists dependencies in `sources`, and not documents.
         if partition.kind == CACHE:
             cited.update(answer.sources)
@@ -178,7 +180,7 @@ def insert(
                 answer.text,
                 list(answer.sources),
                 draft.metadata_json,
-                engine.ttl_s if answer.ttl_s is None else answer.ttl_s,
+                engine.ttl_s if ttl_s is None else ttl_s,
                 answer.tokens,
                 seconds,
                 *near_miss,
