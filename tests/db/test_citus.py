@@ -8,6 +8,7 @@ import pytest
 
 from askonce import SemanticCache, SetupError, upgrade
 from askonce.db.citus import SHARDED, distribute
+from askonce.db.connection import _Adapter
 from askonce.db.database import Database
 from askonce.db.models import Model
 from tests.support import ACME, GLOBEX, WORDS, answer
@@ -58,7 +59,10 @@ def test_a_lookup_touches_one_shard(cluster, monkeypatch):
     sent, query = [], Database.query
 
     def recording(database, statement, /, **values):
-        if statement.sql.lstrip("( \n").startswith("SELECT") and "askonce.entries" in statement.sql:
+        if (
+            statement.sql().lstrip(b"( \n").startswith(b"SELECT")
+            and b"askonce.entries" in statement.sql()
+        ):
             sent.append((statement, values))
         return query(database, statement, **values)
 
@@ -73,9 +77,9 @@ def test_a_lookup_touches_one_shard(cluster, monkeypatch):
     assert len({statement for statement, _ in sent}) >= 3
     with psycopg.connect(cluster, autocommit=True) as connection:
         for statement, values in sent:
-            explain = b"EXPLAIN " + statement.for_server("public")
+            adapter = _Adapter(statement)
             plan = connection.pgconn.exec_params(
-                explain, statement.encode(values), None, statement.formats
+                b"EXPLAIN " + statement.sql(), adapter.encode(values), None, adapter.formats
             )
             lines = b"\n".join(plan.get_value(row, 0) for row in range(plan.ntuples)).decode()
             assert re.findall(r"Task Count: (\d+)", lines) == ["1"], lines

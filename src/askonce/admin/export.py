@@ -7,18 +7,19 @@ import base64
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple, TextIO, TypeAlias
 from uuid import UUID
 
 import numpy as np
-from sqlalchemy import ARRAY, REAL, Connection, Text, any_, cast, func, select
+from sqlalchemy import ARRAY, REAL, Connection, RowMapping, Text, cast, func, select, tuple_
 
 from askonce.admin.connection import Selection
 from askonce.costs import Cost
 from askonce.db.models import Entry, Source
+from askonce.db.statement import TEXTS, as_columns, unnested
 from askonce.evaluation.lines import MAX_LINE_CHARS
 from askonce.evaluation.tables import Row
 from askonce.results import Answer
@@ -48,15 +49,6 @@ _MAY_BE_NULL = ("context_hash", "metadata", "vector")
 _REQUIRED = [name for name in FIELDS if name != "cost"]  # Release 0.1.0 exported no cost.
 _PARTITION = ("namespace", "tenant", "language", "prompt_version", "context_hash", "embedder")
 
-# Entries do not store their sources' hashes. But a sync purges whatever cites a changed source, so
-# a live entry was built from the current hashes. A hash that a purge has outdated is left out.
-_HASHES = select(func.json_object_agg(Source.source_id, Source.content_hash)).where(
-    ~Source.hash_outdated,
-    Source.tenant == Entry.tenant,
-    Source.namespace == Entry.namespace,
-    Source.source_id == any_(Entry.sources),
-)
-
 
 def export_entries(
     connection: Connection, selection: Selection, file: TextIO, progress: Progress | None = None
@@ -71,15 +63,15 @@ def export_entries(
     total, own_clock = connection.execute(counts.where(selected)).one()
     outcomes = Counter(own_clock=own_clock)
     query = (
-        select(*_COLUMNS, _HASHES.scalar_subquery().label("hashes"))
+        select(*_COLUMNS)
         .where(selected, is_live)
         .order_by(Entry.tenant, Entry.scope_key, Entry.id)
         .execution_options(yield_per=_ROWS_AT_ONCE)
     )
-    for done, row in enumerate(connection.execute(query).mappings(), 1):
+    batches = connection.execute(query).mappings().partitions()
+    entries = (entry for rows in batches for entry in _with_hashes(connection, selection, rows))
+    for done, row in enumerate(entries, 1):
         entry: dict[str, Any] = {MARKER: _VERSION, **row}
-        hashes = entry.pop("hashes") or {}
-        entry["sources"] = {id: hashes.get(id) for id in row["sources"]}
         entry["vector"] = row["vector"] and _vector_text(row["vector"])
         line = json.dumps(entry) + "\n"
         if len(line) <= MAX_LINE_CHARS:
@@ -88,6 +80,27 @@ def export_entries(
         if progress:
             progress(done, total)
     return +outcomes
+
+
+def _with_hashes(
+    connection: Connection, selection: Selection, rows: Sequence[RowMapping]
+) -> Iterator[dict[str, Any]]:
+    """The rows, with each source's content hash. Citus cannot join these two tables.
+
+    Entries do not store their sources' hashes. But a sync purges whatever cites a changed source,
+    so a live entry was built from the current hashes. A hash that a purge has outdated is left out.
+    """
+    cited = {(row["tenant"], id) for row in rows for id in row["sources"]}
+    wanted = unnested(tenants=TEXTS, ids=TEXTS).c
+    current = select(Source.tenant, Source.source_id, Source.content_hash).where(
+        tuple_(Source.tenant, Source.source_id).in_(select(*wanted)),
+        Source.namespace == selection.namespace,
+        ~Source.hash_outdated,
+    )
+    found = connection.execute(current, as_columns(["tenants", "ids"], cited)) if cited else ()
+    hashes = {(tenant, id): hash for tenant, id, hash in found}
+    for row in rows:
+        yield {**row, "sources": {id: hashes.get((row["tenant"], id)) for id in row["sources"]}}
 
 
 def _vector_text(array: bytes) -> str:

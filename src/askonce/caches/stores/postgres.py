@@ -188,7 +188,8 @@ def _write(table: Any, prefix: list[Any], hash: Any, cache_name: str) -> Stateme
     add = insert(table).from_select([*prefix, hash, *content], rows)
     replace: dict[str, Any] = {name: add.excluded[name] for name in content}
     changed = table.c.value != add.excluded.value
-    replace["replaced_at"] = case((changed, func.now()), else_=table.c.replaced_at)
+    # `stored_at` is now(), which Citus does not allow in this clause.
+    replace["replaced_at"] = case((changed, add.excluded.stored_at), else_=table.c.replaced_at)
     _, missed_at = SNAPSHOT_PARAMS
     gives_way = param("yields_to_newer", Boolean) & (table.c.stored_at > missed_at)
     upsert = add.on_conflict_do_update(
