@@ -72,8 +72,8 @@ def find_entries(
     """The entries that cite `source`, and hold `text` in their question, answer or a paraphrase.
 
     With `text`, each comes with its `paraphrases` that hold it. If it is a list, all of its words
-    must be there, in any order. Any other keyword names a column, such as `language`. A filter that
-    is None is left out.
+    must be there, in any order, and entries that have them only in the answer come last. Any other
+    keyword names a column, such as `language`. A filter that is None is left out.
     """
     filters = [LIVE[name] == value for name, value in equal_to.items() if value is not None]
     if source is not None:
@@ -89,6 +89,8 @@ def find_entries(
     )
     was_served = select(Paraphrase.entry_id).where(_SERVED_BY_ENTRY, in_paraphrase).exists()
     query = query.add_columns(LIVE.scope_key, was_served.label("was_served"))
+    if not isinstance(text, str):
+        query = query.order_by(None).order_by((in_question | was_served).desc(), *_ORDERS[order])
     entries = records(connection, query.where(in_question | in_answer | was_served))
     for entry in entries:
         key, any_found = _key(entry), entry.pop("was_served")

@@ -57,6 +57,8 @@ def test_the_search_takes_words_in_any_order_or_an_id(copies):
     assert "boots" not in found("%")
     assert "cotton" in found("хлопок (äGYPTEN)")
     assert "Nothing in the cache has all" in found("boots cotton")
+    api.store("what should I wear", "Some boots.")
+    assert found("boots").index("Within 14 days.") < found("boots").index("Some boots.")
 
 
 def test_a_question_is_tried_in_a_context_and_leaves_no_trace(copies):

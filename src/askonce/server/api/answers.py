@@ -129,7 +129,7 @@ async def put(body: Put, caller: Annotated[Caller, allowed(Permission.PUT)]) -> 
         ttl_s=body.ttl_s,
         metadata=body.metadata,
         tokens=body.tokens,
-        cost=body.cost and Cost(**body.cost.model_dump()),
+        cost=Cost(**body.cost.model_dump()) if body.cost else None,
     )
     if body.token is None:
         return Stored(stored=False, reason="no_token")
