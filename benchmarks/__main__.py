@@ -2,12 +2,12 @@
 
 import asyncio
 import itertools
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import click
 
-from benchmarks import lookups, traffic
+from benchmarks import lookups, streams, traffic
 from benchmarks.questions import Questions
 from benchmarks.servers import empty_servers
 
@@ -34,27 +34,32 @@ RUNS = {
     "purge": lookups.large_purge,
     "million": lookups.a_million,
     "imports": traffic.imports,
+    "memory": traffic.worker_memory,
 }
+STREAM_RUNS = {"stream": streams.by_text, "stream-tasks": streams.many_tasks}
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("questions", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("questions", type=FILE)
+@click.option("--stream", "stream_files", multiple=True, type=FILE, help="Questions with answers.")
 @click.option("--redis-port", default=16379, help="An empty Redis with search, on loopback.")
-@click.option("--only", multiple=True, type=click.Choice(list(RUNS)))
+@click.option("--only", multiple=True, type=click.Choice([*RUNS, *STREAM_RUNS]))
 @click.option("--seed", default=0, help="Picks which questions are stored and which are asked.")
 @click.option("--plot", type=click.Path(path_type=Path), help="Where to draw the lookup times.")
-def main(questions, redis_port, only, seed, plot):
+def main(questions, stream_files, redis_port, only, seed, plot):
     """Print a Markdown table. QUESTIONS is a file of 110,000 or more, in a `question` column."""
-    pool, figures = Questions.read(questions, seed), []
+    pool, figures = cache(lambda: Questions.read(questions, seed)), []
     click.echo("| Work | Who | Result | p99 | Recall | askonce is |\n|---|---|--:|--:|--:|--:|")
-    for name in only or [name for name in RUNS if not name.startswith("redisvl")]:
-        with empty_servers(redis_port) as servers:
-            new = asyncio.run(RUNS[name](servers, pool))
-        for _, group in itertools.groupby(new, lambda figure: figure.work):
-            ours, *peers = group
-            for figure in [ours, *peers]:
-                click.echo(row(figure, ours))
-        figures += new
+    for name in only or [*STREAM_RUNS, *(name for name in RUNS if not name.startswith("redisvl"))]:
+        for given in stream_files if name in STREAM_RUNS else [pool()]:
+            with empty_servers(redis_port) as servers:
+                new = asyncio.run((RUNS | STREAM_RUNS)[name](servers, given))
+            for _, group in itertools.groupby(new, lambda figure: figure.work):
+                ours, *peers = group
+                for figure in [ours, *peers]:
+                    click.echo(row(figure, ours))
+            figures += new
     if plot:
         draw(figures, plot)
 

@@ -6,8 +6,10 @@ import multiprocessing
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 
 import numpy as np
+import psutil
 
 from askonce import Answer, SemanticCache
 from benchmarks.contenders import Askonce, RedisVL, scope
@@ -16,6 +18,19 @@ from benchmarks.timing import Figure, race
 ENTRIES = 10_000
 SECONDS = 5
 _IMPORT = "import time; began = time.perf_counter(); {}; print(time.perf_counter() - began)"
+_WORKER = """
+import sys
+from askonce import Answer, SemanticCache
+url, *languages = sys.argv[1:]
+cache = SemanticCache(url=url)
+cache.load_models(languages)
+for language in languages:
+    for question in ("How much is shipping?", "What does delivery cost?", "Is shipping free?"):
+        scope = ("acme", language, "v1")
+        cache.ask(scope, question, lambda _: Answer("Five euros.", sources=[], personal=False))
+print(flush=True)
+sys.stdin.read()
+"""
 
 
 def filled(servers, pool):
@@ -123,4 +138,18 @@ async def imports(servers, pool):
         command = [sys.executable, "-c", _IMPORT.format(statement)]
         times = [float(subprocess.check_output(command)) for _ in range(7)]
         figures.append(Figure(f"`{statement}`", "askonce", np.median(times) * 1e3, "ms"))
+    return figures
+
+
+async def worker_memory(servers, pool):
+    """The memory that only the second of two workers holds. Neither is forked from the other."""
+    figures = []
+    for languages in (["en"], ["en", "de"]):
+        command, pipe = [sys.executable, "-c", _WORKER, servers.url, *languages], subprocess.PIPE
+        with ExitStack() as workers:
+            for _ in range(2):
+                worker = workers.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe))
+                worker.stdout.readline()
+            own = psutil.Process(worker.pid).memory_full_info().uss / 1e6
+        figures.append(Figure(f"a further worker, {' + '.join(languages)}", "askonce", own, "MB"))
     return figures
