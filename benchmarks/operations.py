@@ -1,4 +1,4 @@
-"""Times the operators' work at a usual size and at ten times that. See docs/operations.md."""
+"""Times the operators' work at a usual size and at ten times that. See docs/benchmarks.md."""
 
 import math
 import secrets

@@ -4,7 +4,7 @@
 
 It reads DATA/messages/sharing.jsonl, the held-out tenth of training/data/sharing/, and a sample of
 the questions in DATA/streams/ and DATA/pool/, which get their own label or "an answer" as answer.
-No database is needed. docs/sharing.md has the results.
+No database is needed. docs/benchmarks.md has the results.
 """
 
 import argparse

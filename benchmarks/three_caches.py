@@ -1,4 +1,4 @@
-"""Measures the three caches: hit rates, borrowed embeddings and speed. See docs/three-caches.md."""
+"""Measures the three caches: hit rates, borrowed embeddings and speed. See docs/benchmarks.md."""
 
 import asyncio
 import itertools

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from askonce import Reason
+
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -46,6 +48,11 @@ def test_the_links_of_a_page_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_troubleshooting_explains_every_reason():
+    page = (ROOT / "docs" / "troubleshooting.md").read_text()
+    assert [reason for reason in Reason if f"`{reason}`" not in page] == []
 
 
 if __name__ == "__main__":

@@ -93,7 +93,7 @@ def _checked_metadata(metadata: object) -> dict[str, Any]:
 
 
 class Reason(StrEnum):
-    """Why a lookup hit or missed, or why an answer was not stored. The first three are hits."""
+    """Why a lookup hit or missed, or why an answer was not stored. The first four are hits."""
 
     EXACT = "exact"
     SIMILAR = "similar"

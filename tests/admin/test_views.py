@@ -121,8 +121,8 @@ def test_every_ready_query_finds_something(url, sql):
         cache.report_wrong(cache.get(ACME, "can I return it now"))
     with SemanticCache(url=url, sample_rate=1, **WORDS) as cache:
         cache.ask(ACME, "can I return it", lambda _: answer("something else entirely"))
-    page = (DOCS / "queries.md").read_text(encoding="utf-8")
-    queries = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
+    script = (DOCS.parent / "examples" / "queries.sql").read_text(encoding="utf-8")
+    queries = re.findall(r"^SELECT.*?;$", script, re.DOTALL | re.MULTILINE)
     assert len(queries) > 10
     for query in queries:
         assert sql(query) not in ([], [(0,)]), query

@@ -1,6 +1,8 @@
 """The export file, which `askonce export` writes and `restore.py` reads back.
 
-It is JSON Lines, and each line holds all that one entry needs. docs/operations.md lists the fields.
+It is JSON Lines, and each line holds all that one entry needs, in `FIELDS`. The vector is base64 of
+little-endian float32. Entries that were stored under the application's own clock are left out and
+counted, and so are lines too long to read back.
 """
 
 import base64

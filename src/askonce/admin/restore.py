@@ -54,6 +54,11 @@ def restore_export(
 
     A cached question keeps its answer. Returns how many entries were "imported", and how many
     were skipped for each reason.
+
+    Where the purge log cannot tell, an entry counts as purged: a purge of over 100 sources covers
+    every entry that cites any, a plain DELETE covers its whole scope, and an export may be older
+    than the log's 90 days. With `ignore_purges` the log is not asked, but an entry that cites an
+    outdated content hash is still skipped.
     """
     url = checked_url(url)
     outcomes: Counter[str] = Counter()

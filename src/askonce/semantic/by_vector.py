@@ -44,6 +44,7 @@ def store(
     The entry is skipped if it is personal, if it cites a source by an outdated hash, if a purge
     that covers it has not committed yet, or if the database cannot be reached. It is also skipped
     if a purge has covered it since a recent `lookup` of the same vector on this object missed.
+    Misses are remembered for at least 10 minutes or 50,000 misses.
     """
     partition = engine.partition(scope, context, vectors_given=True)
     question = checked_text("question", question, MAX_QUESTION_BYTES)

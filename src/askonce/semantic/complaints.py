@@ -42,6 +42,9 @@ def report_wrong(
     and this returns "blocked". If one only repeats the other, the answer itself is wrong, so its
     entry is "purged". Raises UnknownIdError, a ValueError, if the id's entry is gone, and
     UnavailableError if the report could not be saved.
+
+    A hit's wording is saved in the background, so its id is unknown if that process or the database
+    failed just after the hit. A `Result` holds both questions, and can be reported at any time.
     """
     if isinstance(result, str) and tenant is not None:
         hit_id = checked_name("hit_id", result)
@@ -91,7 +94,9 @@ def set_distinct_terms(engine: Engine, tenant: str, terms: Iterable[str]) -> Ste
     """Replace the terms that are never interchangeable in a tenant. An empty list removes them.
 
     Two questions then match only if they name the same terms, on every instance. A term is one or
-    more whole words, in any letter case.
+    more whole words, in any letter case. Punctuation does not count, but symbols do, so "C++" is
+    not "C#". In a script without spaces, such as Chinese or Thai, a term is found anywhere. Whether
+    the terms' order matters is left to the match check. With `check=False`, it always does.
     """
     if isinstance(terms, str | bytes) or not isinstance(terms, Iterable):
         raise ValueError(f"terms must be a list of strings, not a bare {type(terms).__name__}")

@@ -48,6 +48,13 @@ Count: TypeAlias = Callable[..., None]
 
 
 class Clock(Protocol):
+    """A stand-in for the database's time, for tests.
+
+    Entries that were stored under a clock are judged by the reader's clock, and a cache without one
+    does not serve them. Nothing shows that two clocks agree, so only the cache object that stored
+    them sweeps them by age.
+    """
+
     def now(self) -> float:
         """The time in seconds, from any origin."""
 

@@ -24,8 +24,8 @@ def invalidate_source(
 ) -> Steps[int]:
     """Remove every entry built from a source, in one tenant or in all of the namespace.
 
-    From then on, an answer is refused if it cites the source by the content hash that
-    `sync_sources` last gave it.
+    From then on, an answer is refused if it cites the source by a content hash that
+    any of the last ten syncs gave it. Any other hash is accepted, until the next sync.
     """
     return invalidate_sources(
         engine, [source_id], tenant=tenant, dry_run=dry_run, connection=connection
@@ -102,7 +102,10 @@ def invalidate_all(
 def invalidate_entry(
     engine: Engine, entry_id: int, *, tenant: str, dry_run: bool = False, connection: object = None
 ) -> Steps[int]:
-    """Remove the entry with a result's `entry_id`."""
+    """Remove the entry with a result's `entry_id`, and the others of its learned group.
+
+    The answers that are then being generated for its scope are refused.
+    """
     if not isinstance(entry_id, int) or not 0 < entry_id < 2**63:  # a float would have lost digits
         raise ValueError(f"entry_id must be a result's entry_id, as an int, not {entry_id!r}")
     tenant = checked_name("tenant", tenant)

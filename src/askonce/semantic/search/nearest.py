@@ -5,6 +5,9 @@ scope, the query orders only the entries whose sketches (see `sketches.py`) are 
 
 - the *hinted* ones, which this process found in its own copy of the scope's sketches, and
 - the *unseen* ones, which are newer than that copy, and whose sketches the database compares.
+
+Where all vectors share a large common direction, as e5's do, many sketches are near. Recall then
+holds, and a miss slows toward the cost of an exact scan.
 """
 
 from bisect import bisect_right
