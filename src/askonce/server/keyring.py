@@ -63,7 +63,9 @@ class Keyring:
                 return key
             # It may have been made since the last refresh.
             if rows := await run_async(self.lookups.query(_BY_HASH, hash=hashed)):
-                return _by_hash(rows)[hashed]
+                # It is kept for an outage. It may be revoked by now, so the next refresh reads all.
+                self._keys, self._version = self._keys | _by_hash(rows), None
+                return self._keys[hashed]
         raise HttpError(401, "The askonce key is wrong, or has been revoked.")
 
     async def refresh(self) -> None:

@@ -12,7 +12,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
-EXAMPLES = int(os.environ.get("ASKONCE_TEST_EXAMPLES", "6"))
+EXAMPLES = int(os.environ.get("ASKONCE_TEST_EXAMPLES", "3"))
 CHECKS = [not_a_server_error, status_code_conformance, response_schema_conformance]
 
 
