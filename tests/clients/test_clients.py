@@ -37,7 +37,9 @@ def installed(script, folder):
         subprocess.run(["npm", "install", "--prefix", folder, *packages], check=True)
         return ["node", shutil.copy(HERE / script, folder)]
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    subprocess.run([folder / "bin/pip", "install", "-q", *PYTHON_CLIENTS[script]], check=True)
+    subprocess.run(
+        [folder / "bin/pip", "install", "--no-compile", *PYTHON_CLIENTS[script]], check=True
+    )
     return [folder / "bin/python", HERE / script]
 
 

@@ -48,7 +48,7 @@ def test_it_counts_every_hit_and_a_stop_finishes_streams(url, sql, workers, stop
             with server.client(key) as another:
                 return is_hit(chat(another))
 
-        chat(client)
+        assert not is_hit(chat(client, headers={"connection": "Upgrade", "upgrade": "h2c"}))
         with ThreadPoolExecutor(8) as pool:
             assert all(pool.map(hit_on_a_new_connection, range(40)))
         assert [hits_in_metrics(server) for _ in range(3)] == [40] * 3

@@ -7,6 +7,7 @@ been loaded, and it replaces any that dies.
 import gc
 import logging
 import os
+import re
 import shutil
 import signal
 import socket
@@ -28,6 +29,7 @@ log = logging.getLogger("askonce")
 _KEEP_ALIVE_S = 75
 _TIME_TO_FLUSH_S = 15
 _MOST_HEADER_BYTES = 128 * 1024
+_OFFERS_HTTP2 = re.compile(rb"\r\nupgrade: *h2c(?=\r|\Z)", re.IGNORECASE)
 
 
 def serve(settings: Settings) -> None:
@@ -93,13 +95,19 @@ def _uvicorn_options(settings: Settings) -> dict[str, Any]:
 
 
 class _Http(HttpToolsProtocol):
-    """Uvicorn's fast parser keeps headers of any size, and before a key is checked."""
+    """Uvicorn's fast parser, with two faults mended.
+
+    It keeps headers of any size, before a key is checked. And it drops the body of a request that
+    offers an upgrade to HTTP/2, as Java's HTTP client does by default.
+    """
 
     _header_bytes: int | None = 0  # None while a body is being read
 
     def data_received(self, data: bytes | memoryview) -> None:
         if self._header_bytes is not None:
             self._header_bytes += len(data)
+            head, blank_line, rest = bytes(data).partition(b"\r\n\r\n")
+            data = _OFFERS_HTTP2.sub(b"", head) + blank_line + rest
         super().data_received(data)
         if (self._header_bytes or 0) > _MOST_HEADER_BYTES:
             self.send_400_response(f"The headers are over {_MOST_HEADER_BYTES:,} bytes.")
