@@ -23,7 +23,7 @@ QUESTIONS = ["How do I reset my password?"] * 2 + ["How can I reset my password?
 PYTHON_CLIENTS = {
     "sdks.py": ["openai", "anthropic"],
     "with_litellm.py": ["litellm"],
-    "with_llama_index.py": ["llama-index-llms-openai", "llama-index-llms-anthropic"],
+    "with_llama_index.py": ["llama-index-llms-openai"],
     "with_pydantic_ai.py": ["pydantic-ai-slim[openai,anthropic]"],
 }
 
