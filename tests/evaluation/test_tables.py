@@ -179,6 +179,12 @@ def test_an_accent_after_many_plain_rows_is_read(read, encoding, question):
     assert read(content.encode(encoding))[-1]["question"] == question
 
 
+def test_a_damaged_utf8_file_is_refused_and_not_garbled(read):
+    content = ("question\n" + "Où est mon café ?\n" * 30).encode() + "Größe?".encode("cp1252")
+    with pytest.raises(ValueError, match="line 32: the file is UTF-8, but this line is not"):
+        read(content)
+
+
 def test_a_workbooks_cells_read_as_they_show(read):
     header = ["question", "answer", "prompt_version"]
     rows = read(workbook(a=[[], header, ["Two\nlines\t?", True, 3], [404, 0.1 + 0.2, "#N/A"]]))

@@ -19,6 +19,7 @@ Line: TypeAlias = tuple[int, str]  # A line's number, counted from 1, and its te
 MAX_FILE_BYTES = 1_000_000_000
 MAX_LINE_CHARS = 4_000_000
 HEADER_WITHIN_LINES = 50
+_AROUND_DAMAGE_BYTES = 1_000_000
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # The second is the older xls.
 
 
@@ -35,6 +36,7 @@ def read_lines(path: Path, is_header: Callable[[str], bool]) -> Iterator[Line]:
         if data.startswith(_WORKBOOK_SIGNATURES):
             yield from _sheet_with_header(path, data, is_header)
         else:
+            _refuse_damaged_utf8(path, data)
             yield from _numbered(path, io.TextIOWrapper(io.BytesIO(data), _encoding(data)))
 
 
@@ -58,6 +60,20 @@ def _naming_failures(path: Path) -> Iterator[None]:
         raise ValueError(f"Cannot read {path} as text. Save it as UTF-8") from error
     except CalamineError as error:
         raise ValueError(f"Cannot read {path} as a workbook: {error}") from error
+
+
+def _refuse_damaged_utf8(path: Path, data: bytes) -> None:
+    """One bad byte makes chardet guess a legacy encoding, which would garble every accent."""
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        start = max(error.start - _AROUND_DAMAGE_BYTES, 0)
+        text = data[start : error.start + _AROUND_DAMAGE_BYTES].decode(errors="replace")
+        outside_ascii = len(text) - len(text.encode("ascii", "ignore"))
+        # In a legacy encoding, few of the bytes outside ASCII happen to be valid UTF-8.
+        if text.count("\N{REPLACEMENT CHARACTER}") < outside_ascii / 4:
+            number = data.count(b"\n", 0, error.start) + 1
+            raise line_error(path, number, "the file is UTF-8, but this line is not") from None
 
 
 def _encoding(data: bytes) -> str:
