@@ -9,6 +9,7 @@ It has three stages, and the first that is sure decides:
 Every score is in log odds that the answer must not be shared: 0 is an even chance, and -4 is 2%.
 """
 
+import re
 from math import log
 from typing import TYPE_CHECKING
 
@@ -32,6 +33,8 @@ _PLAINLY_SHAREABLE_IF_NOT_ENGLISH = -6.0
 _PLAINLY_NOT = 1.0
 # The large model is held to this probability and its complement, so that it cannot decide alone.
 _LEAST_PROBABILITY = 0.005
+# A word before a comma is often a name, as in "I'm Tom, can you help?". Before this one it is not.
+_CLOSING_PLEASE = re.compile(r", ?please(?=\W{0,8}$)", re.IGNORECASE)
 
 
 class SharingCheck:
@@ -65,7 +68,7 @@ class SharingCheck:
 
         if personal_identifier(question, f"{answer_text}\n{other_text}"):
             return Reason.PERSONAL
-        found = suspicions(question, answer_text, other_text)
+        found = suspicions(_CLOSING_PLEASE.sub("", question), answer_text, other_text)
         found = [suspicion for suspicion in found if not (has_ttl and suspicion.kind == "now")]
         highest, kind = max((suspicion.log_odds, suspicion.kind) for suspicion in found)
         if not self._model or highest >= _PLAINLY_NOT:
