@@ -8,7 +8,7 @@ from askonce import upgrade
 from tests.consistency.guards import DURABLE_REFRESH, GUARDS
 from tests.consistency.history import judge
 from tests.consistency.run import Fleet, check
-from tests.consistency.workload import EVERYTHING
+from tests.consistency.workload import EVERYTHING, LEARNING
 from tests.support import crash_a_backend, execute
 
 GIVE_UP_AFTER_S = 120  # this only ends a test that would otherwise never find its violation
@@ -33,6 +33,12 @@ def test_no_promise_breaks_while_processes_and_postgres_are_killed(request, make
     hits = ["exact", "similar", "by vector", "in the three caches"]
     for kind in [*(f"hit {how}" for how in hits), "purge by a refresh", "purge by a replacement"]:
         assert verdict.counts[kind]
+
+
+def test_no_promise_breaks_in_scopes_that_learn(url, tmp_path):
+    verdict = check(url, tmp_path, LEARNING, operations=2_500, seed=1, server=None, faults=0)
+    assert verdict.violations == {}
+    assert verdict.counts["hit learned"]
 
 
 def run_until_broken(guard, url, folder, between_checks=lambda: None):

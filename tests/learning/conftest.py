@@ -17,7 +17,7 @@ def _repeatable(monkeypatch, share_everything):
 
 @pytest.fixture
 def no_audits(monkeypatch):
-    monkeypatch.setattr("askonce.semantic.learning.serving.AUDIT_RATE", 1e-9)
+    monkeypatch.setattr("askonce.semantic.learning.audits.AUDIT_RATE", 1e-9)
 
 
 @pytest.fixture

@@ -3,7 +3,8 @@
 import pytest
 
 from askonce import Reason
-from tests.learning.world import ask_all, embed, generate, hit_rate, questions
+from askonce.matching import Verdict
+from tests.learning.world import WORDS, ask_all, embed, generate, hit_rate, questions
 from tests.support import ACME, GLOBEX, answer
 
 [APPLES] = questions(1, ["apples"], seed=7)
@@ -127,3 +128,38 @@ def test_flips_miss_though_their_vectors_are_the_same(generous):
         assert result.reason == Reason.DIFFERENT_QUESTION, flipped
     reworded = "What are the steps for setting up 2FA on my account?"
     assert checked.get(ACME, reworded, vector=embed(FLIPS["boots"][0], "boots")).hit
+
+
+def join_group(generous, topic, *texts):
+    """Store these questions in a topic's group, and return a vector that is near them all."""
+    strict, vector = generous(threshold=0.9999), embed(texts[0], topic)
+    for text in texts:
+        near = vector + 0.2 * embed(text, topic)
+        assert strict.put(strict.get(ACME, text, vector=near), generate(topic))
+        strict.flush()
+    return vector
+
+
+@pytest.mark.parametrize("api", ["sync"])
+def test_the_model_is_spared_only_an_edit_that_the_group_has_made(generous, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "askonce.matching.MatchCheck.judge",
+        lambda _, question, *a, **k: asked.append(question) or Verdict(False, 0.1, "doubted"),
+    )
+    others = "At what age may children get one?", "Old enough to get it, or to close it, at twelve?"
+    vector = join_group(generous, "forks", "Is there an age limit to open an account?", *others)
+    cache, edit = generous(check=True), "Is there an age limit to {} an account?".format
+    assert cache.get(ACME, edit("get"), vector=vector).hit
+    assert asked == []
+    assert cache.get(ACME, edit("inherit"), vector=vector).detail == "doubted"
+    assert cache.get(ACME, edit("close"), vector=vector).detail.startswith("opposites")
+
+
+@pytest.mark.parametrize("api", ["sync"])
+def test_a_long_question_that_ends_differently_misses_though_the_embedder_cut_it(generous):
+    start = ". ".join(" ".join(WORDS[n % 20 : n % 20 + 9]) for n in range(80))
+    vector = join_group(generous, "forks", f"{start}. How long should a steak rest after grilling?")
+    other = f"{start}. How do I sharpen these kitchen knives?"
+    assert generous().get(ACME, other, vector=vector).hit
+    assert not generous(check=True).get(ACME, other, vector=vector).hit

@@ -1,8 +1,11 @@
 """The arithmetic, on observations whose true risks are known."""
 
+from random import Random
+
 import numpy as np
 import pytest
 
+from askonce.semantic.learning.audits import AUDIT_RATE, Auditor
 from askonce.semantic.learning.risk import OBSERVATION, fit_policy
 from askonce.semantic.learning.votes import sigmoid
 
@@ -49,3 +52,14 @@ def test_a_run_of_surprises_tightens_the_policy_at_once():
     policy = fit_policy(rows, 0.02)
     assert policy.drift > 2
     assert outcome(policy)[0] < before - 0.1
+
+
+def test_risky_hits_are_audited_more_but_weigh_no_more():
+    auditor, counts = Auditor(Random(0)), []
+    for is_risky in (False, True):
+        audits = list(filter(None, (auditor.draw(is_risky=is_risky) for _ in range(20_000))))
+        assert sum(audit.requests for audit in audits) == pytest.approx(20_000, rel=0.015)
+        samples = sum(audit.is_sample for audit in audits)
+        assert samples == pytest.approx(20_000 * AUDIT_RATE, rel=0.15)
+        counts.append(len(audits))
+    assert counts[1] > 3 * counts[0]

@@ -1,9 +1,11 @@
 import random
+import threading
 
 import pytest
 
 from askonce import Reason, SemanticCache
 from askonce.comparators import equal
+from askonce.semantic.learning.audits import Audit, Auditor
 from tests.learning.world import LEARNING, ask_all, generate, hit_rate, questions, topic_of
 from tests.support import ACME, answer
 
@@ -50,6 +52,42 @@ def test_comparisons_are_rate_limited(open_cache, sql):
     assert sql("SELECT sum(calls) FROM askonce.outcomes WHERE reason ~ 'rate_limit'") == [(6,)]
 
 
+@pytest.mark.parametrize("api", ["sync"])
+def test_lessons_that_a_slow_comparator_has_no_room_for_are_counted(open_cache, sql, monkeypatch):
+    monkeypatch.setattr("askonce.semantic.learning.teaching._MOST_WAITING", 2)
+    go_on, asked = threading.Event(), threading.Event()
+    cache = open_cache(**LEARNING | {"comparator": lambda *_: asked.set() or go_on.wait(30)})
+    first, second, *rest = questions(7, ["apples"])
+    ask_all(cache, [first])
+    cache.ask(ACME, second, generate)
+    assert asked.wait(30)
+    for text in rest:
+        cache.ask(ACME, text, generate)
+    go_on.set()
+    cache.flush()
+    assert sql("SELECT sum(calls) FROM askonce.outcomes WHERE reason ~ 'waiting'") == [(3,)]
+
+
+@pytest.mark.parametrize("api", ["sync"])
+def test_answers_do_not_join_an_example_that_has_expired(open_cache, sql, monkeypatch):
+    monkeypatch.setattr("askonce.semantic.learning.learner._PRUNE_AFTER_S", 0)
+    cache, (expiring, *later) = open_cache(**LEARNING), questions(4, ["apples"])
+    ask_all(cache, [*questions(1, ["boots"]), expiring])
+    for table in ("entries", "examples"):
+        sql(f"UPDATE askonce.{table} SET expires_at = now() WHERE question = %s", expiring)
+    cache.sweep()
+    ask_all(cache, later)
+    assert sql("SELECT examples, groups FROM askonce.learning") == [(4, 2)]
+
+
+@pytest.mark.parametrize("api", ["sync"])
+def test_an_audit_whose_answer_is_personal_counts_as_a_wrong_hit(generous, monkeypatch):
+    monkeypatch.setattr(Auditor, "draw", lambda *_, **__: Audit(40, is_sample=True))
+    cache = generous()
+    [result] = ask_all(cache, questions(1, seed=7), lambda _: answer("yours", personal=True))
+    assert (result.reason, cache.wrong_hit_estimate().wrong) == (Reason.AUDITED, 1)
+
+
 def test_warmed_entries_are_served_and_groups_that_agree_merge(generous, sql):
     cache = generous()
     cache.warm(ACME, {text: generate(text) for text in questions(3, ["gloves"])})
@@ -62,7 +100,7 @@ def test_warmed_entries_are_served_and_groups_that_agree_merge(generous, sql):
 
 @pytest.mark.parametrize("api", ["sync"])
 def test_audits_notice_when_neighbours_stop_sharing_answers(generous, monkeypatch):
-    monkeypatch.setattr("askonce.semantic.learning.serving.AUDIT_RATE", 0.3)
+    monkeypatch.setattr("askonce.semantic.learning.audits.AUDIT_RATE", 0.3)
     cache = generous()
     results = ask_all(cache, questions(50, seed=3), lambda text: answer(text, [topic_of(text)]))
     assert Reason.AUDITED in {result.reason for result in results}

@@ -19,7 +19,7 @@ from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.get import NOT_STORABLE, find, finish_misses, lookups_for
 from askonce.semantic.insert import Draft, insert, storable_vector, write
-from askonce.semantic.learning.teaching import submit_lesson
+from askonce.semantic.learning.teaching import note_personal_answer, submit_lesson
 from askonce.semantic.lookup import Lookup, Miss
 from askonce.semantic.partition import Partition
 from askonce.semantic.refresh import announce_refresh, outdated_questions, rule_out_refreshes
@@ -69,6 +69,8 @@ def put_or_refuse(engine: Engine, result: Result, answer: Answer) -> Steps[str |
                 refusal = Reason.of_failure(error, Reason.DATABASE_UNAVAILABLE)
             if refusal is None:
                 submit_lesson(engine, result, miss, answer.text)
+        elif refusal == Reason.PERSONAL:
+            note_personal_answer(engine, result, miss)
     if refusal is not None:
         engine.count(result.scope, "skipped", refusal)
     return refusal

@@ -14,14 +14,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from askonce.semantic.learning.wording import word_similarities
 from askonce.vectors import Vector
 
 NEIGHBOURS = 40
 FEATURES = 10
 
+_WORDS_WEIGHT = 0.4  # what having no word in common adds, as a multiple of the mean distance
 _RIDGE = 0.1  # how much a neighbour's group is doubted, since comparators err
-_KERNEL_WIDTH = 1.0  # as a multiple of the neighbours' mean distance
-_VOTE_WIDTH = 0.12  # likewise
+_VOTE_WIDTH = 0.12  # as a multiple of the neighbours' mean distance
 _NEAR_ZERO = 0.02  # likewise: smaller distances all count as about this
 
 
@@ -31,18 +32,19 @@ class Evidence(NamedTuple):
 
 
 def weigh(
-    question: Vector, vectors: Vector, groups: NDArray[np.int64], sizes: Mapping[int, int]
+    vectors: Vector, words: NDArray[np.uint8], groups: NDArray[np.int64], sizes: Mapping[int, int]
 ) -> Evidence:
-    """Rank the groups of a question's neighbours, which must be given nearest first.
+    """Rank the groups of a question's neighbours. It is the first row of `vectors` and `words`.
 
     A group's score comes from kernel ridge regression on the neighbours. Unlike a vote, that does
     not count ten near copies ten times, and it notices on which side of a border the question lies.
     """
-    distances = np.maximum(1 - vectors @ question, 0)
+    between = np.maximum(1 - vectors @ vectors.T, 0)
+    between += _WORDS_WEIGHT * between[0, 1:].mean() * np.maximum(1 - word_similarities(words), 0)
+    distances = between[0, 1:]
     scale = max(float(distances.mean()), 1e-4)
-    width = _KERNEL_WIDTH * scale
-    closeness = np.exp(-distances / width)
-    kernel = np.exp(np.minimum(vectors @ vectors.T - 1, 0) / width)
+    closeness = np.exp(-distances / scale)
+    kernel = np.exp(-between[1:, 1:] / scale)
     kernel.flat[:: len(kernel) + 1] += _RIDGE
     shares = np.linalg.solve(kernel, closeness)
 
@@ -53,15 +55,15 @@ def weigh(
     runner_up = float(scores[ranked[1]]) if len(ranked) > 1 else 0.0
 
     logs = np.log(distances + _NEAR_ZERO * scale)
-    members, rivals = logs[is_member], logs[~is_member]
-    votes = np.exp((distances[0] - distances) / (_VOTE_WIDTH * scale))
+    members, rivals = np.sort(logs[is_member]), logs[~is_member]
+    votes = np.exp((distances.min() - distances) / (_VOTE_WIDTH * scale))
     features = (
         best,
         runner_up,
         math.log(max(1 - float(shares @ closeness), 1e-4)),  # how unlike its neighbours it is
-        members[0],
-        members[1] if len(members) > 1 else logs[-1],
-        rivals[0] if len(rivals) else logs[-1],
+        members[0],  # the distances to its two nearest members, and to the nearest outsider
+        members[1] if len(members) > 1 else logs.max(),
+        rivals.min() if len(rivals) else logs.max(),
         math.log((votes[is_member].sum() + 0.01) / (votes[~is_member].sum() + 0.01)),
         math.log(len(members)),
         math.log(sizes[int(names[ranked[0]])]),

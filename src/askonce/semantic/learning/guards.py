@@ -3,33 +3,22 @@
 A neighbourhood cannot see a *flip*, such as "enable" for "disable", because the two questions have
 nearly the same vector. So the wording is checked apart from the risk:
 
-- A *near copy* of one of the nearest members must pass the whole match check against it.
+- A *near copy* of one of the nearest members must pass the whole match check against it. The
+  check's model is spared an English edit that other members of the group have already made.
 - An entry that the check vetoes is never served.
 - A veto against the nearest member rules out the whole group, unless the group spans that very
   difference. "My card does not work" may be served by a group that holds both "How do I get my card
   to work?" and "My card is not working", from the second of them.
 """
 
-from collections import Counter
-
-import regex
-
 from askonce.matching import Verdict
 from askonce.runtime.steps import Steps
+from askonce.scope import language_code
 from askonce.semantic.learning.memory import Member
+from askonce.semantic.learning.wording import is_known_edit, is_near_copy
 from askonce.semantic.lookup import EntryRow, Lookup, checking
 
 NEAREST_MEMBERS = 3
-
-_MOST_WORDS_CHANGED = 2
-# In a script that has no spaces, each character counts as a word.
-_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{Latin}\d]+|\w+")
-
-
-def is_near_copy(question: str, other: str) -> bool:
-    """Whether each has at most two words that the other lacks, in whatever order."""
-    ours, theirs = (Counter(_WORD.findall(text.lower())) for text in (question, other))
-    return max((ours - theirs).total(), (theirs - ours).total()) <= _MOST_WORDS_CHANGED
 
 
 def stands_in_for(entry: EntryRow, ttl_s: float, gone: Member) -> bool:
@@ -46,29 +35,32 @@ def allowed_entry(
     lookup: Lookup, members: list[Member], entries: list[EntryRow], cutoff: float
 ) -> Steps[EntryRow | Verdict]:
     """The first of the entries that the question's wording allows, or else why none is."""
-    for member in members[:NEAREST_MEMBERS]:
-        if is_near_copy(lookup.question, member.question):
-            verdict = yield from lookup.verdict(member.question, member.similarity, cutoff)
+    question, nearest = lookup.question, members[0].question
+    vetoes: dict[tuple[str, str], str | None] = {}
+
+    def veto(a: str, b: str) -> Steps[str | None]:
+        if (a, b) not in vetoes:
+            vetoes[a, b] = yield from checking(lookup.engine.matcher.veto(lookup.partition, a, b))
+        return vetoes[a, b]
+
+    copies = (each for each in members[:NEAREST_MEMBERS] if is_near_copy(question, each.question))
+    if copy := next(copies, None):
+        if _rules_suffice(lookup, copy, members):
+            if reason := (yield from veto(question, copy.question)):
+                return Verdict(False, 0.0, reason)
+        else:
+            verdict = yield from lookup.verdict(copy.question, copy.similarity, cutoff)
             if not verdict.passed:
                 return verdict
-            break
 
-    def veto(question: str, other: str) -> Steps[str | None]:
-        return checking(lookup.engine.matcher.veto(lookup.partition, question, other))
-
-    nearest = members[0].question
-    reason = difference = yield from veto(lookup.question, nearest)
+    difference = yield from veto(question, nearest)
     for entry in entries:
-        if entry.question == nearest:
-            if difference is None:
-                return entry
-        elif own := (yield from veto(lookup.question, entry.question)):
-            reason = reason or own
-        elif difference is None or _kind((yield from veto(entry.question, nearest))) == _kind(
-            difference
-        ):
+        # If the nearest member is vetoed, the entry must differ from it as the question does.
+        if difference and _kind((yield from veto(entry.question, nearest))) != _kind(difference):
+            continue
+        if not (yield from veto(question, entry.question)):
             return entry
-    return Verdict(False, 0.0, reason or "")
+    return Verdict(False, 0.0, difference or (yield from veto(question, entries[0].question)) or "")
 
 
 def forbidden(lookup: Lookup, members: list[Member], entry: EntryRow) -> Steps[Verdict | None]:
@@ -78,6 +70,13 @@ def forbidden(lookup: Lookup, members: list[Member], entry: EntryRow) -> Steps[V
         if verdict := (yield from lookup.forbidden(other)):
             return verdict
     return None
+
+
+def _rules_suffice(lookup: Lookup, copy: Member, members: list[Member]) -> bool:
+    """Outside English they never do, since no rule would see a negation or a swap of roles."""
+    return language_code(lookup.partition.scope[1]) == "en" and is_known_edit(
+        lookup.question, copy.question, (member.question for member in members)
+    )
 
 
 def _kind(veto: str | None) -> str | None:

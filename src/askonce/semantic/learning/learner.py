@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import partial
 from random import Random
 
+import numpy as np
 from cachetools import TTLCache
 from sqlalchemy import BigInteger, Text, Uuid, select
 
@@ -30,9 +31,9 @@ from askonce.validation import checked_number
 
 _FRESH_S = 1.0
 _FORGET_AFTER_S = 900
+_PRUNE_AFTER_S = 60
 _ROWS_PER_READ = 1_000
 _REFIT_AFTER = 20  # new observations
-_MOST_WAITING = 1_000  # lessons; beyond that the oldest are dropped
 _SHARE_OF_SIZE = 0.25  # of `max_size_mb`, which examples may take on top of the entries
 
 _ADOPT = Statement.calling(
@@ -46,6 +47,7 @@ _NEWER = Statement(
     .order_by(Example.version)
     .limit(_ROWS_PER_READ)
 )
+_IDS = Statement(select(Example.id).where(equal_to_params(Example.tenant, Example.scope_key)))
 
 
 class Learner:
@@ -68,7 +70,7 @@ class Learner:
         backend.background.every(60, self._forget_idle)
 
     def reset(self) -> None:
-        self.lessons: deque[Task] = deque(maxlen=_MOST_WAITING)  # from `teaching.py`
+        self.lessons: deque[Task] = deque()  # from `teaching.py`
         self.random = Random()
         self.comparisons_left = self._per_minute
         self._topped_up_at = time.monotonic()
@@ -106,7 +108,7 @@ class Learner:
         key = partition.scope_key(dimensions)
         with self._lock:
             if (memory := self._memories.get(key)) is None:
-                memory = self._memories[key] = Memory(dimensions)
+                memory = self._memories[key] = Memory(dimensions, self.random)
         if now or time.monotonic() - memory.read_at > _FRESH_S:
             memory.read_at = time.monotonic()  # other requests go on with what it has
             yield from self._update(memory, tenant=partition.scope[0], scope_key=key)
@@ -114,11 +116,22 @@ class Learner:
                 self._memories[key] = memory  # which renews it, and counts its new size
         return memory
 
+    def prune(self, memory: Memory, **scope: object) -> Steps[None]:
+        """Now and then, drop the examples that expired or were deleted ahead of older ones.
+
+        Otherwise fresh answers would go on joining a group that the database no longer has.
+        """
+        if time.monotonic() - memory.pruned_at > _PRUNE_AFTER_S:
+            memory.pruned_at, known = time.monotonic(), memory.ids()
+            rows = yield from self._database.query(_IDS, **scope)
+            memory.forget(np.setdiff1d(known, [id for (id,) in rows]))
+
     def _update(self, memory: Memory, **scope: object) -> Steps[None]:
+        known = memory.ids()
         [((memory.adopted_until, first_id),)] = yield from self._database.query(
             _ADOPT, **scope, after=memory.adopted_until, most=MOST_EXAMPLES
         )
-        memory.forget_before(first_id)
+        memory.forget(known if first_id is None else known[known < first_id])
         while first_id is not None:
             rows = yield from self._database.query(_NEWER, **scope, version=memory.version)
             memory.add(rows)

@@ -2,6 +2,10 @@
 
 `teaching.py` makes a `Lesson` for each stored answer, and saves what it finds. A kind of comparison
 is mostly skipped when its *yield*, the share that end in agreement, is next to nothing.
+
+When all of a group's answers have expired, nothing is left to compare with. A question that was
+expected in it starts a group of its own, as its *heir*. If the next such answer agrees with the
+heir's, the two groups merge, and so the old examples count again.
 """
 
 import asyncio
@@ -14,7 +18,7 @@ from typing import Any
 
 from askonce.comparators import asking
 from askonce.errors import UnavailableError
-from askonce.results import Reason, Result
+from askonce.results import Result
 from askonce.runtime.steps import Call, Steps
 from askonce.semantic.engine import Engine
 from askonce.semantic.learning.memory import Member, Memory
@@ -47,8 +51,8 @@ class Lesson:
 
     def compare(self) -> Steps[None]:
         """Fill in `learned`. If a comparison fails this raises, and nothing is learned."""
-        memory, found = self.memory, self.miss.assessment
-        near = found.near if found else memory.neighbourhood(self.vector, floor=-1)
+        memory, found, question = self.memory, self.miss.assessment, self.result.question
+        near = found.near if found else memory.neighbourhood(question, self.vector, floor=-1)
         if near is None:
             return
         likeliest, joined, heirs = near.groups[0], None, []
@@ -56,28 +60,31 @@ class Lesson:
         if found and answers and (found.is_sure or self._is_worth("likeliest")):
             joined = likeliest if (yield from self._observe(found, answers)) else None
         elif not answers and memory.policy and memory.policy.log_odds(near.features) > _EXPECTED:
-            # Its group has no live answer to compare with. The *heirs* were expected there too.
             self.learned["expected_group"] = likeliest
             heirs = memory.groups_where("expected_group", likeliest)[:2]
 
         # A group that once gave this very text is the best guess, however far away it is.
         same_text = memory.groups_where("answer_hash", self.answer_hash)[:2]
-        others = list(dict.fromkeys([*same_text, *heirs, *near.groups[:_GROUPS_TRIED]]))
+        untried = list(dict.fromkeys([*same_text, *heirs, *near.groups[:_GROUPS_TRIED]]))
         if found and answers:
-            others.remove(likeliest)
-        while joined is None and others:
-            group = others.pop(0)
+            untried.remove(likeliest)
+        while joined is None and untried:
+            group = untried.pop(0)
             if (yield from self._belongs_in(group, group in same_text, group in heirs)):
                 joined = group
         if joined is None:
             return
+
         self.learned["joined"] = self._a_member_of(joined)
-        if joined in heirs:  # two answers that agree carry the expected group on
+        if joined in heirs:
             self.learned["merged"] = self._a_member_of(likeliest)
-        elif others and (yield from self._are_one_group(joined, others[0], others[0] in same_text)):
-            self.learned["merged"] = self._a_member_of(others[0])
+        elif untried:
+            runner_up = untried[0]
+            if (yield from self._are_one_group(joined, runner_up, runner_up in same_text)):
+                self.learned["merged"] = self._a_member_of(runner_up)
 
     def _belongs_in(self, group: int, shares_its_text: bool, is_heir: bool) -> Steps[bool]:
+        """Whether the fresh answer agrees with a group that was not observed."""
         is_guess = not shares_its_text and not is_heir
         if is_guess and not self._is_worth("other"):
             return False
@@ -94,10 +101,11 @@ class Lesson:
         """Compare with the likeliest group, first with the answer that it would have served."""
         if found.entry and found.entry.answer in answers:
             answers.insert(0, answers.pop(answers.index(found.entry.answer)))
+        # A probe asks for a second opinion and a control, which show how often the comparator errs.
         probe = self.memory.observed < _ALWAYS_PROBED or self._by_chance(_PROBE_RATE)
         same, votes = yield from self._vote([self.answer], answers, fewest=1 + probe)
         self._note_yield("likeliest", same)
-        if self.result.reason == Reason.AUDITED:
+        if found.is_sample:
             self.engine.count(self.result.scope, "sample", "agreed" if same else "disagreed")
         self.learned |= {
             "features": found.near.features.tolist(),
@@ -186,7 +194,7 @@ class Lesson:
 
     def _a_member_of(self, group: int) -> int | None:
         """The database is told a member, since another instance may have renamed the group."""
-        return next((member.id for member in self._members(group)), None)
+        return max((member.id for member in self._members(group)), default=None)
 
     def _answers_of(self, group: int) -> Steps[list[str]]:
         return self._answers(self._members(group))

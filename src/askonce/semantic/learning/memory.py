@@ -5,15 +5,19 @@ from the database, so a copy that is out of date can never serve what was purged
 """
 
 import threading
+import time
 from collections import Counter
+from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from askonce.db.connection import Row
+from askonce.semantic.learning.audits import Auditor
 from askonce.semantic.learning.evidence import FEATURES, NEIGHBOURS, weigh
 from askonce.semantic.learning.risk import MOST_OBSERVATIONS, OBSERVATION, Policy
+from askonce.semantic.learning.wording import WORD_BYTES, word_bits
 from askonce.semantic.search.sketches import sketch
 from askonce.vectors import SKETCH_BITS, Vector
 
@@ -26,7 +30,7 @@ COLUMNS_OF_TEXT = ("question", "sources", "ttl_s")
 _LINKS = np.dtype([(name, np.int64) for name in COLUMNS[1:5]])
 _SHORTLIST = 5 * NEIGHBOURS  # how many of the nearest sketches have their vectors compared
 _NEWEST_MEMBERS = 4
-_BYTES_BESIDES_VECTOR = 600
+_BYTES_BESIDES_VECTOR = 750
 
 
 class Member(NamedTuple):
@@ -48,11 +52,13 @@ class Neighbourhood(NamedTuple):
 class Memory:
     """Safe across threads. Each array has room to spare, and its first `size` rows are in use."""
 
-    def __init__(self, dimensions: int) -> None:
+    def __init__(self, dimensions: int, random: Random) -> None:
+        self.auditor = Auditor(random)
         self.size = 0
         self.version = 0  # of the newest row that has been read
         self.adopted_until = 0  # the newest entry that `askonce.adopt_entries` has looked at
         self.read_at = -np.inf
+        self.pruned_at = time.monotonic()  # when it last dropped all the deleted examples
         self.policy: Policy | None = None
         self.observed = 0  # how many observations there are
         self.not_fitted = 0  # how many of them the policy has not seen
@@ -66,6 +72,7 @@ class Memory:
         self._links = np.zeros(0, _LINKS)
         self._observations = np.zeros(0, OBSERVATION)
         self._vectors = np.zeros((0, dimensions), np.float32)
+        self._words = np.zeros((0, WORD_BYTES), np.uint8)
         self._sketches = np.zeros((SKETCH_BITS // 64, 0), np.uint64)
 
     @property
@@ -82,24 +89,26 @@ class Memory:
                 if row[0] > known_until:  # another thread may have read the same rows
                     self._add(*row)
 
-    def forget_before(self, first_id: int | None) -> None:
-        """Drop the examples that the database no longer has. None means all of them."""
+    def ids(self) -> NDArray[np.int64]:
         with self._lock:
-            ids = self._links["id"][: self.size]
-            if self.size and (first_id is None or ids.min() < first_id):
-                self._keep(np.flatnonzero(ids >= first_id) if first_id else np.arange(0), room=0)
-                observed = len(self._observed_rows())
-                self.not_fitted += self.observed - observed
-                self.observed = observed
-                if not self.size:
-                    self.policy, self.yields = None, {}
+            return self._links["id"][: self.size].copy()
+
+    def forget(self, gone: NDArray[np.int64]) -> None:
+        """Drop the examples with these ids, which the database no longer has."""
+        if not len(gone):
+            return
+        with self._lock:
+            self._keep(np.flatnonzero(~np.isin(self._links["id"][: self.size], gone)), room=0)
+            observed = len(self._observed_rows())
+            self.not_fitted += self.observed - observed
+            self.observed = observed
+            if not self.size:
+                self.policy, self.yields = None, {}
 
     def first_id_to_keep(self) -> int:
         """Examples are forgotten a few hundred at a time, since each time costs a copy."""
-        with self._lock:
-            if self.size < 1.03 * MOST_EXAMPLES:
-                return 0
-            return int(np.sort(self._links["id"][: self.size])[-MOST_EXAMPLES])
+        ids = self.ids()
+        return 0 if len(ids) < 1.03 * MOST_EXAMPLES else int(np.sort(ids)[-MOST_EXAMPLES])
 
     def observations(self) -> NDArray[np.void]:
         """The latest observations, oldest first."""
@@ -107,9 +116,10 @@ class Memory:
             rows = self._observed_rows()
             return self._observations[rows[self._links["id"][rows].argsort()[-MOST_OBSERVATIONS:]]]
 
-    def neighbourhood(self, vector: Vector, floor: float) -> Neighbourhood | None:
+    def neighbourhood(self, question: str, vector: Vector, floor: float) -> Neighbourhood | None:
         """What the examples say about a question, or None if none is as similar as `floor`."""
         query = np.frombuffer(sketch(vector), np.uint64)[:, None]
+        words = word_bits(question)
         with self._lock:
             rows = np.arange(self.size)
             if self.size > _SHORTLIST:
@@ -120,7 +130,12 @@ class Memory:
                 return None
             rows = rows[(-similarities).argsort()[:NEIGHBOURS]]
             groups = self._links["group_id"][rows]
-            ranked, features = weigh(vector, self._vectors[rows], groups, self._group_sizes)
+            ranked, features = weigh(
+                np.vstack([vector, self._vectors[rows]]),
+                np.vstack([words, self._words[rows]]),
+                groups,
+                self._group_sizes,
+            )
             near = rows[groups == ranked[0]]
             members = self._members(vector, near, self._rows_where("group_id", ranked[0]))
         return Neighbourhood(ranked, features, members)
@@ -178,6 +193,7 @@ class Memory:
         # Both come in Postgres's binary format, which starts with four bytes for the length.
         self._vectors[row] = np.frombuffer(vector, ">f4", offset=4)
         self._sketches[:, row] = np.frombuffer(bits, np.uint64, offset=4)
+        self._words[row] = word_bits(question)
         self._texts.append((question, sources, ttl_s))
         if features is not None and len(features) == FEATURES:
             self._observations[row] = features, *(np.nan if x is None else x for x in observed)
@@ -198,6 +214,7 @@ class Memory:
         self.size = len(rows)
         self._links, self._observations = copied(self._links), copied(self._observations)
         self._vectors, self._sketches = copied(self._vectors), copied(self._sketches.T).T.copy()
+        self._words = copied(self._words)
         self._texts = [self._texts[row] for row in rows.tolist()]
         used = self._links[: self.size]
         self._row_of = {id: row for row, id in enumerate(used["id"].tolist())}

@@ -38,7 +38,7 @@ _HALF_LIFE = 3_000  # in observations, for the regressions
 _TRAFFIC_HALF_LIFE = 500  # for the mix of easy and hard questions, which changes sooner
 _DRIFT_WINDOWS = (15, 50, 150, 450)
 _Z = 1.0  # standard errors between the expected share of wrong hits and the budget
-_MOST_RISK_PER_BUDGET = 10  # no one hit may be riskier than this many times the budget
+_MOST_RISK_PER_BUDGET = 6  # no one hit may be riskier than this many times the budget
 _SEEN_PER_WRONG_HIT = 0.6
 _BEND = 2.5  # the log odds above which the second regression has a slope of its own
 
@@ -83,10 +83,12 @@ def fit_policy(observations: NDArray[np.void], budget: float) -> Policy | None:
     first = _fit_first(features, votes, recency)
     log_odds = features @ first[:-1] + first[-1]
 
-    possible = observations["requests"] > 0  # the others were vetoed, or far too unlikely
-    inputs = _second_inputs(log_odds, observations["score"])[possible]
-    votes, age = votes[possible], age[possible]
-    second = _regress(inputs, votes, recency[possible], _SECOND_PRIOR, _SECOND_PRECISION)
+    possible = observations["requests"] > 0  # the others were refused, or far too unlikely
+    inputs = _second_inputs(log_odds, observations["score"], refused=~possible)
+    # A refused question still shows how far a sure neighbourhood can be trusted.
+    counts = recency * (possible | (log_odds > 0))
+    second = _regress(inputs, votes, counts, _SECOND_PRIOR, _SECOND_PRECISION)
+    inputs, votes, age = inputs[possible], votes[possible], age[possible]
     risks = sigmoid(-inputs @ second.weights)
     drift = _drift(risks, 1 - sigmoid(inputs @ second.weights + votes), age)
     traffic = observations["requests"][possible] * 0.5 ** (age / _TRAFFIC_HALF_LIFE)
@@ -103,17 +105,19 @@ def _fit_first(features: Floats, votes: Floats, recency: Floats) -> Floats:
     return np.append(slopes, weights[-1] - slopes @ mean)
 
 
-def _second_inputs(log_odds: Floats, scores: Floats) -> Floats:
+def _second_inputs(log_odds: Floats, scores: Floats, refused: Any = False) -> Floats:
+    """A row for each question. Its columns are in the order of `_SECOND_PRIOR`."""
     is_scored = ~np.isnan(scores)
     score = np.clip(np.where(is_scored, scores, 0.5), 0.002, 0.998)
     below, above = np.minimum(log_odds, _BEND), np.maximum(log_odds - _BEND, 0)
-    return np.array([np.ones(len(score)), below, above, is_scored, np.log(score / (1 - score))]).T
+    columns = 1.0, below, above, is_scored, np.log(score / (1 - score)), refused
+    return np.column_stack(np.broadcast_arrays(*columns))
 
 
-# Until the observations say otherwise, the first regression is believed, but less so
-# where it is surest.
-_SECOND_PRIOR = np.array([0, 1, 0.6, 0, 0])
-_SECOND_PRECISION = np.array([1, 4, 8, 2, 4])
+# Until the observations say otherwise, the first regression is believed, but less so where it is
+# surest. A firmer prior serves more, but overshoots the budget where answers vary at random.
+_SECOND_PRIOR = np.array([0, 1, 0.75, 0, 0, 0])
+_SECOND_PRECISION = np.array([3, 12, 12, 2, 4, 1])
 
 
 def _regress(

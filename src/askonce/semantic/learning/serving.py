@@ -20,6 +20,7 @@ from askonce.results import Candidate, Reason, Result
 from askonce.runtime.steps import Steps
 from askonce.semantic.engine import Engine
 from askonce.semantic.learning import guards
+from askonce.semantic.learning.audits import Audit
 from askonce.semantic.learning.memory import Member, Memory, Neighbourhood
 from askonce.semantic.lookup import EntryRow, Lookup, Miss, checking
 from askonce.semantic.matcher import Setting
@@ -27,12 +28,9 @@ from askonce.semantic.partition import Partition
 from askonce.semantic.restrictions.tenants import REPORTED, REWORDS_A_REPORT
 from askonce.semantic.search.nearest import is_live
 
-AUDIT_RATE = 0.04
-
 _LIKELY = 0.0  # log odds below which a group is not worth checking
-_BEYOND_DOUBT = 2.5  # log odds above which the match check's score is not asked for
-_FEWEST_MEMBERS = 3  # a smaller group is always in doubt
-_MOST_ENTRIES = 6
+_FEWEST_MEMBERS = 4  # a smaller group says too little, so the match check's score is asked for
+_MOST_ENTRIES = 12
 _SAME_WORDS_SIMILARITY = 0.9
 
 
@@ -70,9 +68,10 @@ class Assessment:
     near: Neighbourhood
     entry: EntryRow | None = None  # the one that would be served
     refusal: Verdict | None = None  # why no entry may be, whatever the risk
-    score: float = math.nan  # the match check's, if the neighbourhood left doubt
+    score: float = math.nan  # the match check's, if the group is small
     risk: float = 1.0
     is_sure: bool = False
+    audit: Audit | None = None  # if it is sure, and misses all the same
     detail: str = "too little has been learned in this scope"
 
     @property
@@ -83,24 +82,32 @@ class Assessment:
         return Reason.DIFFERENT_QUESTION if self.refusal else Reason.NOT_SURE
 
     @property
+    def is_sample(self) -> bool:
+        return self.audit is not None and self.audit.is_sample
+
+    @property
     def requests(self) -> float:
         """How many possible hits this miss stands for. An audit also stands for those served."""
         if self.entry is None or self.refusal:
             return 0
-        return 1 / AUDIT_RATE if self.is_sure else 1
+        return self.audit.requests if self.audit else 1
 
 
 def decide(lookup: Lookup) -> Steps[Result]:
-    assert lookup.engine.learner is not None
+    """Serve the question, or miss with an `Assessment` for the lesson that follows."""
+    learner = lookup.engine.learner
+    assert learner is not None
     if lookup.vector is None:
         return lookup.miss(Reason.TOO_LONG)
     setting = yield from lookup.engine.settings.of(lookup.partition)
+    memory = yield from learner.memory(lookup.partition, len(lookup.vector))
     try:
-        found = yield from _assess(lookup, setting)
+        found = yield from _assess(lookup, memory, setting)
     except CheckUnavailableError:
         return lookup.miss(Reason.CHECK_UNAVAILABLE)
     if found and found.entry and found.is_sure:
-        if lookup.engine.learner.random.random() >= AUDIT_RATE:
+        found.audit = memory.auditor.draw(is_risky=found.risk > learner.wrong_hit_budget)
+        if found.audit is None:
             return lookup.serve(found.entry, Reason.LEARNED, found.detail)
         result = lookup.miss(Reason.AUDITED, found.entry, found.detail)
     else:
@@ -114,7 +121,11 @@ def decide(lookup: Lookup) -> Steps[Result]:
 
 def explain(lookup: Lookup) -> Steps[Candidate | None]:
     """The entry that `decide` would weigh. Its score is the chance that its answer is right."""
-    found = yield from _assess(lookup, (yield from lookup.engine.settings.of(lookup.partition)))
+    engine, partition = lookup.engine, lookup.partition
+    assert engine.learner is not None
+    assert lookup.vector is not None
+    memory = yield from engine.learner.memory(partition, len(lookup.vector))
+    found = yield from _assess(lookup, memory, (yield from engine.settings.of(partition)))
     if found is None or (entry := found.entry) is None:
         return None
     about = entry.id, entry.question, entry.answer, entry.similarity
@@ -132,7 +143,8 @@ def outdated_with(lookup: Lookup, keys: list[bytes]) -> Steps[list[bytes]]:
     if engine.learner is None or vector is None:
         return keys
     memory = yield from engine.learner.memory(partition, len(vector), now=True)
-    near = memory.neighbourhood(vector, (yield from engine.settings.of(partition)).threshold)
+    setting = yield from engine.settings.of(partition)
+    near = memory.neighbourhood(lookup.question, vector, setting.threshold)
     is_likely = near and memory.policy and memory.policy.log_odds(near.features) > _LIKELY
     rows = yield from engine.database.query(
         _SAME_GROUP,
@@ -165,13 +177,10 @@ def _same_words_only(lookup: Lookup, setting: Setting) -> Steps[Result]:
     return (yield from lookup.by_vector(same_words_setting(setting)))
 
 
-def _assess(lookup: Lookup, setting: Setting) -> Steps[Assessment | None]:
-    engine, partition, vector = lookup.engine, lookup.partition, lookup.vector
-    assert engine.learner is not None
-    if vector is None or not engine.matcher.covers(partition):
+def _assess(lookup: Lookup, memory: Memory, setting: Setting) -> Steps[Assessment | None]:
+    if lookup.vector is None or not lookup.engine.matcher.covers(lookup.partition):
         return None
-    memory = yield from engine.learner.memory(partition, len(vector))
-    if (near := memory.neighbourhood(vector, setting.threshold)) is None:
+    if (near := memory.neighbourhood(lookup.question, lookup.vector, setting.threshold)) is None:
         return None
     found = Assessment(near)
     if memory.policy and memory.policy.log_odds(near.features) < _LIKELY:
@@ -203,13 +212,8 @@ def _weigh_risk(lookup: Lookup, memory: Memory, found: Assessment, setting: Sett
     """Fill in the risk of serving `found.entry`, and whether that is low enough."""
     matcher, policy, near, entry = lookup.engine.matcher, memory.policy, found.near, found.entry
     assert entry is not None
-    in_doubt = (
-        policy is None
-        or len(near.members) < _FEWEST_MEMBERS
-        or policy.log_odds(near.features) < _BEYOND_DOUBT
-    )
     is_verified = False
-    if in_doubt and matcher.check:
+    if matcher.check and len(near.members) < _FEWEST_MEMBERS:
         verdict = yield from lookup.verdict(entry.question, entry.similarity, setting.cutoff)
         if verdict.score == 0:
             found.refusal = verdict

@@ -20,6 +20,7 @@ from askonce.semantic.learning.lesson import Lesson
 from askonce.semantic.lookup import Miss
 
 _EXAMPLE_BYTES = 600
+_MOST_WAITING = 1_000  # lessons
 
 _STORED = Statement(
     select(Entry.id, func.hashtextextended(Entry.answer, 0))
@@ -55,11 +56,20 @@ def submit_lesson(engine: Engine, result: Result, miss: Miss, answer: str) -> No
     """Queue a lesson for a miss whose answer has just been stored."""
     if engine.learner is None or miss.vector is None or not engine.matcher.covers(miss.partition):
         return
+    if len(engine.learner.lessons) >= _MOST_WAITING:
+        engine.count(result.scope, "compared", "too_many_waiting")
+        return
     loop = None
     with suppress(RuntimeError):
         loop = asyncio.get_running_loop()
     engine.learner.lessons.append(partial(_teach, engine, result, miss, answer, loop))
     engine.learner.start_teaching()
+
+
+def note_personal_answer(engine: Engine, result: Result, miss: Miss) -> None:
+    """If this was an audit, the cached answer would have been wrong for its caller."""
+    if miss.assessment and miss.assessment.is_sample:
+        engine.count(result.scope, "sample", "disagreed")
 
 
 def _teach(
@@ -79,6 +89,7 @@ def _teach(
         return
     [(id, answer_hash)] = stored
     memory = yield from learner.memory(partition, len(vector), now=True)
+    yield from learner.prune(memory, **scope)
     lesson = Lesson(engine, memory, result, miss, vector, answer, answer_hash, loop)
     yield from lesson.compare()
     policy = memory.policy
