@@ -1,6 +1,7 @@
 """What a wrong-hit budget of 2% gains on streams of real questions, measured through `replay`.
 
     python benchmarks/learning.py STREAMS [--only clinc150 ...] [--baselines]
+    python benchmarks/learning.py STREAMS --time
 
 STREAMS holds banking77.tsv, clinc150.tsv and comqa.tsv, with the columns question and answer. Those
 answers are labels, and stand in for the comparator. The database is $ASKONCE_DATABASE_URL, or the
@@ -9,9 +10,14 @@ local one.
 
 import argparse
 import random
+import secrets
+import statistics
+import time
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from askonce import Answer, SemanticCache, make_scope
 from askonce.evaluation import read_log, replay
 
 BUDGET = 0.02
@@ -64,12 +70,47 @@ def show(name, outcome):
     )
 
 
+def time_gets(log, taught=3_000, timed=300):
+    """Time `get` with and without learning, on the same entries and the same new questions."""
+    scope = make_scope(f"timing-{secrets.token_hex(4)}", "en", "v1")
+    learning = {"wrong_hit_budget": BUDGET, "comparator": same_label, "comparisons_per_minute": 1e9}
+    options = {
+        "learning": learning,
+        "default": {},
+        "learning, no check": learning | {"check": False},
+        "cosine, no check": {"threshold": 0.95, "check": False},
+    }
+    with ExitStack() as stack:
+        caches = {
+            name: stack.enter_context(SemanticCache(timeout_s=30, **each))
+            for name, each in options.items()
+        }
+        teacher = caches["learning, no check"]
+        stack.callback(teacher.erase_tenant, scope[0])
+        for logged in log[:taught]:
+            if not (result := teacher.get(scope, logged.question)).hit:
+                teacher.put(result, Answer(logged.answer, sources=[], personal=False))
+                teacher.flush()
+        for name, cache in caches.items():
+            cache.load_models()
+            seconds = []
+            for logged in log[taught : taught + timed]:
+                started = time.perf_counter()
+                cache.get(scope, logged.question)
+                seconds.append(time.perf_counter() - started)
+            print(f"{name}: a median get takes {1000 * statistics.median(seconds):.2f} ms")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("streams", type=Path)
     parser.add_argument("--only", nargs="+", help="the runs to make")
     parser.add_argument("--baselines", action="store_true", help="also the default and cosine")
+    parser.add_argument("--time", action="store_true", help="only time get, on banking77")
     arguments = parser.parse_args()
+    if arguments.time:
+        time_gets(read_log(arguments.streams / "banking77.tsv"))
+        return
     for name, (log, options) in runs(arguments.streams).items():
         if name in (arguments.only or [name]):
             show(name, replay(log, comparator=same_label, wrong_hit_budget=BUDGET, **options))

@@ -36,9 +36,12 @@ def test_no_promise_breaks_while_processes_and_postgres_are_killed(request, make
 
 
 def test_no_promise_breaks_in_scopes_that_learn(url, tmp_path):
-    verdict = check(url, tmp_path, LEARNING, operations=2_500, seed=1, server=None, faults=0)
-    assert verdict.violations == {}
-    assert verdict.counts["hit learned"]
+    with Fleet(url, tmp_path, LEARNING, seed=1) as fleet:
+        operations = fleet.wait_for(2_000)
+        while fleet.verdict().counts["hit learned"] < 20:
+            assert operations < 30_000, "nothing was learned"
+            operations = fleet.wait_for(operations + 500)
+    assert fleet.verdict().violations == {}
 
 
 def run_until_broken(guard, url, folder, between_checks=lambda: None):
