@@ -151,6 +151,7 @@ def test_what_was_purged_since_stays_purged(cache, url, sql, file, export, lose_
         assert {question for (question,) in back} == set("abcd") - set(covered)
 
 
+@pytest.mark.one_node
 def test_a_plain_delete_covers_its_scope(cache, url, sql, file, export, lose_everything):
     for scope in (ACME, GLOBEX, ("acme", "en", "v2")):
         cache.warm(scope, {"a": answer()})

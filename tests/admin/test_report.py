@@ -52,6 +52,7 @@ def test_a_full_report_plots_everything_and_keeps_markup_as_text(url, count, day
     assert "first" not in report(url, days, tenant="acme").text
 
 
+@pytest.mark.one_node
 def test_a_plain_delete_is_not_shown_as_removing_nothing(url, cache, sql):
     cache.warm(ACME, {"a": answer()})
     sql("DELETE FROM askonce.entries")

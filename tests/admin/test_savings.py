@@ -95,7 +95,8 @@ def test_savings_are_net_of_samples_and_the_judge(open_cache, askonce):
     hit(open_cache(**WORDS), ACME, OURS, times=3)
     with serving() as provider:
         provider.say = lambda _: "neither word, which still costs 20 and 10 tokens"
-        hit(open_cache(**WORDS, sample_rate=1, comparator=LLMJudge("small")), ACME, OURS, times=1)
+        sampling = open_cache(**WORDS, sample_rate=1, comparator=LLMJudge("small"), timeout_s=60)
+        hit(sampling, ACME, OURS, times=1)
     askonce(*OUR_PRICE)
     askonce("prices", "set", "small", "--input", 50_000, "--output", 100_000)
     stats = askonce("stats", "--json")
