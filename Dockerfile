@@ -1,4 +1,4 @@
-# The askonce service with its models, so that it downloads nothing and writes nothing to disk.
+# The askonce service with its models, so that it downloads nothing and needs no home folder.
 #   docker build -t askonce .
 #   docker run -p 8000:8000 -e ASKONCE_DATABASE_URL -e OPENAI_API_KEY askonce
 FROM python:3.13-slim AS build

@@ -67,7 +67,7 @@ def test_a_refresh_waits_for_an_entry_that_is_locked(cache, url):
     cache.warm(ACME, {QUESTION: answer("old")})
     refresh = cache.get(ACME, REWORDED, refresh=True)
     with psycopg.connect(url) as reader:
-        reader.execute("SELECT FROM askonce.entries FOR KEY SHARE")
+        reader.execute("SELECT FROM askonce.entries WHERE tenant = 'acme' FOR KEY SHARE")
         assert not cache.put(refresh, answer("new"))
     assert cache.put(refresh, answer("new"))
     assert cache.get(ACME, QUESTION).answer == "new"
