@@ -5,13 +5,14 @@ import re
 
 import psycopg
 import pytest
+from psycopg.conninfo import make_conninfo
 
 from askonce import SemanticCache, SetupError, upgrade
 from askonce.db.citus import SHARDED, distribute
 from askonce.db.connection import _Adapter
 from askonce.db.database import Database
 from askonce.db.models import Model
-from tests.support import ACME, GLOBEX, WORDS, answer
+from tests.support import ACME, GLOBEX, WORDS, answer, execute
 
 
 @pytest.mark.one_node
@@ -92,3 +93,21 @@ def test_truncating_the_sources_is_a_purge(cluster, sql):
         sql("TRUNCATE askonce.sources")
         assert not cache.get(ACME, "q").hit
         assert not cache.put(early, answer())
+
+
+def test_a_miss_during_an_open_purge_is_refused_whatever_the_workers_transaction_ids(cluster, sql):
+    """The workers' ids are pushed ahead, so a snapshot taken there would seem to see the purge."""
+    [(next_id,)] = sql("SELECT pg_current_xact_id()::text::bigint")
+    advance = f"""DO $$ BEGIN
+        WHILE pg_current_xact_id()::text::bigint < {next_id + 1_000} LOOP COMMIT; END LOOP;
+    END $$"""
+    for host, port in sql("SELECT * FROM citus_get_active_worker_nodes()"):
+        execute(make_conninfo(cluster, host=host, port=port), advance)
+    with SemanticCache(url=cluster, timeout_s=30, **WORDS) as cache:
+        cache.store(ACME, "q", [1, 0], "stored", [])
+        with psycopg.connect(cluster) as connection:
+            cache.invalidate_source("policy", connection=connection)
+            during = cache.get(ACME, "new")
+            assert cache.lookup(ACME, [1, 0.8]) is None
+        assert not cache.put(during, answer())
+        assert not cache.store(ACME, "q", [1, 0.8], "stale", ["policy"])

@@ -4,6 +4,7 @@ Both kinds of cache take a snapshot when a read misses, and send it along with t
 follows. The database refuses that write if a purge that covers it came after the snapshot.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Double, Text, cast, func, literal_column, select
@@ -41,6 +42,15 @@ _TAKE = Statement(select(*SNAPSHOT_COLUMNS))
 def take_snapshot(database: Database) -> Steps[Snapshot]:
     [row] = yield from database.query(_TAKE)
     return Snapshot(*row)
+
+
+def selected_snapshot(database: Database, columns: Sequence[Any]) -> Snapshot | None:
+    """The snapshot that a statement on a cache's table selected, or None if it cannot be used.
+
+    Citus runs such a statement on a worker, whose transaction ids say nothing about the purges
+    on the coordinator.
+    """
+    return None if database.has_citus else Snapshot(*columns)
 
 
 def snapshot_values(snapshot: Snapshot | None) -> dict[str, object]:

@@ -39,7 +39,8 @@ _DESCRIBE = Statement(
     text("""
     SELECT pg_backend_pid(), current_setting('transaction_isolation'),
         (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'),
-        to_regclass('askonce.alembic_version') IS NOT NULL
+        to_regclass('askonce.alembic_version') IS NOT NULL,
+        EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')
 """)
 )
 
@@ -128,6 +129,7 @@ class Connection:
         self._adapters: dict[bytes, _Adapter] = {}
         self._prepared: set[bytes] = set()
         self._pgvector_schema = ""
+        self.has_citus = False
         self._direct = False  # whether we reach Postgres itself, and not a pooler
         try:
             run(self._check(time.monotonic() + max(timeout_s, 2)))
@@ -189,7 +191,7 @@ class Connection:
 
     def _check(self, deadline: float) -> Steps[None]:
         """Check the schema's revision, and set the session up if it is ours alone."""
-        [(pid, isolation, self._pgvector_schema, migrated)] = yield from self.query(
+        [(pid, isolation, self._pgvector_schema, migrated, self.has_citus)] = yield from self.query(
             _DESCRIBE, {}, deadline
         )
         found = (yield from self._value(revision.CURRENT, deadline)) if migrated else None

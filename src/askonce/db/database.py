@@ -48,8 +48,9 @@ class Database:
         self.timeout_s = checked_number("timeout_s", timeout_s, 0.001, _PATIENCE_S)
         size = int(checked_number("max_connections", max_connections, 1, 10_000))
         self.url = ready_url(url)
+        self.has_citus = False
         self._breaker = Breaker("database")
-        self._pool = Pool(partial(Connection, self.url, timeout_s), size)
+        self._pool = Pool(partial(self._connect, timeout_s), size)
         self._patient_slots = Semaphore(max(size // 2, 1))  # the other half is kept for requests
         self._answered_at: float | None = None
         self._logged_at: dict[str, float] = {}
@@ -145,6 +146,11 @@ class Database:
             finally:
                 if connection is not None:
                     pool.give_back(connection)
+
+    def _connect(self, timeout_s: float) -> Connection:
+        connection = Connection(self.url, timeout_s)
+        self.has_citus = connection.has_citus
+        return connection
 
     def _connection(self, deadline: float) -> Steps[Connection]:
         if isinstance(self.url, UrlFunction):

@@ -12,7 +12,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sqlalchemy import Uuid, func, select
 
-from askonce.backend.snapshot import SNAPSHOT_COLUMNS, Snapshot
+from askonce.backend.snapshot import SNAPSHOT_COLUMNS, selected_snapshot, take_snapshot
 from askonce.db.models import Entry
 from askonce.db.statement import HASHES, Statement, param, unnested
 from askonce.errors import OverloadedError, UnavailableError
@@ -165,13 +165,15 @@ def finish_misses(engine: Engine, results: list[Result]) -> Steps[list[Result]]:
             at: miss.partition.context_free_key(results[at].question) for at, miss in misses.items()
         }
         try:
-            [(cached_elsewhere, *snapshot)] = yield from engine.database.query(
+            [(cached_elsewhere, *columns)] = yield from engine.database.query(
                 _FINISH,
                 tenant=results[0].scope[0],
                 context_hash=next(iter(misses.values())).partition.context_hash,
                 key=list(keys.values()),
                 now=engine.now(),
             )
+            snapshot = selected_snapshot(engine.database, columns)
+            snapshot = snapshot or (yield from take_snapshot(engine.database))
         except UnavailableError as error:
             for at in misses:
                 failure = Reason.of_failure(error, Reason.DATABASE_UNAVAILABLE)
@@ -179,7 +181,7 @@ def finish_misses(engine: Engine, results: list[Result]) -> Steps[list[Result]]:
         else:
             elsewhere = set(cached_elsewhere)
             for at, miss in misses.items():
-                miss.snapshot, miss.taken_at = Snapshot(*snapshot), time.time()
+                miss.snapshot, miss.taken_at = snapshot, time.time()
                 if results[at].reason == Reason.NO_MATCH and keys[at] in elsewhere:
                     results[at] = replace(
                         results[at], reason=Reason.OTHER_CONTEXT, detail=_ELSEWHERE

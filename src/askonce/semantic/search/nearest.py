@@ -18,7 +18,7 @@ from sqlalchemy.dialects.postgresql import BIT
 from sqlalchemy.orm import aliased
 
 from askonce.backend.backend import Backend
-from askonce.backend.snapshot import SNAPSHOT_COLUMNS, Snapshot
+from askonce.backend.snapshot import SNAPSHOT_COLUMNS, Snapshot, selected_snapshot
 from askonce.db.connection import Row
 from askonce.db.models import Entry
 from askonce.db.statement import INTEGERS, Statement, equal_to_params, param
@@ -120,7 +120,7 @@ class Search:
             [(any_unseen, *snapshot)] = yield from self._database.query(_ANY_UNSEEN, **values)
             if not any_unseen:
                 hint.update_soon_if_slow()
-                return [], Snapshot(*snapshot)
+                return [], selected_snapshot(self._database, snapshot)
         rows = yield from self._database.query(statement, **values)
 
         if len(ids) > tried:
@@ -147,7 +147,7 @@ class Search:
         hint.update_soon_if_slow()
         # The last two columns of each row are the snapshot.
         near_enough = [row[:-2] for row in rows[:wanted] if row[0] <= farthest]
-        return near_enough, Snapshot(*rows[0][-2:]) if rows else None
+        return near_enough, selected_snapshot(self._database, rows[0][-2:]) if rows else None
 
     def roughly_nearest(
         self,
