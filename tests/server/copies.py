@@ -53,7 +53,7 @@ class Api:
         return self.call("put", token=miss["token"], **body)
 
     def store(self, question, answer="an answer", sources=("policy",), **options):
-        assert self.put(self.get(question, **options), answer, sources=sources)["stored"]
+        assert self.put(self.get(question, **options), answer, sources=sources)["reason"] is None
 
     def stats(self, **parameters):
         return self.http.get("/v1/cache/stats", params=parameters).raise_for_status().json()

@@ -20,7 +20,8 @@ ENTRIES = {
 def fill(api):
     for question, (tenant, version, source) in ENTRIES.items():
         found = api.get(question, tenant=tenant, prompt_version=version)
-        assert found["hit"] or api.put(found, sources=[source])["stored"]
+        if not found["hit"]:
+            assert api.put(found, sources=[source])["reason"] is None
 
 
 def served(api):
