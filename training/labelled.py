@@ -20,7 +20,7 @@ from askonce.embedding.bundled import BundledEmbedder, model_for
 HERE = Path(__file__).parent / "data"
 ENGLISH_FOLDERS = ["families", "triples"]
 # In these, the name of each file starts with its language.
-TAGGED_FOLDERS = ["messages", "emails", "reasons", "intents", "languages"]
+TAGGED_FOLDERS = ["messages", "emails", "reasons", "intents", "support", "languages"]
 PUBLIC = ["ambigqa", "paws_wiki"]
 HELD_OUT_ONE_IN = 10
 NEAR_MISS_SIMILARITY = 0.6

@@ -16,10 +16,9 @@ from typing import NamedTuple
 import torch
 from labelled import Example, examples, sharing_examples
 from rapidfuzz import fuzz
-from safetensors.torch import save
 from tokenizers import Tokenizer
 from torch.nn import functional
-from tunable import Tunable
+from tunable import LargeModel
 from variants import variant
 
 from askonce.matching.comparison import Comparison
@@ -151,7 +150,7 @@ def batches(lessons: list[Lesson], rng: random.Random) -> list[Batch]:
     return found
 
 
-def losses(model: Tunable, batch: Batch) -> torch.Tensor:
+def losses(model: LargeModel, batch: Batch) -> torch.Tensor:
     """The loss of each pair, from the output layer for its job."""
     ids, is_sharing, labels = (torch.tensor(column) for column in zip(*batch, strict=True))
     same, sharing = model.outputs(ids)
@@ -162,7 +161,7 @@ def losses(model: Tunable, batch: Batch) -> torch.Tensor:
     )
 
 
-def tune(model: Tunable, batches: list[Batch], *, is_last_stage: bool) -> None:
+def tune(model: LargeModel, batches: list[Batch], *, is_last_stage: bool) -> None:
     """The learning rate warms up, and in the last stage it then falls to zero."""
     steps = [batches[at : at + BATCHES_PER_STEP] for at in range(0, len(batches), BATCHES_PER_STEP)]
     # The sharing layer starts from zero, so it must learn faster than the rest.
@@ -194,12 +193,12 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)  # the matrices are too small for a second thread to help much
     files = map(BASE_MODEL.fetch, ["config.json", "model.safetensors"])
-    model = Tunable(*files, len(SHARING_LABELS))
+    model = LargeModel(*files, len(SHARING_LABELS))
     tune(model, batches([*match_lessons(pairs, FIRST_STAGE, rng)], rng), is_last_stage=False)
     lessons = [*match_lessons(pairs, SECOND_STAGE, rng), *joined_lessons(pairs, rng)]
     lessons += sharing_lessons(rng)
     tune(model, batches(lessons, rng), is_last_stage=True)
-    ADAPTER.write_bytes(save({name: each.detach().half() for name, each in model.adapter.items()}))
+    model.save(ADAPTER)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 import pytest
 
 from askonce.inference.cross_encoder import MAX_TOKENS
-from askonce.matching.model import same_log_odds, sharing_probabilities
+from askonce.matching.model import guessed_log_odds, same_log_odds, sharing_probabilities
 
 FILLER = "The shop is by the river. " * 20
 # From transformers on PyTorch, with the adapter added to its weights. The long pairs have tokens
@@ -17,6 +17,17 @@ REFERENCE = [
 @pytest.mark.parametrize(("a", "b", "expected"), REFERENCE, ids=range(len(REFERENCE)))
 def test_outputs_agree_with_pytorch_up_to_int8_rounding(a, b, expected):
     assert same_log_odds(a, b) == pytest.approx(expected, abs=0.7)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ("How do I reset my router?", "How do I reset my password?", -4.07),
+        ("How much is shipping?", "How much does shipping cost?", 3.54),
+    ],
+)
+def test_the_small_model_agrees_with_pytorch(a, b, expected):
+    assert guessed_log_odds(a, b) == pytest.approx(expected, abs=0.3)
 
 
 def test_a_pair_that_would_be_truncated_gives_none():

@@ -244,7 +244,7 @@ def test_in_a_crowd_a_distant_candidate_must_score_higher_than_a_near_one():
     check = MatchCheck(model=True)
     assert check.cutoff_among(1, 0.75, similarity=0.6) == pytest.approx(0.75)
     assert check.cutoff_among(3, 0.75, similarity=0.95) == pytest.approx(9 / 10)
-    assert check.cutoff_among(3, 0.75, similarity=0.7) == pytest.approx(27 / 28)
+    assert check.cutoff_among(3, 0.75, similarity=0.4) == pytest.approx(27 / 28)
 
 
 def test_a_long_email_matches_its_question_and_no_other():
@@ -276,6 +276,17 @@ def test_pairs_that_words_and_cosine_settle_never_reach_the_model(monkeypatch):
     assert asked == []
     check.judge(*unrelated, language="en", similarity=0.6, cutoff=0)
     assert len(asked) == 1
+
+
+def test_skipping_the_large_model_never_changes_a_verdict():
+    check, reasons = MatchCheck(model=True), set()
+    for a, b, *_ in REWORDED + DIFFERENT:
+        true_score = judge(check, a, b, cutoff=0).score
+        for cutoff in (0.5, 0.8, 0.93, 0.97):
+            verdict = judge(check, a, b, cutoff=cutoff)
+            assert verdict.passed == (true_score >= cutoff), (a, b, cutoff)
+            reasons.add(verdict.reason.partition(" that ")[0])
+    assert {"the small model doubts", "the small model finds", "the model finds"} <= reasons
 
 
 def test_a_long_shared_start_does_not_hide_a_different_end(check):

@@ -1,6 +1,6 @@
 """A cross-encoder: a model that reads two texts together and classifies the pair.
 
-askonce.matching.model runs one for the match check and the sharing check.
+askonce.matching.model runs these for the match check and the sharing check.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ MAX_TOKENS = 640
 
 @dataclass(frozen=True)
 class CrossEncoder:
-    """A DeBERTa-v3 classifier from the hub. It is safe across threads and fork()."""
+    """A BERT or DeBERTa-v3 classifier from the hub. It is safe across threads and fork()."""
 
     model: HubModel
     adapter: Path
@@ -35,6 +35,11 @@ class CrossEncoder:
             return None
         logits, at = outputs[0], transformer.config["label2id"][label]
         return float(logits[at] - np.logaddexp.reduce(np.delete(logits, at)))
+
+    def only_output(self, a: str, b: str, max_tokens: int) -> float | None:
+        """The output of a model that has just one, or None if the pair is too long."""
+        outputs = load_transformer(self.model, self.adapter).run((a, b), max_tokens)
+        return None if outputs is None else float(outputs[0][0])
 
     def added_probabilities(self, a: str, b: str, max_tokens: int) -> NDArray[np.float32] | None:
         """The probabilities from the output layer that the adapter adds, or None if too long."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from askonce.embedding.bundled import MULTILINGUAL, BundledEmbedder, model_for
 from askonce.matching.exact import nearly_exact
-from askonce.matching.model import load_model, models_installed
+from askonce.matching.model import load_model, load_small_model, models_installed
 from askonce.matching.weights import SAME_WORDS, load_weights
 from askonce.scope import language_code
 
@@ -23,11 +23,11 @@ _MULTILINGUAL_FLOOR = 0.35
 _WORDS_FLOOR = 0.6
 
 # Raise this with any change to the rules, so that verdicts remembered earlier are not reused.
-_RULES = 4
+_RULES = 5
 _WORDS_CUTOFF = 0.78
 _MODEL_CUTOFF = 0.8
 _NEAR = 0.9
-_POWER_BY_DISTANCE = 5
+_POWER_BY_DISTANCE = 2
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class MatchCheck:
         if self._model and self.covers(language):
             BundledEmbedder(model_for(language)).load()
             load_model()
+            if language_code(language) == "en":
+                load_small_model()
         self.veto("Is it loaded?", "Is it unloaded?", language=language)
 
     def covers(self, language: str) -> bool:
@@ -118,8 +120,8 @@ class MatchCheck:
         """Score a pair, the same in either order. It passes when the score reaches the cutoff.
 
         A veto never passes. `similarity` is the cosine by the language's bundled embedder, if it is
-        known. A pair that cannot reach the cutoff skips the model, and its score is then an upper
-        bound.
+        known. A pair whose verdict is already clear skips the large model. Its score is then only a
+        bound, on the same side of the cutoff as the true one. A cutoff of 0 gives the true score.
         """
         from askonce.matching.comparison import Comparison
         from askonce.matching.scoring import score

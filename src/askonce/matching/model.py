@@ -1,9 +1,12 @@
-"""The tuned model, which judges two questions for the match check and an answer for sharing.
+"""The two tuned models: a large one that judges, and a small one that spares it the clear cases.
 
-It is a multilingual *entailment* model, one that was trained to say whether a sentence follows from
-another. Our *adapter*, a small file of changes that training/tune_model.py writes, teaches it two
-jobs: whether two questions ask the same, and whether an answer may be shared with other users. A
-process loads it once for both.
+The *large model* is a multilingual *entailment* model, one that was trained to say whether a
+sentence follows from another. Our *adapter*, a small file of changes that training/tune_model.py
+writes, teaches it two jobs: whether two questions ask the same, and whether an answer may be shared
+with other users. A process loads it once for both.
+
+The *small model* reads only English, and is eight times as fast. training/distil_model.py teaches
+it to predict what the large one would say about two questions.
 """
 
 from pathlib import Path
@@ -19,17 +22,34 @@ BASE_MODEL = HubModel(
     "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c"
 )
 ADAPTER = Path(__file__).with_name("adapter.safetensors")
+SMALL_BASE_MODEL = HubModel(
+    "cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a"
+)
+SMALL_ADAPTER = Path(__file__).with_name("small_adapter.safetensors")
 SHARING_LABELS = ("ok", "personal", "random", "now")
 SHARING_MAX_TOKENS = 256
-CHECK_MODELS = [(BASE_MODEL, ADAPTER)]
+CHECK_MODELS = [(BASE_MODEL, ADAPTER), (SMALL_BASE_MODEL, SMALL_ADAPTER)]
 """Every model that this module loads, with its adapter, for `askonce models download`."""
 
+# The small model has seen few pairs that are longer than this, so it is not asked about them.
+_SMALL_MAX_TOKENS = 96
+
 _model = CrossEncoder(BASE_MODEL, ADAPTER)
+_small_model = CrossEncoder(SMALL_BASE_MODEL, SMALL_ADAPTER)
 
 
 def load_model() -> None:
-    """Download, convert and open the model, unless this process already has."""
+    """Download, convert and open the large model, unless this process already has."""
     _model.load()
+
+
+def load_small_model() -> None:
+    _small_model.load()
+
+
+def guessed_log_odds(a: str, b: str) -> float | None:
+    """The small model's guess at `same_log_odds`, or None if the questions are too long for it."""
+    return _small_model.only_output(a, b, _SMALL_MAX_TOKENS)
 
 
 def same_log_odds(a: str, b: str) -> float | None:

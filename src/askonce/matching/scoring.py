@@ -1,16 +1,31 @@
-"""Scores a pair that no veto has ruled out. `MatchCheck.judge` calls this."""
+"""Scores a pair that no veto has ruled out. `MatchCheck.judge` calls this.
+
+With the models, a score comes from a few measures of the pair and from the large model's *opinion*:
+its log odds that the two ask the same. That opinion only counts within a range, which the small
+model narrows for English. If the whole range gives the same verdict, the large model need not run.
+"""
+
+from math import inf
 
 from askonce.matching.comparison import TOO_LONG, Comparison
 from askonce.matching.english.features import describe_difference, measure_words
 from askonce.matching.english.order import reorders_only_a_list
 from askonce.matching.measures import measure_texts
-from askonce.matching.model import cosine, same_log_odds
+from askonce.matching.model import cosine, guessed_log_odds, same_log_odds
 from askonce.matching.weights import SAME_WORDS, load_weights
 
 MOST_LOG_ODDS = 5.0
 """The most that the model's opinion counts for. Beyond this, surer is no more often right."""
 
+_MOST_LOG_ODDS_IN_ENGLISH = 3.75
 _SAME_LIST = 0.98
+
+# However little the small model thinks of a pair, the large one's opinion can count for this much.
+_LOWEST_CEILING = 2.0
+# From this guess up, the small model can vouch for a pair, though for less than it guesses.
+_SURE_GUESS = 3.5
+_DISCOUNT = 2.0
+_MOST_REARRANGED = 0.02
 
 
 def score(
@@ -29,20 +44,46 @@ def score(
         similarity = cosine(*comparison.texts, comparison.language)
     if similarity is None:
         return 0.0, TOO_LONG
-    scorer = weights.english if comparison.language == "en" else weights.other_languages
+    is_english = comparison.language == "en"
+    scorer = weights.english if is_english else weights.other_languages
     measures = measure_texts(comparison, similarity)
-    detail = f" ({describe_difference(pair)})" if pair else ""
 
-    # The screen: if the model's highest opinion would not be enough, it need not run.
-    ceiling = scorer.score(measures | {"model": MOST_LOG_ODDS})
-    if ceiling < cutoff:
-        return ceiling, f"too far apart to ask the model{detail}"
-    log_odds = same_log_odds(*comparison.texts)
-    if log_odds is None:
+    def score_with(opinion: float) -> float:
+        return scorer.score(measures | {"model": opinion})
+
+    lowest, highest = -inf, _MOST_LOG_ODDS_IN_ENGLISH if is_english else MOST_LOG_ODDS
+    if score_with(highest) < cutoff:
+        return score_with(highest), f"too far apart to ask the model{_difference(comparison)}"
+    if is_english and (guess := guessed_log_odds(*comparison.texts)) is not None:
+        lowest, highest = _narrowed(guess, measures)
+        if score_with(highest) < cutoff:
+            return score_with(highest), _reason("the small model doubts", comparison)
+        # Calibration passes a cutoff of 0, and needs the exact score.
+        if lowest > -inf and 0 < cutoff <= score_with(lowest):
+            return score_with(lowest), _reason("the small model finds", comparison)
+    opinion = same_log_odds(*comparison.texts)
+    if opinion is None:
         return 0.0, TOO_LONG
-    value = scorer.score(measures | {"model": min(log_odds, MOST_LOG_ODDS)})
-    finding = "doubts" if value < cutoff else "finds"
-    return value, f"the model {finding} that they ask the same{detail}"
+    value = score_with(min(max(opinion, lowest), highest))
+    return value, _reason("the model doubts" if value < cutoff else "the model finds", comparison)
+
+
+def _narrowed(guess: float, measures: dict[str, float]) -> tuple[float, float]:
+    """The least and the most that the large model's opinion counts for, given the small one's."""
+    highest = min(max(2.5 + 0.4 * guess, _LOWEST_CEILING), _MOST_LOG_ODDS_IN_ENGLISH)
+    # The small model overlooks a deciding lead-in, and words that have swapped their roles.
+    is_simple = not measures["is_message"] and measures["rearranged"] <= _MOST_REARRANGED
+    if is_simple and guess >= _SURE_GUESS:
+        return min(guess - _DISCOUNT, highest), highest
+    return -inf, highest
+
+
+def _reason(finding: str, comparison: Comparison) -> str:
+    return f"{finding} that they ask the same{_difference(comparison)}"
+
+
+def _difference(comparison: Comparison) -> str:
+    return f" ({describe_difference(comparison.english)})" if comparison.english else ""
 
 
 def settle(comparison: Comparison) -> tuple[float, str] | None:

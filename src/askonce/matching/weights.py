@@ -12,7 +12,7 @@ from functools import cache
 from math import exp
 from pathlib import Path
 
-from askonce.matching.model import ADAPTER, BASE_MODEL
+from askonce.matching.model import CHECK_MODELS
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 SAME_WORDS = 0.999
@@ -41,12 +41,13 @@ class Weights:
     english: Scorer
     other_languages: Scorer
     digest: str
-    """Changes with any weight here or in the model."""
+    """Changes with any weight here or in the models."""
 
 
 @cache
 def load_weights() -> Weights:
     content = WEIGHTS.read_bytes()
     scorers = {name: Scorer(**fitted) for name, fitted in json.loads(content).items()}
-    everything = content + ADAPTER.read_bytes() + BASE_MODEL.revision.encode()
+    models = (base.revision.encode() + adapter.read_bytes() for base, adapter in CHECK_MODELS)
+    everything = content + b"".join(models)
     return Weights(**scorers, digest=hashlib.sha256(everything).hexdigest()[:12])
