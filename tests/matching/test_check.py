@@ -289,6 +289,17 @@ def test_skipping_the_large_model_never_changes_a_verdict():
     assert {"the small model doubts", "the small model finds", "the model finds"} <= reasons
 
 
+def test_the_small_model_is_not_asked_about_another_language_in_an_english_scope(monkeypatch):
+    asked = []
+    monkeypatch.setattr(scoring, "guessed_log_odds", lambda *pair: asked.append(pair))
+    check = MatchCheck(model=True)
+    assert not judge(check, "Как отменить заказ?", "Как изменить заказ?", similarity=0.97).passed
+    judge(check, "Wie storniere ich die Bestellung?", "Wie ändere ich die Bestellung?", cutoff=0)
+    assert asked == []
+    judge(check, "How do I cancel the order?", "How do I change the order?", cutoff=0)
+    assert len(asked) == 1
+
+
 def test_a_long_shared_start_does_not_hide_a_different_end(check):
     assert not judge(check, POLICY + "Can I claim a taxi?", POLICY + "Can I claim a hotel?").passed
     assert judge(check, POLICY + "Can I claim a hotel?", POLICY + "Can I claim a hotle?").passed

@@ -9,6 +9,7 @@ from math import inf
 
 from askonce.matching.comparison import TOO_LONG, Comparison
 from askonce.matching.english.features import describe_difference, measure_words
+from askonce.matching.english.lexicon import is_mostly_english
 from askonce.matching.english.order import reorders_only_a_list
 from askonce.matching.measures import measure_texts
 from askonce.matching.model import cosine, guessed_log_odds, same_log_odds
@@ -54,7 +55,7 @@ def score(
     lowest, highest = -inf, _MOST_LOG_ODDS_IN_ENGLISH if is_english else MOST_LOG_ODDS
     if score_with(highest) < cutoff:
         return score_with(highest), f"too far apart to ask the model{_difference(comparison)}"
-    if is_english and (guess := guessed_log_odds(*comparison.texts)) is not None:
+    if (guess := _guess(comparison)) is not None:
         lowest, highest = _narrowed(guess, measures)
         if score_with(highest) < cutoff:
             return score_with(highest), _reason("the small model doubts", comparison)
@@ -66,6 +67,14 @@ def score(
         return 0.0, TOO_LONG
     value = score_with(min(max(opinion, lowest), highest))
     return value, _reason("the model doubts" if value < cutoff else "the model finds", comparison)
+
+
+def _guess(comparison: Comparison) -> float | None:
+    """The small model's guess, if the texts are English. A scope's language does not prove that."""
+    pair = comparison.english
+    if pair is None or not all(map(is_mostly_english, (pair.a, pair.b))):
+        return None
+    return guessed_log_odds(*comparison.texts)
 
 
 def _narrowed(guess: float, measures: dict[str, float]) -> tuple[float, float]:

@@ -21,6 +21,8 @@ _COMPARED = ("er", "est", "worse", "worst", "more", "most", "less", "least")
 _ENDING = re.compile(
     r"[eyl]?|[a-z]?(?:ed|ing|er|or|al)|(?:at|ic?at)?ion|ate|ment|[ae]n(?:t|[cs]e)|i?ly|i?ness|ity|ive"
 )
+_LETTERS = re.compile(r"[^\W\d_]+")
+_COMMON_ZIPF = 3.0
 _SHORTEST_STEM = 4
 # No misspelling is used more often than this: "teh" and "recieve" are near 3.
 _COMMONEST_TYPO = 3.3
@@ -55,6 +57,12 @@ def look_up(word: str) -> Entry:
         proper=lemma[:1].isupper(),
         tense=_tense(word, form),
     )
+
+
+def is_mostly_english(text: str) -> bool:
+    """Whether most words of a lower-case text are common in English. Names and typos are not."""
+    words = _LETTERS.findall(text)
+    return sum(look_up(word).zipf >= _COMMON_ZIPF for word in words) > 0.7 * len(words)
 
 
 def is_typo(typed: str, meant: str) -> bool:
