@@ -6,8 +6,7 @@ up to a snapshot of the database, and each write is refused if a later purge cov
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from sqlalchemy import Connection, Double, any_, func, select, true
@@ -63,22 +62,16 @@ def restore_export(
     """
     url = checked_url(url)
     outcomes: Counter[str] = Counter()
-    # The next batch is parsed while this thread writes the last one, and then reports its progress.
-    writer = ThreadPoolExecutor(1)
-    report = progress and partial(writer.submit, progress)
-    batches = checked_batches(path, lambda: _rows(path), parse_exported, report)
+    batches = checked_batches(path, lambda: _rows(path), parse_exported, progress)
     if not (first := next(batches, None)):
         return outcomes
     origin = first[0].partition.namespace
     namespace = origin if namespace is None else namespace
-    with open_backend(url, namespace) as backend, opened(url) as connection, writer:
+    with open_backend(url, namespace) as backend, opened(url) as connection:
         purged_in = set() if ignore_purges else {origin, namespace}
         restorer = _Restorer(connection, importing_engine(backend, outcomes), purged_in, outcomes)
-        writing = writer.submit(restorer.restore, first)
-        for batch in batches:
-            writing.result()
-            writing = writer.submit(restorer.restore, batch)
-        writing.result()
+        for batch in chain([first], batches):
+            restorer.restore(batch)
     return outcomes
 
 
