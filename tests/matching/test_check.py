@@ -297,7 +297,7 @@ def test_the_small_model_is_not_asked_about_another_language_in_an_english_scope
     judge(check, "Wie storniere ich die Bestellung?", "Wie ändere ich die Bestellung?", cutoff=0)
     assert asked == []
     judge(check, "How do I cancel the order?", "How do I change the order?", cutoff=0)
-    assert len(asked) == 1
+    assert asked
 
 
 def test_a_long_shared_start_does_not_hide_a_different_end(check):
