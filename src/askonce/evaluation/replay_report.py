@@ -6,6 +6,8 @@ from itertools import accumulate
 from askonce.evaluation.replay import Replay
 from askonce.html import Axis, line_chart, render
 
+_FEWEST_HITS = 30  # before that, one wrong hit would set the scale of the whole plot
+
 
 def replay_report(replays: Mapping[str, Replay], wrong_hit_budget: float | None = None) -> str:
     """A page that plots the hits and the wrong hits of each labelled replay over time."""
@@ -31,4 +33,5 @@ def _wrong_so_far(outcome: Replay) -> list[tuple[float, float]]:
     wrong = accumulate(period.wrong_hits for period in outcome.periods)
     judged = accumulate(period.judged_hits for period in outcome.periods)
     totals = zip(outcome.periods, wrong, judged, strict=True)
-    return [(period.until, count / out_of) for period, count, out_of in totals if out_of]
+    enough = max(min(outcome.judged_hits, _FEWEST_HITS), 1)
+    return [(period.until, count / out_of) for period, count, out_of in totals if out_of >= enough]
