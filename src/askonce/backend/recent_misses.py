@@ -92,7 +92,5 @@ class RecentMisses:
 
 def _caller() -> object:
     """Stands for the current task or thread, without keeping it alive."""
-    try:
-        return weakref.ref(asyncio.current_task() or threading.current_thread())
-    except RuntimeError:  # there is no event loop
-        return weakref.ref(threading.current_thread())
+    loop = asyncio._get_running_loop()  # unlike `get_running_loop`, it does not raise
+    return weakref.ref((loop and asyncio.current_task(loop)) or threading.current_thread())

@@ -1,10 +1,12 @@
 """How psycopg turns our parameters and result columns into Postgres's binary format, and back.
 
-psycopg and pgvector do the encoding. This module only tells them which Python values stand for
-which Postgres types. `Statement` and `Connection` use it.
+psycopg does most of the encoding, and this module tells it which Python values stand for which
+Postgres types. Vectors and the arrays on the request path are encoded here, because the libraries'
+general code for them took a tenth of a `lookup` or a `store`. `Statement` and `Connection` use it.
 """
 
-import pgvector
+import struct
+
 import psycopg
 from psycopg.adapt import AdaptersMap, Dumper
 from psycopg.pq import Format
@@ -12,7 +14,7 @@ from psycopg.types import TypeInfo
 from psycopg.types.composite import CompositeInfo, register_composite
 from psycopg.types.string import ByteaBinaryLoader, BytesBinaryDumper
 
-from askonce.vectors import Vector
+from askonce.vectors import SKETCH_BITS, Vector
 
 ADAPTERS = AdaptersMap(psycopg.adapters)
 
@@ -25,6 +27,10 @@ def type_id(name: str) -> int:
     """The id that `ADAPTERS` knows a type by, given its SQL name, such as "BIGINT[]"."""
     info = ADAPTERS.types[name.lower().partition("(")[0]]
     return info.array_oid if name.endswith("[]") else info.oid
+
+
+_BIGINT_ID, _TEXT_ID = type_id("bigint"), type_id("text")
+_NULL = struct.pack("!i", -1)
 
 
 def register_record(name: str, field_types: dict[str, str]) -> None:
@@ -55,17 +61,47 @@ class _SketchDumper(Dumper):
     format, oid = Format.BINARY, type_id("bit")
 
     def dump(self, obj: bytes) -> bytes:
-        return bytes(pgvector.Bit(obj).to_binary())
+        return struct.pack("!i", SKETCH_BITS) + obj
 
 
 class _VectorDumper(Dumper):
     format, oid = Format.BINARY, _VECTOR_ID
 
     def dump(self, obj: Vector) -> bytes:
-        return bytes(pgvector.Vector(obj).to_binary())
+        return struct.pack("!HH", len(obj), 0) + obj.astype(">f4").tobytes()
+
+
+def _array(item_type: int, items: list[bytes | None]) -> bytes:
+    """A one-dimensional array: a header, and then each item after its length."""
+    parts = [struct.pack("!5i", 1, 1, item_type, len(items), 1)]
+    for item in items:
+        parts += (_NULL,) if item is None else (len(item).to_bytes(4), item)
+    return b"".join(parts)
+
+
+class _IdsDumper(Dumper):
+    format, oid = Format.BINARY, type_id("bigint[]")
+
+    def dump(self, obj: list[int | None]) -> bytes:
+        items = [None if id is None else id.to_bytes(8, signed=True) for id in obj]
+        return _array(_BIGINT_ID, items)
+
+
+class _TextsDumper(Dumper):
+    format, oid = Format.BINARY, type_id("text[]")
+
+    def dump(self, obj: list[str | None]) -> bytes:
+        return _array(_TEXT_ID, [None if text is None else text.encode() for text in obj])
 
 
 TypeInfo("vector", _VECTOR_ID, 0).register(ADAPTERS)
 ADAPTERS.register_loader("uuid", ByteaBinaryLoader)
-for _dumper in (_HashDumper, _JsonTextDumper, _SketchDumper, _VectorDumper):
+for _dumper in (
+    _HashDumper,
+    _JsonTextDumper,
+    _SketchDumper,
+    _VectorDumper,
+    _IdsDumper,
+    _TextsDumper,
+):
     ADAPTERS.register_dumper(None, _dumper)

@@ -16,7 +16,7 @@ from askonce.results import Answer, Reason
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
-from askonce.semantic.insert import Draft, storable_vector, write
+from askonce.semantic.insert import Draft, insert, storable_vector
 from askonce.semantic.partition import Partition
 from askonce.semantic.search.nearest import nearest_statement
 from askonce.semantic.sharing import is_personal
@@ -55,7 +55,9 @@ def store(
         engine.count(scope, "skipped", Reason.PERSONAL)
         return False
     draft = Draft(question, stored, unit, replaces=False)
-    return (yield from write(engine, partition, [draft], snapshot)) == 1
+    if refusal := (yield from insert(engine, partition, [draft], snapshot)):
+        engine.count(scope, "skipped", refusal)
+    return refusal is None
 
 
 def lookup(
