@@ -96,12 +96,6 @@ class _TextsDumper(Dumper):
 
 TypeInfo("vector", _VECTOR_ID, 0).register(ADAPTERS)
 ADAPTERS.register_loader("uuid", ByteaBinaryLoader)
-for _dumper in (
-    _HashDumper,
-    _JsonTextDumper,
-    _SketchDumper,
-    _VectorDumper,
-    _IdsDumper,
-    _TextsDumper,
-):
+_DUMPERS = _HashDumper, _JsonTextDumper, _SketchDumper, _VectorDumper, _IdsDumper, _TextsDumper
+for _dumper in _DUMPERS:
     ADAPTERS.register_dumper(None, _dumper)

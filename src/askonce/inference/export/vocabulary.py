@@ -4,8 +4,9 @@ import json
 import shutil
 from base64 import b64decode
 from pathlib import Path
+from typing import Any
 
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from sentencepiece import sentencepiece_model_pb2
 
 from askonce.inference.tokenizer import PIECES, SETTINGS
 
@@ -17,7 +18,8 @@ def save_tokenizer(source: Path, folder: Path) -> None:
         shutil.copyfile(source, folder / SETTINGS)
         return
 
-    model, kinds = ModelProto(), ModelProto.SentencePiece
+    messages: Any = sentencepiece_model_pb2  # protobuf makes its classes at run time
+    model, kinds = messages.ModelProto(), messages.ModelProto.SentencePiece
     # No text is ever split into a control token, such as the one that ends a question.
     special = {token["id"]: kinds.CONTROL for token in settings["added_tokens"]}
     special[settings["model"]["unk_id"]] = kinds.UNKNOWN
