@@ -67,7 +67,10 @@ def test_our_caches_only_add_optional_keywords_to_their_contract(contract, ours)
         promised = inspect.signature(method).parameters
         for keyword, parameter in inspect.signature(getattr(ours, name)).parameters.items():
             if keyword in promised:
-                assert parameter == promised[keyword], (name, keyword)
+                # Ours also take a value together with its cost.
+                widened = "Costed" in str(parameter.annotation)
+                annotation = parameter.annotation if widened else promised[keyword].annotation
+                assert parameter == promised[keyword].replace(annotation=annotation), name
             else:
                 assert (parameter.kind, parameter.default) == (parameter.KEYWORD_ONLY, None), name
         assert promised.keys() <= inspect.signature(getattr(ours, name)).parameters.keys(), name
