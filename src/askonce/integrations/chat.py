@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 from askonce.integrations.options import Caching, current_options
@@ -18,7 +19,7 @@ from askonce.integrations.shapes import UNCACHEABLE, Json, Reply, Request, requi
 from askonce.keys import digest
 from askonce.results import Answer, Result, values_in
 from askonce.runtime.methods import steps_of
-from askonce.runtime.steps import Steps
+from askonce.runtime.steps import Compute, Steps
 from askonce.scope import Scope, checked_scope
 from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
 from askonce.semantic.get import get
@@ -72,8 +73,15 @@ class Turn:
     def put(self, miss: Result, answer: Answer) -> Steps[bool]:
         return steps_of(self.cache, put, miss, answer)
 
-    def answer(self, read: Callable[[], Reply]) -> Answer:
-        """The reply that `read` gives, or else an answer that will not be stored."""
+    def answer(self, read: Callable[[], Reply]) -> Steps[Answer]:
+        """The reply that `read` gives, or else an answer that will not be stored.
+
+        It is read off the event loop, since checking it against a schema can take a while.
+        """
+        answer: Answer = yield Compute(partial(self._answer, read))
+        return answer
+
+    def _answer(self, read: Callable[[], Reply]) -> Answer:
         with suppress(*UNCACHEABLE):
             reply = read()
             return _ChatAnswer(

@@ -15,7 +15,7 @@ from askonce.integrations.exchange import HttpRequest, HttpResponse
 from askonce.integrations.formats import responses
 from askonce.integrations.formats.framing import DONE
 from askonce.integrations.formats.routes import Route
-from askonce.integrations.shapes import UNCACHEABLE, Json, Reply, Request, without
+from askonce.integrations.shapes import UNCACHEABLE, Json, Reply, Request, require, without
 from askonce.results import Result
 
 # A reply may repeat these from its request. They are not stored, and a hit repeats its own.
@@ -57,6 +57,7 @@ class ChatCall:
         route, url = self.route, urlsplit(self.request.url)
         login, _, host = url.netloc.rpartition("@")
         query = classify_query(parse_qsl(url.query, keep_blank_values=True, errors="strict"))
+        require(isinstance(self.body.get("stream_options") or {}, dict), "the provider will refuse")
         messages, body = route.format.messages(without(self.body, "stream", "stream_options"))
         credentials = [login, query.credentials, self._headers.credentials]
         settings: Json = {

@@ -84,11 +84,12 @@ class LangChainCache(BaseCache):
         key, read = self._key(call), partial(reply, generations, call)
         if own := next((each for each in pending if each.key == key), None):
             _pending.set(tuple(each for each in pending if each is not own))
-            yield from own.turn.put(own.miss, own.turn.answer(read))
+            yield from own.turn.put(own.miss, (yield from own.turn.answer(read)))
         elif call.model is not None or len(pending) == _MOST_PENDING:
             return  # Its lookup skipped the cache, or its miss is gone and a purge would go unseen.
         elif turn := (yield from self._turn(call)):
-            yield from turn.put((yield from turn.get(refresh=True)), turn.answer(read))
+            miss = yield from turn.get(refresh=True)
+            yield from turn.put(miss, (yield from turn.answer(read)))
 
     def _turn(self, call: ModelCall) -> Steps[Turn | None]:
         provider = call.token_provider()

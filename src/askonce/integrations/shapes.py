@@ -7,12 +7,8 @@ shape raises one of `UNCACHEABLE`, and the call then goes on as it would without
 import json
 from typing import Any, NamedTuple, TypeAlias
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError
-from jsonschema.validators import validator_for
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-
 from askonce.costs import Cost
+from askonce.integrations.schemas import fits
 
 Json: TypeAlias = dict[str, Any]
 
@@ -62,15 +58,7 @@ def require_format(text: str, wanted: Json | None) -> None:
         return
     value = json.loads(text, parse_constant=lambda name: require(False, f"{name} is not JSON"))
     schema = wanted.get("json_schema", wanted).get("schema") or {}
-    validator = validator_for(schema, Draft202012Validator)
-    try:
-        validator.check_schema(schema)
-        # With an empty registry, a `$ref` to a URL is an error and is never fetched.
-        validator(schema, registry=Registry(), format_checker=validator.FORMAT_CHECKER).validate(
-            value
-        )
-    except (SchemaError, ValidationError, Unresolvable) as error:
-        raise ValueError("the reply does not fit its schema") from error
+    require(fits(value, schema), "the reply is not known to fit its schema")
 
 
 def unspent(usage: Json) -> Json:

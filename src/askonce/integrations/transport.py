@@ -77,7 +77,7 @@ def _whole(
             raise NoReplyError
         body = yield from read_all(fresh.body)
         fresh = fresh._replace(body=body)
-        return turn.answer(partial(read, body))
+        return (yield from turn.answer(partial(read, body)))
 
     with suppress(NoReplyError):
         if (result := (yield from turn.ask(generate))).hit:
@@ -120,10 +120,16 @@ def _recorded(
     if fresh.status != 200:
         return fresh
 
+    def read(events: list[Json]) -> Reply:
+        return call.reply(call.route.format.joined(events))
+
     def finish(events: list[Json]) -> Steps[None]:
-        if not events:
-            return store(None)
-        return store(turn.answer(lambda: call.reply(call.route.format.joined(events))))
+        answer = None
+        try:
+            if events:
+                answer = yield from turn.answer(partial(read, events))
+        finally:  # A reader who leaves meanwhile must not keep the callers who wait for it.
+            yield from store(answer)
 
     body = Chunks(iter([fresh.body])) if isinstance(fresh.body, bytes) else fresh.body
     return fresh._replace(body=Recording(body, call.route, finish))

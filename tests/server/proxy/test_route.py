@@ -154,3 +154,9 @@ def test_a_body_that_is_too_large_or_no_json_object_is_refused(client, provider)
     for content in (b"", b"\xff", b"[1]", b"[" * 50_000, b'{"model": "a", "model": "b"}'):
         assert "JSON" in client.post(CHAT, content=content).json()["error"]["message"]
     assert provider.requests == []
+
+
+def test_wrong_stream_options_go_to_the_provider_even_if_the_answer_is_cached(client, provider):
+    chat(client)
+    provider.respond = replying(400, b"{}")
+    assert chat(client, stream=True, stream_options="usage").status_code == 400
