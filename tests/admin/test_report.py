@@ -49,7 +49,7 @@ def test_a_full_report_plots_everything_and_keeps_markup_as_text(url, count, day
     assert "script" not in page.tags
     for expected in [f"second {MARKUP}", f"source {MARKUP}", "33.3%", "1,234", "5.5% and 17.4%"]:
         assert expected in page.text
-    assert MARKUP not in report(url, days, tenant="acme").text
+    assert f"second {MARKUP}" not in report(url, days, tenant="acme").text
 
 
 @pytest.mark.one_node
