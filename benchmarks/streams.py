@@ -5,6 +5,7 @@ askonce checks a match. A stream is a file with the columns `question` and `answ
 """
 
 import asyncio
+import logging
 import time
 from collections import defaultdict
 
@@ -16,6 +17,9 @@ from askonce import Answer, AsyncSemanticCache, Reason, SemanticCache
 from askonce.evaluation.tables import read_rows
 from benchmarks.contenders import RedisVL, scope
 from benchmarks.timing import TURN, Figure
+
+# RedisVL warns on every async call that its vectorizer is a blocking one.
+logging.getLogger("redisvl").setLevel(logging.ERROR)
 
 TASKS = 64
 IN_TENANT = Tag("tenant") == "acme"
