@@ -82,6 +82,31 @@ def test_an_export_holds_only_what_is_live_and_selected(url, cache, file, export
     assert json.loads(file.read_text())["question"] == "live"
 
 
+def test_reports_and_terms_come_back_unless_their_tenant_was_erased(cache, url, sql, file, export):
+    stored = "can I return these boots"
+    reported, with_a_term = f"{stored} tomorrow", f"{stored} abroad"
+    for scope in (ACME, GLOBEX):
+        cache.warm(scope, {stored: answer()})
+        assert cache.report_wrong(cache.get(scope, reported)) == "blocked"
+        cache.set_distinct_terms(scope[0], ["abroad"])
+    assert export(tenant="acme") == {"exported": 1, "reports": 1, "term_lists": 1}
+    export()
+    cache.erase_tenant("globex")
+    with SemanticCache(url=url, namespace="copy", **WORDS) as copy:
+        copy.set_distinct_terms("acme", ["Pro"])
+        counts = restore_export(url, file, namespace="copy")
+        assert counts == {"imported": 1, "reports": 1, "term_lists": 1, "purged": 3}
+        restore_export(url, file, namespace="copy")
+        assert copy.get(ACME, reported).detail == "this pair was reported as wrong"
+        assert not copy.get(ACME, with_a_term).hit
+        assert copy.get(ACME, f"{stored} please").hit
+        assert copy.distinct_terms("acme") == ["Pro", "abroad"]
+    assert sql("SELECT tenant FROM askonce.wrong_pairs") == [("acme",)] * 2
+    edit(file, matched_question=None)
+    with pytest.raises(ValueError, match="line 1: matched_question"):
+        restore_export(url, file)
+
+
 def test_an_empty_export_imports_nothing(url, file, export):
     assert export() == restore_export(url, file) == {}
 

@@ -2,7 +2,7 @@
 
 It is JSON Lines, and each line holds all that one entry needs, in `FIELDS`. The vector is base64 of
 little-endian float32. Entries that were stored under the application's own clock are left out and
-counted, and so are lines too long to read back.
+counted, and so are lines too long to read back. `export_restrictions.py` has the other lines.
 """
 
 import base64
@@ -19,6 +19,12 @@ import numpy as np
 from sqlalchemy import ARRAY, REAL, Connection, RowMapping, Text, cast, func, select, tuple_
 
 from askonce.admin.connection import Selection
+from askonce.admin.export_restrictions import (
+    OWN_FIELDS,
+    Restriction,
+    parse_restriction,
+    read_restrictions,
+)
 from askonce.costs import Cost
 from askonce.db.models import Entry, Source
 from askonce.db.statement import TEXTS, as_columns, unnested
@@ -55,15 +61,25 @@ _PARTITION = ("namespace", "tenant", "language", "prompt_version", "context_hash
 def export_entries(
     connection: Connection, selection: Selection, file: TextIO, progress: Progress | None = None
 ) -> Counter[str]:
-    """Write the live entries that a `reading` connection sees.
+    """Write the reports, distinct terms and live entries that a `reading` connection sees.
 
-    Returns how many were "exported", and how many were left out for each reason.
+    Returns how many entries were "exported", how many "reports" and "term_lists", and how many
+    were left out for each reason.
     """
     selected = selection.of(Entry) & (Entry.kind == "semantic")
     is_live = Entry.expires_at > func.now()
     counts = select(func.count().filter(is_live), func.count().filter(Entry.expires_at.is_(None)))
     total, own_clock = connection.execute(counts.where(selected)).one()
     outcomes = Counter(own_clock=own_clock)
+
+    def write(counted_as: str, fields: Mapping[str, Any]) -> None:
+        line = json.dumps({MARKER: _VERSION, **fields}) + "\n"
+        if len(line) <= MAX_LINE_CHARS:
+            file.write(line)
+        outcomes[counted_as if len(line) <= MAX_LINE_CHARS else "too_large"] += 1
+
+    for restriction in read_restrictions(connection, selection):
+        write(*restriction)
     query = (
         select(*_COLUMNS)
         .where(selected, is_live)
@@ -73,12 +89,7 @@ def export_entries(
     batches = connection.execute(query).mappings().partitions()
     entries = (entry for rows in batches for entry in _with_hashes(connection, selection, rows))
     for done, row in enumerate(entries, 1):
-        entry: dict[str, Any] = {MARKER: _VERSION, **row}
-        entry["vector"] = row["vector"] and _vector_text(row["vector"])
-        line = json.dumps(entry) + "\n"
-        if len(line) <= MAX_LINE_CHARS:
-            file.write(line)
-        outcomes["exported" if len(line) <= MAX_LINE_CHARS else "too_large"] += 1
+        write("exported", row | {"vector": row["vector"] and _vector_text(row["vector"])})
         if progress:
             progress(done, total)
     return +outcomes
@@ -113,7 +124,7 @@ def _vector_text(array: bytes) -> str:
 
 
 class Exported(NamedTuple):
-    """One line of an export, checked. Times are in seconds since 1970."""
+    """The line of an entry, checked. Times are in seconds since 1970."""
 
     partition: Partition
     question: str
@@ -124,8 +135,12 @@ class Exported(NamedTuple):
     exported_at: float
     expires_at: float
 
+    @property
+    def namespace(self) -> str:
+        return self.partition.namespace
 
-def parse_exported(row: Row) -> Exported:
+
+def parse_exported(row: Row) -> Exported | Restriction:
     """Raises a ValueError that names the line if anything in it is wrong."""
     try:
         return _parse(row.raw)
@@ -133,9 +148,11 @@ def parse_exported(row: Row) -> Exported:
         raise row.error(error) from None
 
 
-def _parse(line: Mapping[str, Any]) -> Exported:
+def _parse(line: Mapping[str, Any]) -> Exported | Restriction:
     if line.get(MARKER) != _VERSION:
         raise ValueError(f"this is not a line of an export in version {_VERSION} of the format")
+    if any(name in line for name in OWN_FIELDS):
+        return parse_restriction(line, _read("exported_at", line.get("exported_at") or "", _time))
     for name in _REQUIRED:
         if line.get(name) is None and (name not in line or name not in _MAY_BE_NULL):
             raise ValueError(f"no value for {name}")

@@ -55,11 +55,16 @@ class PurgeLog:
             and self._purged_at(tenant, "any source", "") >= entry.exported_at
         )
 
+    def erased_since(self, tenant: str, moment: float) -> bool:
+        """Only erasing a tenant removes its reports and distinct terms."""
+        erased_at = self._purged_at(tenant, *_erasure_of(tenant))
+        return moment < self._begins_at or erased_at >= moment
+
     def _names(self, entry: Exported) -> Iterator[tuple[str, str]]:
         """Each kind of purge that could cover the entry, with what its target would be."""
         tenant, language, prompt_version = entry.partition.scope
         if "erase tenant" in self._kinds:
-            yield "erase tenant", sha256(tenant.encode()).hexdigest()
+            yield _erasure_of(tenant)
         if "entry" in self._kinds:
             partition = entry.partition._replace(namespace=self._namespace)
             # Release 0.1.0 logged a question's key without its spacing, so try both keys.
@@ -78,6 +83,10 @@ class PurgeLog:
     def _purged_at(self, tenant: str, kind: str, name: str) -> float:
         at = self._latest.get
         return max(at((tenant, kind, name), -math.inf), at((None, kind, name), -math.inf))
+
+
+def _erasure_of(tenant: str) -> tuple[str, str]:
+    return "erase tenant", sha256(tenant.encode()).hexdigest()
 
 
 def _covered(kind: str, target: str) -> list[tuple[str, str]]:

@@ -14,6 +14,7 @@ from sqlalchemy import Connection, Double, any_, func, select, true
 from askonce.admin.bulk_write import checked_batches, importing_engine
 from askonce.admin.connection import checked_url, open_backend, opened
 from askonce.admin.export import FIELDS, MARKER, Exported, Progress, parse_exported
+from askonce.admin.export_restrictions import OWN_FIELDS, Restriction, restore_restriction
 from askonce.admin.purge_log import PurgeLog, database_time
 from askonce.backend.snapshot import take_snapshot
 from askonce.db.models import Entry
@@ -52,8 +53,9 @@ def restore_export(
 ) -> Counter[str]:
     """Store an export's entries, by default in the namespace that they came from.
 
-    A cached question keeps its answer. Returns how many entries were "imported", and how many
-    were skipped for each reason.
+    A cached question keeps its answer. Reports and distinct terms are added to the tenant's own,
+    unless it was erased since. Returns how many entries were "imported", how many "reports" and
+    "term_lists", and how many were skipped for each reason.
 
     Where the purge log cannot tell, an entry counts as purged: a purge of over 100 sources covers
     every entry that cites any, a plain DELETE covers its whole scope, and an export may be older
@@ -65,7 +67,7 @@ def restore_export(
     batches = checked_batches(path, lambda: _rows(path), parse_exported, progress)
     if not (first := next(batches, None)):
         return outcomes
-    origin = first[0].partition.namespace
+    origin = first[0].namespace
     namespace = origin if namespace is None else namespace
     with open_backend(url, namespace) as backend, opened(url) as connection:
         purged_in = set() if ignore_purges else {origin, namespace}
@@ -80,7 +82,7 @@ def _rows(path: Path) -> Iterator[Row]:
         return  # An empty cache exports an empty file.
     origin = None
     try:
-        for row in stream_json_rows(path, FIELDS):
+        for row in stream_json_rows(path, FIELDS + OWN_FIELDS):
             if not origin and not row.get(MARKER):
                 raise row.error("this is not a line of an export")
             origin = origin or row.raw.get("namespace")
@@ -111,12 +113,17 @@ class _Restorer:
         self._snapshot = run(take_snapshot(self._engine.database))
         self._logs = [PurgeLog(self._connection, namespace) for namespace in self._purged_in]
 
-    def restore(self, batch: list[Exported]) -> None:
+    def restore(self, batch: list[Exported | Restriction]) -> None:
         if database_time(self._connection) > self._snapshot.database_time + _SNAPSHOT_LASTS_S:
             self._catch_up()
         by_partition = defaultdict(list)
-        for entry in batch:
-            by_partition[entry.partition].append(entry)
+        for line in batch:
+            if isinstance(line, Exported):
+                by_partition[line.partition].append(line)
+            elif any(log.erased_since(line.tenant, line.exported_at) for log in self._logs):
+                self._outcomes["purged"] += 1
+            else:
+                self._outcomes[run(restore_restriction(self._engine, line))] += 1
         for origin, entries in by_partition.items():
             partition = origin._replace(namespace=self._engine.backend.namespace)
             self._write(partition, self._wanted(partition, entries))

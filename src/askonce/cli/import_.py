@@ -8,6 +8,7 @@ from click.core import ParameterSource
 
 from askonce import Scope, make_scope
 from askonce.cli import options, terminal
+from askonce.cli.export import RESTRICTIONS
 
 _SKIPPED = {
     "already_cached": "the question has an answer already",
@@ -67,9 +68,12 @@ def command(
                 url, file, namespace=namespace, ignore_purges=ignore_purges, progress=progress
             )
     imported = counts.pop("imported", 0)
+    restrictions = {name: counts.pop(name) for name in RESTRICTIONS if name in counts}
     if as_json:
-        terminal.print_json({"imported": imported, "skipped": counts})
+        terminal.print_json({"imported": imported, **restrictions, "skipped": counts})
     else:
         click.echo(f"Imported {terminal.entries(imported)}.")
+        for name, count in restrictions.items():
+            click.echo(f"{RESTRICTIONS[name]}: {count:,}.")
         for reason, count in counts.most_common():
             click.echo(f"Skipped {count:,}: {_SKIPPED.get(reason, reason)}.")

@@ -59,19 +59,25 @@ def report_wrong(
     asked, matched = result.question, result.matched_question
     partition = Partition(namespace, result.scope, None, engine.matcher.name)
     if partition.question_key(asked) != partition.question_key(matched):
-        yield from engine.database.query_patiently(
-            _SAVE_REPORT,
-            namespace=namespace,
-            tenant=tenant,
-            language=language,
-            key=pair_key(namespace, asked, matched),
-            asked=asked,
-            matched=matched,
-        )
+        yield from save_report(engine, tenant, language, asked, matched)
     if not is_repeat(asked, matched):
         return "blocked"
     yield from invalidate_entry(engine, result.entry_id, tenant=tenant)
     return "purged"
+
+
+def save_report(
+    engine: Engine, tenant: str, language: str, asked: str, matched: str
+) -> Steps[None]:
+    """Block a pair of questions in a tenant. Saving it twice changes nothing."""
+    yield from engine.database.query_patiently(
+        _SAVE_REPORT,
+        **_whose(engine, tenant),
+        language=language,
+        key=pair_key(engine.backend.namespace, asked, matched),
+        asked=asked,
+        matched=matched,
+    )
 
 
 def _report_by_id(engine: Engine, tenant: str, hit_id: str) -> Steps[Outcome]:
@@ -98,6 +104,11 @@ def set_distinct_terms(engine: Engine, tenant: str, terms: Iterable[str]) -> Ste
     not "C#". In a script without spaces, such as Chinese or Thai, a term is found anywhere. Whether
     the terms' order matters is left to the match check. With `check=False`, it always does.
     """
+    listed = checked_terms(terms)
+    yield from engine.database.query_patiently(_SET_TERMS, **_whose(engine, tenant), terms=listed)
+
+
+def checked_terms(terms: Iterable[str]) -> list[str]:
     if isinstance(terms, str | bytes) or not isinstance(terms, Iterable):
         raise ValueError(f"terms must be a list of strings, not a bare {type(terms).__name__}")
     listed = list(dict.fromkeys(checked_name("a term", term) for term in terms))
@@ -106,7 +117,7 @@ def set_distinct_terms(engine: Engine, tenant: str, terms: Iterable[str]) -> Ste
     for term in listed:
         if not words(term):
             raise ValueError(f"a term must hold a letter, a digit or a symbol, unlike {term!r}")
-    yield from engine.database.query_patiently(_SET_TERMS, **_whose(engine, tenant), terms=listed)
+    return listed
 
 
 def distinct_terms(engine: Engine, tenant: str) -> Steps[list[str]]:
