@@ -177,6 +177,17 @@ def test_personal_calls_leave_no_text_in_any_table(open_cache, sql):
     assert "zelda" not in tables
 
 
+def test_a_fresh_answer_that_must_not_be_shared_still_counts(open_cache, sql):
+    shown = []
+    cache = open_cache(**WORDS, sample_rate=1, comparator=lambda *texts: shown.append(texts))
+    store(cache, ACME)
+    sample(cache, f"{STORED} now", "It is 3:15 pm right now, so we are open for 45 more minutes.")
+    sample(cache, f"I'm Zelda. {STORED}", f"Hi Zelda! {CACHED}")
+    estimate = cache.wrong_hit_estimate()
+    assert (estimate.samples, estimate.wrong) == (2, 1)
+    assert sql("SELECT fresh_answer FROM askonce.samples") == shown == []
+
+
 def test_samples_are_purged_and_expire_with_their_entry(open_cache, sql):
     clock = Clock()
     cache = open_cache(**WORDS, sample_rate=1, clock=clock, ttl_s=60)

@@ -19,11 +19,11 @@ from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.get import NOT_STORABLE, find, finish_misses, lookups_for
 from askonce.semantic.insert import Draft, insert, storable_vector, write
-from askonce.semantic.learning.teaching import note_personal_answer, submit_lesson
+from askonce.semantic.learning.teaching import submit_lesson
 from askonce.semantic.lookup import Lookup, Miss
 from askonce.semantic.partition import Partition
 from askonce.semantic.refresh import announce_refresh, outdated_questions, rule_out_refreshes
-from askonce.semantic.sampler import record_sample
+from askonce.semantic.sampler import count_sample, record_sample
 from askonce.semantic.sharing import NOT_SHAREABLE
 from askonce.validation import MAX_QUESTION_BYTES, checked_name
 
@@ -69,8 +69,9 @@ def put_or_refuse(engine: Engine, result: Result, answer: Answer) -> Steps[str |
                 refusal = Reason.of_failure(error, Reason.DATABASE_UNAVAILABLE)
             if refusal is None:
                 submit_lesson(engine, result, miss, answer.text)
-        elif refusal == Reason.PERSONAL:
-            note_personal_answer(engine, result, miss)
+        elif (audit := miss.assessment) and audit.is_sample and audit.entry:
+            # A refused answer gets no lesson, which is where other audits are counted.
+            yield from count_sample(engine, result, audit.entry.answer, answer, refusal)
     if refusal is not None:
         engine.count(result.scope, "skipped", refusal)
     return refusal

@@ -13,10 +13,13 @@ from askonce.comparators import asking
 from askonce.db.models import Sample
 from askonce.errors import UnavailableError
 from askonce.results import Answer, Reason, Result
-from askonce.runtime.steps import Call, Steps
+from askonce.runtime.steps import Call, Compute, Steps
 from askonce.semantic.engine import Engine
 from askonce.semantic.hit_log import ROW_BYTES, attach_statement
 from askonce.semantic.lookup import Miss
+
+# No cached answer could stand in for an answer that is refused for these reasons.
+_NEVER_THE_SAME = (Reason.PERSONAL, Reason.RANDOM)
 
 _RECORD = attach_statement(
     Sample, "reason", "question", "similarity", "fresh_answer", "agreed", sampled_at=func.now()
@@ -26,22 +29,12 @@ _RECORD = attach_statement(
 def record_sample(
     engine: Engine, result: Result, miss: Miss, fresh: Answer, refusal: str | None
 ) -> Steps[None]:
-    """`refusal` is why the fresh answer may not be stored. If it has one, nothing is recorded."""
-    from askonce.matching.answers import answers_agree  # its word lists are slow to import
-
+    """`refusal` is why the fresh answer may not be stored. If it has one, no text is kept."""
     assert miss.withheld is not None
     (entry, reason), scope = miss.withheld, result.scope
-    if refusal == Reason.PERSONAL:  # so the cached answer would have been wrong for this caller
-        engine.count(scope, "sample", "disagreed")
+    agreed = yield from count_sample(engine, result, entry.answer, fresh, refusal)
     if refusal:
         return
-    agreed = None
-    with suppress(UnavailableError):
-        compare = partial(
-            asking(engine.comparator or answers_agree, result.question), entry.answer, fresh.text
-        )
-        agreed = yield from engine.compare(scope, Call(compare, engine.database.timeout_s))
-        engine.count(scope, "sample", "agreed" if agreed else "disagreed")
     size = ROW_BYTES + len(result.question) + len(fresh.text)
     engine.hit_log.usage.note((scope[0], entry.scope_key, entry.id), hits=0, added_bytes=size)
     engine.budget.written += size
@@ -57,3 +50,30 @@ def record_sample(
             fresh_answer=fresh.text,
             agreed=agreed,
         )
+
+
+def count_sample(
+    engine: Engine, result: Result, cached: str, fresh: Answer, refusal: str | None
+) -> Steps[bool | None]:
+    """Count whether the cached answer would have been right. Returns None if the comparator fails.
+
+    A fresh answer that must not be shared counts too. A hit is often wrong precisely because its
+    question needed such an answer, so to leave those out would hide wrong hits.
+    """
+    from askonce.matching.answers import answers_agree  # its word lists are slow to import
+
+    if refusal in _NEVER_THE_SAME:
+        agreed = False
+    elif refusal:  # The user's comparator is never shown such an answer.
+        agreed = yield Compute(partial(answers_agree, cached, fresh.text))
+    else:
+        compare = partial(
+            asking(engine.comparator or answers_agree, result.question), cached, fresh.text
+        )
+        try:
+            call = Call(compare, engine.database.timeout_s)
+            agreed = yield from engine.compare(result.scope, call)
+        except UnavailableError:
+            return None
+    engine.count(result.scope, "sample", "agreed" if agreed else "disagreed")
+    return agreed

@@ -66,12 +66,6 @@ def submit_lesson(engine: Engine, result: Result, miss: Miss, answer: str) -> No
     engine.learner.start_teaching()
 
 
-def note_personal_answer(engine: Engine, result: Result, miss: Miss) -> None:
-    """If this was an audit, the cached answer would have been wrong for its caller."""
-    if miss.assessment and miss.assessment.is_sample:
-        engine.count(result.scope, "sample", "disagreed")
-
-
 def _teach(
     engine: Engine, result: Result, miss: Miss, answer: str, loop: asyncio.AbstractEventLoop | None
 ) -> Steps[None]:
