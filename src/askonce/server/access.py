@@ -4,6 +4,7 @@
 permission that it needs, as in `caller: Annotated[Caller, allowed(Permission.PURGE)]`.
 """
 
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,4 +82,11 @@ def allowed(permission: Permission) -> Any:
         found.require(permission)
         return found
 
-    return Depends(caller)
+    async def caller_until_an_outage(request: Request) -> AsyncIterator[Caller]:
+        found = await caller(request)
+        async with found.service.keys.until_an_outage():
+            yield found
+
+    if permission in (Permission.GET, Permission.PUT, Permission.STATS):
+        return Depends(caller)  # Lookups and metrics go on working without the database.
+    return Depends(caller_until_an_outage, scope="function")

@@ -9,7 +9,8 @@ import asyncio
 import math
 import re
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 from sqlalchemy import BigInteger, LargeBinary, Text, cast, column, func, select
 
@@ -19,7 +20,7 @@ from askonce.db.connection import Row
 from askonce.db.database import Database
 from askonce.db.statement import Statement, param
 from askonce.db.url import CheckedUrl
-from askonce.errors import AskonceError
+from askonce.errors import AskonceError, UnavailableError
 from askonce.runtime.steps import run_async
 from askonce.server.errors import HttpError
 
@@ -37,6 +38,7 @@ _VERSION = Statement(
 )
 _SECRET = re.compile(r"ak_[0-9a-f]{12}_[0-9a-f]{64}")
 _TIMEOUT_S = 2.0
+_OUTAGE_AFTER_S = 5.0  # One slow refresh is no reason to give up on a purge.
 
 
 class Keyring:
@@ -48,6 +50,7 @@ class Keyring:
         self._keys: dict[bytes, Key] = {}
         self._version: list[Row] | None = None
         self._verified_at = -math.inf
+        self._ended_by_an_outage: set[asyncio.Timeout] = set()
         self.database_is_up = False
 
     @property
@@ -76,6 +79,25 @@ class Keyring:
                 self._keys = _by_hash(await run_async(self._refreshes.query(_ALL)))
             self._version, self._verified_at = version, asked_at
         self.database_is_up = self._verified_at == asked_at
+        if not self.database_is_up and asked_at - self._verified_at > _OUTAGE_AFTER_S:
+            while self._ended_by_an_outage:
+                self._ended_by_an_outage.pop().reschedule(0)
+
+    @asynccontextmanager
+    async def until_an_outage(self) -> AsyncIterator[None]:
+        """End the block with UnavailableError once the refreshes show that the database is down.
+
+        The library would try for half a minute, in case it is waking. Here the refreshes keep it
+        awake, and a client that waited so long would time out and never see the 503.
+        """
+        try:
+            async with asyncio.timeout(None) as deadline:
+                self._ended_by_an_outage.add(deadline)
+                yield
+        except TimeoutError:
+            raise UnavailableError("the database is down") from None
+        finally:
+            self._ended_by_an_outage.discard(deadline)
 
     async def keep_refreshing(self) -> None:
         while True:

@@ -77,7 +77,10 @@ def test_the_three_caches_are_purged_in_every_tier(copies):
 
 
 @pytest.mark.one_node
-def test_with_the_database_down_reads_miss_writes_skip_and_purges_are_503(make_server):
+def test_with_the_database_down_reads_miss_writes_skip_and_purges_are_503(make_server, monkeypatch):
+    monkeypatch.setattr("askonce.db.database.WAKE_S", 600)  # far longer than the client waits
+    monkeypatch.setattr("askonce.server.keyring._OUTAGE_AFTER_S", 0)
+    monkeypatch.setattr("askonce.server.keyring.REFRESH_EVERY_S", 0.1)
     (postgres := make_server()).start()
     upgrade(postgres.url)
     with in_thread(postgres.url) as server, Copies(server) as copies:
