@@ -1,6 +1,7 @@
 # The askonce service with its models, so that it downloads nothing and needs no home folder.
 #   docker build -t askonce .
-#   docker run -p 8000:8000 -e ASKONCE_DATABASE_URL -e OPENAI_API_KEY askonce
+#   docker run -p 8000:8000 -e ASKONCE_DATABASE_URL -e OPENAI_API_KEY \
+#     -e ASKONCE_OPENAI_URL=https://api.openai.com/v1 askonce
 FROM python:3.13-slim AS build
 
 RUN python -m venv /opt/askonce
