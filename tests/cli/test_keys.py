@@ -14,7 +14,7 @@ def test_a_key_is_printed_once_and_stored_as_a_hash(askonce, sql):
     assert key[-64:] not in str(sql("SELECT * FROM askonce.keys")) + askonce("keys", "list").output
     listed = json.loads(askonce("keys", "list", "--json").stdout)
     assert [(each["tenant"], each["permissions"]) for each in listed] == [
-        ("acme", ["get", "proxy", "purge", "put", "report", "stats"]),
+        ("acme", ["get", "proxy", "purge", "put", "questions", "report", "stats"]),
         (None, ["questions", "stats"]),
     ]
     assert askonce("keys", "revoke", key).stdout == f"Revoked {id_of(key)}.\n"

@@ -30,7 +30,7 @@ class Permission(StrEnum):
     PROVIDER_STATE = "provider_state"  # naming files and conversations that the provider stores
 
 
-DEFAULT_PERMISSIONS = frozenset(Permission) - {Permission.QUESTIONS, Permission.PROVIDER_STATE}
+DEFAULT_PERMISSIONS = frozenset(Permission) - {Permission.PROVIDER_STATE}
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,9 +19,9 @@ def command() -> None:
     "--allow",
     metavar="LIST",
     multiple=True,
-    help="What it may do, as a list or 'all'. Default: proxy,get,put,purge,report,stats. "
-    "The others are questions (read customers' questions in the console) and provider_state "
-    "(name files and conversations that the provider stores).",
+    help="What it may do, as a list or 'all'. Default: proxy,get,put,purge,report,stats,questions. "
+    "With questions, it can read what customers asked. The only other is provider_state, which "
+    "lets it name files and conversations that the provider stores.",
 )
 @click.option("--label", help="A note on who has the key.")
 @options.url

@@ -75,14 +75,16 @@ def test_a_token_cannot_be_read_changed_or_used_in_another_tenant_or_namespace(c
     assert api.get(QUESTION)["hit"]
 
 
-def test_another_askers_words_are_only_shown_to_a_key_that_may_read_questions(copies):
-    reader, program = copies.api(), copies.api(permissions=DEFAULT_PERMISSIONS)
-    reader.store(signed := f"{QUESTION} thanks Maria")
-    assert reader.get(f"{QUESTION} thanks")["matched_question"] == signed
-    assert "Maria" not in program.send("get", question=f"{QUESTION} thanks").text
-    reader.http.put("/v1/cache/distinct-terms", json={"terms": ["Maria"]})
-    assert "Maria" in reader.get(f"{QUESTION} thanks")["detail"]
-    assert "Maria" not in program.send("get", question=f"{QUESTION} thanks").text
+def test_another_askers_words_are_only_shown_on_request_to_a_key_that_may_read_them(copies):
+    api, asked = copies.api(), f"{QUESTION} thanks"
+    api.store(signed := f"{QUESTION} thanks Maria")
+    assert api.get(asked, explain=True)["matched_question"] == signed
+    assert "Maria" not in api.send("get", question=asked).text
+    api.http.put("/v1/cache/distinct-terms", json={"terms": ["Maria"]})
+    assert "Maria" in api.get(asked, explain=True)["detail"]
+    assert "Maria" not in api.send("get", question=asked).text
+    program = copies.api(permissions=DEFAULT_PERMISSIONS - {"questions"})
+    assert program.send("get", question=asked, explain=True).status_code == 403
 
 
 def test_a_hit_is_reported_on_another_copy_and_terms_are_kept(copies):

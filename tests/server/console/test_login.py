@@ -66,8 +66,10 @@ def test_a_key_that_may_not_read_questions_gets_only_the_figures(copies):
     api = copies.api()
     api.store("can I return these boots")
     entry_id = api.get("can I return these boots")["entry_id"]
-    assert "boots" in copies.browser(copies.key()).get("/console").text
-    browser = copies.browser(copies.key(permissions=DEFAULT_PERMISSIONS))
+    with_default_key = copies.browser(copies.key(permissions=DEFAULT_PERMISSIONS))
+    for path in ["", "/search?q=boot"]:
+        assert "return these" in with_default_key.get(f"/console{path}").text
+    browser = copies.browser(copies.key(permissions=DEFAULT_PERMISSIONS - {"questions"}))
     overview = browser.get("/console").text
     assert "50.0%" in overview
     assert "boots" not in overview

@@ -33,6 +33,8 @@ class Get(Body):
     """A personal question is neither looked up nor stored."""
     refresh: bool = False
     """Miss on purpose, so that `put` replaces the stored answer."""
+    explain: bool = False
+    """Fill in `matched_question` and `detail`. It takes the permission `questions`."""
 
 
 class Found(Reply):
@@ -49,7 +51,7 @@ class Found(Reply):
     similarity: float | None
     """The cosine between the question and that entry's."""
     matched_question: str | None
-    """That entry's question. It is null unless the key has the permission `questions`."""
+    """That entry's question. It is another asker's words, so it is null without `explain`."""
     detail: str | None
     """What the match check said. It quotes that question, so the same holds."""
     token: str | None
@@ -90,6 +92,8 @@ class Stored(Reply):
 @router.post("/get")
 async def get(body: Get, caller: Annotated[Caller, allowed(Permission.GET)]) -> Found:
     """Find the answer to a question that means the same. If the database is down, it misses."""
+    if body.explain:
+        caller.require(Permission.QUESTIONS)
     settings = caller.service.settings
     scope = (
         caller.tenant(body.tenant),
@@ -99,7 +103,6 @@ async def get(body: Get, caller: Annotated[Caller, allowed(Permission.GET)]) -> 
     result = await caller.cache.get(
         scope, body.question, context=body.context, personal=body.personal, refresh=body.refresh
     )
-    may_read = caller.may(Permission.QUESTIONS)  # another asker's words may hold their signature
     return Found(
         hit=result.hit,
         reason=result.reason,
@@ -109,8 +112,8 @@ async def get(body: Get, caller: Annotated[Caller, allowed(Permission.GET)]) -> 
         hit_id=result.hit_id,
         entry_id=str(result.entry_id) if result.entry_id else None,  # JavaScript would round it
         similarity=result.similarity,
-        matched_question=result.matched_question if may_read else None,
-        detail=result.detail if may_read else None,
+        matched_question=result.matched_question if body.explain else None,
+        detail=result.detail if body.explain else None,
         token=await _token(caller, result),
     )
 
