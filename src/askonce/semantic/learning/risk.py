@@ -34,10 +34,10 @@ OBSERVATION = np.dtype(
 MOST_OBSERVATIONS = 4_000
 FEWEST_OBSERVATIONS = 60
 
-_HALF_LIFE = 3_000  # in observations, for the regressions
+_HALF_LIFE = 2_000  # in observations, for the regressions
 _TRAFFIC_HALF_LIFE = 500  # for the mix of easy and hard questions, which changes sooner
 _DRIFT_WINDOWS = (15, 50, 150, 450)
-_Z = 1.0  # standard errors between the expected share of wrong hits and the budget
+_Z = 1.5  # standard errors between the expected share of wrong hits and the budget
 _MOST_RISK_PER_BUDGET = 6  # no one hit may be riskier than this many times the budget
 _SEEN_PER_WRONG_HIT = 0.6
 _BEND = 2.5  # the log odds above which the second regression has a slope of its own
