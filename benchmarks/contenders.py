@@ -14,7 +14,7 @@ from redisvl.query.filter import Tag
 from redisvl.utils.vectorize import CustomVectorizer
 from sqlalchemy.orm import Session
 
-from askonce import Answer, AsyncSemanticCache, SemanticCache
+from askonce import AsyncSemanticCache, SemanticCache
 from benchmarks.questions import THRESHOLD
 
 SOURCES = ["returns", "shipping", "warranty"]
@@ -33,18 +33,9 @@ class Askonce:
         self.async_cache = AsyncSemanticCache(THRESHOLD, url=servers.url)
 
     def fill(self, tenant, texts, vectors, first_row=0):
-        answers = [
-            (text, Answer(str(row), sources=[], personal=False, ttl_s=86_400))
-            for row, text in enumerate(texts, first_row)
-        ]
-        if self.cache.warm(scope(tenant), answers, vectors=vectors) < len(texts):
-            # The sharing check takes a few row numbers for random ones. Recall needs every row.
-            stored = set(
-                self.servers.sql(f"SELECT answer FROM askonce.entries WHERE tenant = '{tenant}'")
-            )
-            for (text, answer), vector in zip(answers, vectors, strict=True):
-                if (answer.text,) not in stored:
-                    assert self.cache.store(scope(tenant), text, vector, answer.text, [])
+        # `warm` would run the sharing check, which takes some row numbers for random ones.
+        for row, (text, vector) in enumerate(zip(texts, vectors, strict=True), first_row):
+            self.cache.store(scope(tenant), text, vector, str(row), [], ttl_s=86_400)
 
     def lookup(self, tenant, vector):
         return self.cache.lookup((tenant, "en", "v1"), vector)

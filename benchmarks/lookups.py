@@ -46,7 +46,7 @@ async def one_scope(servers, pool, entries, dimensions, slow_peers=True):
         contender.fill("acme", questions.texts, questions.vectors)
         if entries == 100_000 and isinstance(contender, Askonce | RedisVL):
             figures.append(
-                Figure(f"warm, {size}", contender.name, time.perf_counter() - began, "s")
+                Figure(f"fill, {size}", contender.name, time.perf_counter() - began, "s")
             )
     servers.settle()
     requests, hits = requests_for(questions, 3_000 if entries < 100_000 else 800)
