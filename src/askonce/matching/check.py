@@ -24,7 +24,7 @@ _WORDS_FLOOR = 0.6
 
 # Raise this with any change to the rules, so that verdicts remembered earlier are not reused.
 _RULES = 5
-_WORDS_CUTOFF = 0.78
+_WORDS_CUTOFF = 0.77
 _MODEL_CUTOFF = 0.8
 _NEAR = 0.9
 _POWER_BY_DISTANCE = 2
