@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 
 import httpx
 import httpx2
+import openai
 import pydantic
 import pytest
 
@@ -150,7 +151,9 @@ async def test_the_http_clients_mounts_hooks_and_retries_keep_working(make_calle
         seen.append(type(message).__name__)
         return None if api == "sync" else asyncio.sleep(0)
 
-    transport = httpx2.HTTPTransport if api == "sync" else httpx2.AsyncHTTPTransport
+    # Older SDKs are built on httpx, and newer ones on httpx2.
+    library = httpx2 if issubclass(openai.DefaultHttpxClient, httpx2.Client) else httpx
+    transport = library.HTTPTransport if api == "sync" else library.AsyncHTTPTransport
     through_proxy = transport(proxy=provider.url, verify=False)
     http = {
         "mounts": {"http://": through_proxy},
