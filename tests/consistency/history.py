@@ -16,6 +16,7 @@ import math
 import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 _CLOCK_DRIFT_S = 0.05  # expiry follows the database's wall clock
 
@@ -37,7 +38,8 @@ class Log:
 def events_in(folder, kind):
     for path in sorted(folder.glob(f"*.{kind}.jsonl")):
         with path.open() as lines:
-            yield from (json.loads(line) for line in lines if line.endswith("\n"))
+            # Stop at a line that is still being written, or its rest would be read as the next.
+            yield from map(json.loads, takewhile(lambda line: line.endswith("\n"), lines))
 
 
 @dataclass
