@@ -64,14 +64,15 @@ class Theirs:
         return True
 
 
+def read_stream(file):
+    return [(row["question"], row["answer"]) for row in read_rows(file, ["question", "answer"])]
+
+
 async def by_text(servers, file):
     """Replay the stream in order, and store each miss. Only `get` is timed."""
-    rows = [(row["question"], row["answer"]) for row in read_rows(file, ["question", "answer"])]
-    contenders, times, served = (
-        [Ours(servers), Theirs(servers)],
-        defaultdict(list),
-        defaultdict(list),
-    )
+    rows = read_stream(file)
+    contenders = [Ours(servers), Theirs(servers)]
+    times, served = defaultdict(list), defaultdict(list)
     for start in range(0, len(rows), TURN):
         for contender in contenders:
             for question, answer in rows[start : start + TURN]:
@@ -93,7 +94,7 @@ async def by_text(servers, file):
 
 async def many_tasks(servers, file):
     """Store the misses of the stream's first 1,500 questions, then ask the next 1,000 at once."""
-    rows = [(row["question"], row["answer"]) for row in read_rows(file, ["question", "answer"])]
+    rows = read_stream(file)
 
     async def work(contender, questions):
         return sum([await contender.get_async(question) for question, _ in questions])
