@@ -158,7 +158,7 @@ async def test_a_web_search_is_not_cached(caller, sql):
     assert sql("SELECT id FROM askonce.entries") == []
 
 
-async def test_cache_control_is_honoured(caller, sql):
+async def test_cache_control_is_honoured(caller):
     async def ask(directive):
         return (await caller.ask(QUESTION, extra_headers={"Cache-Control": directive})).text
 
@@ -167,8 +167,18 @@ async def test_cache_control_is_honoured(caller, sql):
     assert await ask("max-age=600") == "This is answer 1."
     assert await ask("No-Cache") == "This is answer 3."
     assert await caller.ask(QUESTION) == ("This is answer 3.", True, 0)
+
+
+@pytest.mark.parametrize("question", [QUESTION, REWORDED])
+async def test_an_answer_over_max_age_is_replaced_and_saves_nothing(caller, cache, sql, question):
+    await caller.ask(QUESTION)
     sql("""UPDATE askonce.entries SET metadata = metadata::jsonb || '{"created": 1}'""")
-    assert await ask("max-age=600") == "This is answer 4."
+    fresh = await caller.ask(question, extra_headers={"Cache-Control": "max-age=600"})
+    assert fresh.text == "This is answer 2."
+    await settled(cache.flush())
+    counted = "SELECT outcome, reason FROM askonce.counters WHERE outcome IN ('hit', 'miss')"
+    assert sorted(sql(counted)) == [("miss", "no_match"), ("miss", "refresh")]
+    assert await caller.ask(f"{QUESTION} Please?") == (fresh.text, True, 0)
 
 
 async def test_json_that_does_not_parse_or_fit_is_not_stored(caller, provider):

@@ -7,7 +7,7 @@ what must match are written once. A *turn* is one call to a model that can be ca
 import math
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -22,7 +22,7 @@ from askonce.runtime.methods import steps_of
 from askonce.runtime.steps import Compute, Steps
 from askonce.scope import Scope, checked_scope
 from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
-from askonce.semantic.get import get
+from askonce.semantic.get import find_or_miss
 from askonce.semantic.put import find_or_generate, put
 from askonce.validation import canonical_json
 
@@ -65,7 +65,7 @@ class Turn:
     max_age_s: float
 
     def get(self, *, refresh: bool = False) -> Steps[Result]:
-        return self._find(get, refresh=refresh)
+        return self._find(find_or_miss, refresh=refresh)
 
     def ask(self, generate: Callable[[Result], Steps[Answer]]) -> Steps[Result]:
         return self._find(find_or_generate, generate)
@@ -109,7 +109,7 @@ class Turn:
     def _find(
         self, operation: Callable[..., Steps[Result]], *args: object, refresh: bool = False
     ) -> Steps[Result]:
-        result = self.options.result = yield from steps_of(
+        self.options.result = yield from steps_of(
             self.cache,
             operation,
             self.scope,
@@ -118,10 +118,9 @@ class Turn:
             context=self.context,
             personal=self.options.personal,
             refresh=refresh or self.options.refresh or not self.max_age_s,
+            is_too_old=lambda metadata: age_s(metadata) > self.max_age_s,
         )
-        if result.hit and age_s(result) > self.max_age_s:
-            return (yield from self._find(operation, *args, refresh=True))
-        return result
+        return self.options.result
 
 
 class Chat:
@@ -170,9 +169,9 @@ class Chat:
         return None
 
 
-def age_s(hit: Result) -> float:
-    """How long ago the provider gave the reply that a hit repeats."""
-    return max(time.time() - float(hit.metadata["created"]), 0)
+def age_s(metadata: Mapping[str, Any]) -> float:
+    """How long ago the provider gave the reply that was stored with this metadata."""
+    return max(time.time() - float(metadata["created"]), 0)
 
 
 def _max_age_s(cache_control: str) -> float:

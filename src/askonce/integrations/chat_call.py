@@ -98,7 +98,7 @@ class ChatCall:
             )
         else:
             content_type, body = "application/json", json.dumps(reply).encode()
-        headers = [("content-type", content_type), ("age", f"{age_s(hit):.0f}")]
+        headers = [("content-type", content_type), ("age", f"{age_s(hit.metadata):.0f}")]
         return HttpResponse(200, [*headers, ("askonce-hit-id", str(hit.hit_id))], body)
 
     def _can_be_continued(self) -> bool:

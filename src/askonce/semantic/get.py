@@ -17,11 +17,12 @@ from askonce.db.models import Entry
 from askonce.db.statement import HASHES, Statement, param, unnested
 from askonce.errors import OverloadedError, UnavailableError
 from askonce.results import Candidate, Reason, Result
+from askonce.runtime.methods import traced_as
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.learning import serving
-from askonce.semantic.lookup import CANDIDATES, EntryRow, Lookup, Miss
+from askonce.semantic.lookup import CANDIDATES, EntryRow, IsTooOld, Lookup, Miss
 from askonce.semantic.named_entry import find_named_entry
 from askonce.semantic.search.nearest import TOLERANCE, is_live
 from askonce.sharing import personal_identifier
@@ -80,6 +81,25 @@ def get(
     return (yield from finish_misses(engine, [lookup.result]))[0]
 
 
+@traced_as("get")
+def find_or_miss(
+    engine: Engine,
+    scope: Scope,
+    question: str,
+    *,
+    context: object,
+    personal: bool,
+    refresh: bool,
+    is_too_old: IsTooOld | None,
+) -> Steps[Result]:
+    """`get` for the integrations, whose callers can limit the age of a hit."""
+    [lookup] = lookups_for(engine, scope, [question], context, None)
+    lookup.is_too_old = is_too_old
+    yield from find([lookup], personal=personal, refresh=refresh)
+    assert lookup.result is not None
+    return (yield from finish_misses(engine, [lookup.result]))[0]
+
+
 def get_many(
     engine: Engine,
     scope: Scope,
@@ -135,6 +155,11 @@ def find(
         failed = Reason.EMBEDDER_UNAVAILABLE if embedder_failed else Reason.DATABASE_UNAVAILABLE
         for lookup in lookups:
             lookup.result = lookup.result or lookup.miss(Reason.of_failure(error, failed))
+    for lookup in lookups:
+        if not refresh and lookup.result and lookup.result.reason is Reason.REFRESH:
+            # Its hit was too old. It starts again as a refresh, whose answer needs a vector.
+            lookup.result = None
+            yield from find([lookup], refresh=True, vectors_given=vectors_given)
 
 
 class _EmbedderUnavailableError(UnavailableError):

@@ -6,8 +6,9 @@ same thing.
 """
 
 import random
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from sqlalchemy import BigInteger, Double, cast, false, func, select, true, union_all
 
@@ -33,6 +34,9 @@ if TYPE_CHECKING:
     from askonce.semantic.learning.serving import Assessment
 
 CANDIDATES = 3
+
+IsTooOld: TypeAlias = Callable[[Mapping[str, Any]], bool]
+"""Says from an entry's metadata whether the caller wants it refreshed, and not served."""
 
 
 class EntryRow(NamedTuple):
@@ -121,6 +125,7 @@ class Lookup:
     vector: Vector | None = None
     result: Result | None = None
     verdict_key: bytes | None = None  # what the question is remembered under if it passes the check
+    is_too_old: IsTooOld | None = None
 
     def by_text(self) -> Steps[Result | None]:
         """Hit without a model if this very text was stored, or once passed as a paraphrase."""
@@ -252,6 +257,8 @@ class Lookup:
 
     def serve(self, entry: EntryRow, reason: Reason, detail: str = "") -> Result:
         engine, scope = self.engine, self.partition.scope
+        if self.is_too_old and self.is_too_old(entry.metadata_ or {}):
+            return self.miss(Reason.REFRESH)
         if engine.sample_rate and random.random() < engine.sample_rate:
             return self.miss(Reason.SAMPLED, entry, detail, withheld=(entry, reason))
         cost = Cost(**entry.cost) if entry.cost else None

@@ -20,7 +20,7 @@ from askonce.semantic.engine import Engine
 from askonce.semantic.get import NOT_STORABLE, find, finish_misses, lookups_for
 from askonce.semantic.insert import Draft, insert, storable_vector, write
 from askonce.semantic.learning.teaching import submit_lesson
-from askonce.semantic.lookup import Lookup, Miss
+from askonce.semantic.lookup import IsTooOld, Lookup, Miss
 from askonce.semantic.partition import Partition
 from askonce.semantic.refresh import announce_refresh, outdated_questions, rule_out_refreshes
 from askonce.semantic.sampler import count_sample, record_sample
@@ -153,9 +153,11 @@ def find_or_generate(
     personal: bool = False,
     vector: ArrayLike | None = None,
     refresh: bool = False,
+    is_too_old: IsTooOld | None = None,
 ) -> Steps[Result]:
     """`ask` for the integrations, whose `generate` is an operation and is shown the miss."""
     [lookup] = lookups_for(engine, scope, [question], context, None if vector is None else [vector])
+    lookup.is_too_old = is_too_old
     yield from find([lookup], personal=personal, refresh=refresh, vectors_given=vector is not None)
     assert lookup.result is not None
     if lookup.result.hit:
