@@ -16,9 +16,9 @@ from statistics import mean, median
 
 from askonce import Answer, SemanticCache, make_scope
 from askonce.evaluation.pairs import read_pairs
-from askonce.evaluation.tables import read_rows
 from askonce.matching import MatchCheck
 from askonce.results import LabelledPair
+from askonce.tables import read_rows
 
 DEFAULT_SETS = ["messages", "test", "streams/banking77_short", "streams/comqa", "languages"]
 

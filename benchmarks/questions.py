@@ -9,8 +9,8 @@ import platformdirs
 from rich.progress import track
 
 from askonce.embedding import BundledEmbedder
-from askonce.evaluation.tables import read_rows
 from askonce.keys import plain_form
+from askonce.tables import read_rows
 
 THRESHOLD = 0.9
 HELD_OUT = 10_000

@@ -14,7 +14,7 @@ from redisvl.query.filter import Tag
 from redisvl.utils.vectorize import HFTextVectorizer
 
 from askonce import Answer, AsyncSemanticCache, Reason, SemanticCache
-from askonce.evaluation.tables import read_rows
+from askonce.tables import read_rows
 from benchmarks.contenders import RedisVL, scope
 from benchmarks.timing import TURN, Figure
 

@@ -26,7 +26,7 @@ from askonce.caches import (
     text_hash,
 )
 from askonce.embedding import BundledEmbedder
-from askonce.evaluation.tables import read_rows
+from askonce.tables import read_rows
 from benchmarks.questions import unit
 from benchmarks.timing import race
 

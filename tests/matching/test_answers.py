@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from askonce.evaluation.tables import read_rows
 from askonce.matching.answers import answers_agree
+from askonce.tables import read_rows
 
 
 @pytest.mark.parametrize(

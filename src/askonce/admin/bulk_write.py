@@ -10,11 +10,11 @@ from askonce.admin.connection import TIMEOUT_S
 from askonce.admin.export import Progress
 from askonce.backend.backend import Backend
 from askonce.errors import UnavailableError
-from askonce.evaluation.tables import Row
 from askonce.results import FAILURES
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.matcher import Matcher
+from askonce.tables import Row
 
 T = TypeVar("T")
 

@@ -28,12 +28,12 @@ from askonce.admin.export_restrictions import (
 from askonce.costs import Cost
 from askonce.db.models import Entry, Source
 from askonce.db.statement import TEXTS, as_columns, unnested
-from askonce.evaluation.lines import MAX_LINE_CHARS
-from askonce.evaluation.tables import Row
 from askonce.results import Answer
 from askonce.scope import make_scope
 from askonce.semantic.insert import storable_vector
 from askonce.semantic.partition import Partition
+from askonce.tables import Row
+from askonce.tables.lines import MAX_LINE_CHARS
 from askonce.validation import MAX_QUESTION_BYTES, checked_name, checked_number, checked_text
 from askonce.vectors import Vector
 

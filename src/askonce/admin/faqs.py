@@ -10,11 +10,11 @@ from askonce.admin.bulk_write import checked_batches, importing_engine
 from askonce.admin.connection import open_backend
 from askonce.admin.export import MARKER, Progress
 from askonce.db.url import Url
-from askonce.evaluation.tables import Row, read_rows
 from askonce.results import Answer
 from askonce.runtime.steps import run
 from askonce.scope import Scope
 from askonce.semantic.put import warm
+from askonce.tables import Row, read_rows
 from askonce.validation import MAX_QUESTION_BYTES, checked_name, checked_number
 
 _SCOPE_COLUMNS = ("tenant", "language", "prompt_version")

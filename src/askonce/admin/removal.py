@@ -5,8 +5,8 @@ from pathlib import Path
 from askonce.admin.connection import open_backend, opened
 from askonce.backend.purges import BY_RULE, run_purge
 from askonce.db.url import Url
-from askonce.evaluation.tables import read_rows
 from askonce.runtime.steps import run
+from askonce.tables import read_rows
 from askonce.validation import checked_name
 
 

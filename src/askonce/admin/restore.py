@@ -20,11 +20,11 @@ from askonce.backend.snapshot import take_snapshot
 from askonce.db.models import Entry
 from askonce.db.statement import HASHES, Statement, param
 from askonce.db.url import Url
-from askonce.evaluation.tables import Row, stream_json_rows
 from askonce.runtime.steps import run
 from askonce.semantic.engine import Engine
 from askonce.semantic.insert import Draft, write
 from askonce.semantic.partition import Partition
+from askonce.tables import Row, stream_json_rows
 
 # The database refuses a write whose snapshot is an hour old, so a long import takes new ones.
 _SNAPSHOT_LASTS_S = 600

@@ -9,7 +9,6 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from askonce.evaluation.tables import read_rows
 from askonce.keys import plain_form
 from askonce.results import LabelledPair
 from askonce.runtime.steps import run
@@ -18,6 +17,7 @@ from askonce.semantic.partition import Partition
 from askonce.semantic.restrictions.reports import pair_key
 from askonce.semantic.search.nearest import TOLERANCE
 from askonce.sharing import personal_identifier
+from askonce.tables import read_rows
 from askonce.vectors import Vector
 
 _BATCH = 32

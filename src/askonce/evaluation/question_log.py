@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from askonce.evaluation.tables import Row, read_rows
 from askonce.integrations.question import split
 from askonce.keys import digest
 from askonce.scope import Scope, checked_scope
+from askonce.tables import Row, read_rows
 from askonce.validation import MAX_ANSWER_BYTES, MAX_QUESTION_BYTES, canonical_json, checked_name
 
 UNKNOWN = "(not in the log)"

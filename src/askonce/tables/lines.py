@@ -1,4 +1,4 @@
-"""Turns a user's file into numbered lines of text, which `tables.py` then splits into values.
+"""Turns a user's file into numbered lines of text, which `rows.py` then splits into values.
 
 chardet names a text file's encoding, and calamine reads workbooks (xlsx, xls and ods). A workbook's
 rows become tab-separated lines, so that the same rules find the header in every kind of table.

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from askonce.evaluation.lines import MAX_FILE_BYTES, MAX_LINE_CHARS
-from askonce.evaluation.tables import read_rows
+from askonce.tables import read_rows
+from askonce.tables.lines import MAX_FILE_BYTES, MAX_LINE_CHARS
 
 CLEAN = 'question,answer\n"Open, or not?",Open\nWhere is the café?,"Say ""up"""\n'
 EXPECTED = [

@@ -1,8 +1,4 @@
-"""Reads users' tables as people save them: CSV, TSV, JSON Lines or a workbook.
-
-`askonce replay`, `calibrate`, `import` and `purge sync` all read their files through `read_rows`.
-Whatever is unreadable or ambiguous raises a ValueError that names the file, line and cause.
-"""
+"""Finds the header in the lines that `lines.py` reads, and splits the other lines into rows."""
 
 import csv
 import json
@@ -14,7 +10,7 @@ from functools import cached_property, lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
-from askonce.evaluation.lines import HEADER_WITHIN_LINES, Line, line_error, read_lines, stream_lines
+from askonce.tables.lines import HEADER_WITHIN_LINES, Line, line_error, read_lines, stream_lines
 
 # Tab is tried first, so that in a file of one column, a comma in a question does not split it.
 _DELIMITERS = "\t,;|"
