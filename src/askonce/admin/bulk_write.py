@@ -29,6 +29,7 @@ def importing_engine(backend: Backend, outcomes: Counter[str], embedder: object 
     """
 
     def count(_scope: Scope, outcome: str, reason: str = "", calls: int = 1, *_: object) -> None:
+        # This stands in for `Counters.count`, which the engine calls for each batch of writes.
         if reason in FAILURES:
             stopped = f"The import stopped after {outcomes['imported']:,} entries"
             raise UnavailableError(f"{stopped}: the database or a model failed. Run it again.")

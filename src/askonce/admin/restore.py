@@ -5,7 +5,6 @@ up to a snapshot of the database, and each write is refused if a later purge cov
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -13,18 +12,18 @@ from sqlalchemy import Connection, Double, any_, func, select, true
 
 from askonce.admin.bulk_write import checked_batches, importing_engine
 from askonce.admin.connection import checked_url, open_backend, opened
-from askonce.admin.export import FIELDS, MARKER, Exported, Progress, parse_exported
-from askonce.admin.export_restrictions import OWN_FIELDS, Restriction, restore_restriction
+from askonce.admin.export import Progress
+from askonce.admin.export_reader import ExportedEntry, ExportedRestriction, export_rows, parse_row
 from askonce.admin.purge_log import PurgeLog, database_time
 from askonce.backend.snapshot import take_snapshot
 from askonce.db.models import Entry
 from askonce.db.statement import HASHES, Statement, param
 from askonce.db.url import Url
 from askonce.runtime.steps import run
+from askonce.semantic.complaints import distinct_terms, save_report, set_distinct_terms
 from askonce.semantic.engine import Engine
 from askonce.semantic.insert import Draft, write
 from askonce.semantic.partition import Partition
-from askonce.tables import Row, stream_json_rows
 
 # The database refuses a write whose snapshot is an hour old, so a long import takes new ones.
 _SNAPSHOT_LASTS_S = 600
@@ -64,7 +63,7 @@ def restore_export(
     """
     url = checked_url(url)
     outcomes: Counter[str] = Counter()
-    batches = checked_batches(path, lambda: _rows(path), parse_exported, progress)
+    batches = checked_batches(path, lambda: export_rows(path), parse_row, progress)
     if not (first := next(batches, None)):
         return outcomes
     origin = first[0].namespace
@@ -77,26 +76,8 @@ def restore_export(
     return outcomes
 
 
-def _rows(path: Path) -> Iterator[Row]:
-    if path.is_file() and not path.stat().st_size:
-        return  # An empty cache exports an empty file.
-    origin = None
-    try:
-        for row in stream_json_rows(path, FIELDS + OWN_FIELDS):
-            if not origin and not row.get(MARKER):
-                raise row.error("this is not a line of an export")
-            origin = origin or row.raw.get("namespace")
-            if row.raw.get("namespace") != origin:
-                raise row.error("a second namespace begins here. Import each from its own file")
-            yield row
-    except ValueError as error:
-        if origin or not path.is_file():
-            raise
-        raise ValueError(f"{error}\nIf these are FAQs and not an export, give --scope.") from None
-
-
 class _Restorer:
-    """Writes batches of entries, except those that were purged in a namespace of `purged_in`."""
+    """Writes batches of lines, except those that were purged in a namespace of `purged_in`."""
 
     def __init__(
         self, connection: Connection, engine: Engine, purged_in: set[str], outcomes: Counter[str]
@@ -113,22 +94,31 @@ class _Restorer:
         self._snapshot = run(take_snapshot(self._engine.database))
         self._logs = [PurgeLog(self._connection, namespace) for namespace in self._purged_in]
 
-    def restore(self, batch: list[Exported | Restriction]) -> None:
+    def restore(self, batch: list[ExportedEntry | ExportedRestriction]) -> None:
         if database_time(self._connection) > self._snapshot.database_time + _SNAPSHOT_LASTS_S:
             self._catch_up()
         by_partition = defaultdict(list)
         for line in batch:
-            if isinstance(line, Exported):
+            if isinstance(line, ExportedEntry):
                 by_partition[line.partition].append(line)
-            elif any(log.erased_since(line.tenant, line.exported_at) for log in self._logs):
-                self._outcomes["purged"] += 1
             else:
-                self._outcomes[run(restore_restriction(self._engine, line))] += 1
+                self._outcomes[self._restrict(line)] += 1
         for origin, entries in by_partition.items():
             partition = origin._replace(namespace=self._engine.backend.namespace)
             self._write(partition, self._wanted(partition, entries))
 
-    def _wanted(self, partition: Partition, entries: list[Exported]) -> list[Exported]:
+    def _restrict(self, line: ExportedRestriction) -> str:
+        """Add a report or terms to what the tenant has, and return the outcome to count."""
+        if any(log.erased_since(line.tenant, line.exported_at) for log in self._logs):
+            return "purged"
+        if line.report:
+            run(save_report(self._engine, line.tenant, *line.report))
+            return "reports"
+        present = run(distinct_terms(self._engine, line.tenant))
+        run(set_distinct_terms(self._engine, line.tenant, present + line.terms))
+        return "term_lists"
+
+    def _wanted(self, partition: Partition, entries: list[ExportedEntry]) -> list[ExportedEntry]:
         """The entries that are neither cached already nor purged. The others are counted."""
         keys = [partition.question_key(entry.question) for entry in entries]
         answered = self._engine.database.query(
@@ -144,14 +134,14 @@ class _Restorer:
                 wanted.append(entry)
         return wanted
 
-    def _write(self, partition: Partition, entries: list[Exported]) -> None:
+    def _write(self, partition: Partition, entries: list[ExportedEntry]) -> None:
         now = database_time(self._connection) + _WRITE_TAKES_S
         drafts = [_draft(entry, now) for entry in entries if entry.expires_at > now]
         self._outcomes += Counter(expired=len(entries) - len(drafts))
         run(write(self._engine, partition, drafts, self._snapshot))
 
 
-def _draft(entry: Exported, now: float) -> Draft:
+def _draft(entry: ExportedEntry, now: float) -> Draft:
     # `store` lets many vectors share one question text, and all of them must come back.
     given = entry.question, entry.answer, entry.vector, entry.seconds
     return Draft(*given, replaces=False, ttl_s=entry.expires_at - now)
