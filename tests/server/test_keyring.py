@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from askonce import upgrade
@@ -5,8 +7,8 @@ from askonce.admin.connection import opened
 from askonce.admin.keys import revoke_key
 from tests.integrations.provider import serving
 from tests.server.proxy.calls import chat, is_hit
-from tests.server.running import in_thread
-from tests.support import eventually
+from tests.server.running import Running, in_thread
+from tests.support import eventually, execute
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +41,43 @@ def test_a_key_works_at_once_on_every_copy_until_it_is_revoked(serve, url):
         revoke_key(connection, key)
     eventually(lambda: statuses(key) == {401})
     assert statuses(other) == {200}
+
+
+def wait_for_no_connections(url):
+    others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    eventually(lambda: not execute(url, f"SELECT pid {others} AND backend_type = 'client backend'"))
+
+
+@pytest.mark.one_node
+def test_an_idle_server_lets_the_database_sleep_and_misses_no_revocation(make_server, monkeypatch):
+    monkeypatch.setattr("askonce.db.database._DISCONNECT_AFTER_S", 0.3)
+    (postgres := make_server()).start()
+    upgrade(postgres.url)
+    kept, revoked = (Running("", postgres.url).key(None) for _ in range(2))
+    with (
+        in_thread(postgres.url, idle_after_s=0.2) as first,
+        in_thread(postgres.url, idle_after_s=0.2) as second,
+        in_thread(postgres.url, idle_after_s=0.2) as third,
+    ):
+
+        def status(server, key, path="/metrics"):
+            with server.client(key) as client:
+                return client.get(path).status_code
+
+        wait_for_no_connections(postgres.url)
+        with opened(postgres.url) as connection:
+            revoke_key(connection, revoked)
+        assert status(first, revoked) == 401
+
+        postgres.stop()
+        assert status(second, None, "/ready") == 200
+        monkeypatch.setattr("askonce.db.database.WAKE_S", 0)
+        assert status(second, revoked) == status(second, None, "/ready") == 503
+
+        monkeypatch.setattr("askonce.db.database.WAKE_S", 30)
+        (waking := threading.Timer(0.3, postgres.start)).start()
+        assert status(third, kept) == 200
+        waking.join()
 
 
 @pytest.mark.one_node

@@ -28,7 +28,7 @@ async def ready(request: Request) -> dict[str, str]:
     In an outage of the database it is `degraded`, and still ready, since it passes calls through.
     """
     keys = request.app.state.service.keys
-    if not keys.is_trusted:
+    if not (keys.is_trusted or keys.is_idle):  # A health check must not wake the database.
         raise HttpError(503, "The database is unavailable, so no key can be verified.")
     return {"status": "ok" if keys.database_is_up else "degraded"}
 

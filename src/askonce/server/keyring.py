@@ -3,10 +3,16 @@
 Each worker keeps the hashes of all live keys in memory, and asks the database once a second whether
 any key has changed. So a request with a good key never waits for the database, even when that
 hangs, and in an outage it does not matter which worker or copy the request reaches.
+
+A server is *idle* once none of its workers has seen a key for a while. It then stops asking, so
+that a serverless database can sleep. It would not hear of a revocation meanwhile, so it trusts no
+key until the database has answered again.
 """
 
 import asyncio
+import ctypes
 import math
+import mmap
 import re
 import time
 from collections.abc import AsyncIterator
@@ -41,8 +47,23 @@ _TIMEOUT_S = 2.0
 _OUTAGE_AFTER_S = 5.0  # One slow refresh is no reason to give up on a purge.
 
 
+class IdleTimer:
+    """The workers that are forked after this is made share it, and so go idle together."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._ends_at = ctypes.c_double.from_buffer(mmap.mmap(-1, mmap.PAGESIZE))
+        self.restart()
+
+    def restart(self) -> None:
+        self._ends_at.value = time.monotonic() + self._seconds
+
+    def has_run_out(self) -> bool:
+        return time.monotonic() > self._ends_at.value
+
+
 class Keyring:
-    def __init__(self, url: CheckedUrl, grace_s: float) -> None:
+    def __init__(self, url: CheckedUrl, grace_s: float, idle_timer: IdleTimer) -> None:
         # These are apart so that a flood of wrong keys cannot delay the news of a revocation.
         self.lookups = Database(url, timeout_s=_TIMEOUT_S, max_connections=1)
         self._refreshes = Database(url, timeout_s=_TIMEOUT_S, max_connections=1)
@@ -51,6 +72,9 @@ class Keyring:
         self._version: list[Row] | None = None
         self._verified_at = -math.inf
         self._ended_by_an_outage: set[asyncio.Timeout] = set()
+        self._idle_timer = idle_timer
+        self._waking = asyncio.Lock()
+        self.is_idle = False
         self.database_is_up = False
 
     @property
@@ -61,6 +85,7 @@ class Keyring:
     async def verify(self, secret: str) -> Key:
         """Raises HttpError for a wrong or revoked key, and UnavailableError if nobody can tell."""
         if _SECRET.fullmatch(secret):
+            await self.note_use()
             hashed = hash_of(secret)
             if self.is_trusted and (key := self._keys.get(hashed)):
                 return key
@@ -70,6 +95,12 @@ class Keyring:
                 self._keys, self._version = self._keys | _by_hash(rows), None
                 return self._keys[hashed]
         raise HttpError(401, "The askonce key is wrong, or has been revoked.")
+
+    async def note_use(self) -> None:
+        """Put off going idle. If the server is idle, wait for the database to wake."""
+        self._idle_timer.restart()
+        if self.is_idle:
+            await self._wake()
 
     async def refresh(self) -> None:
         asked_at = time.monotonic()
@@ -102,11 +133,31 @@ class Keyring:
     async def keep_refreshing(self) -> None:
         while True:
             await asyncio.sleep(REFRESH_EVERY_S)
-            await self.refresh()
+            # In an outage the keys in memory are all that we have, so they are not given up.
+            is_needed = self._ended_by_an_outage or not self.database_is_up
+            if self._idle_timer.has_run_out() and not is_needed:
+                await self._stay_idle()
+            elif self.is_idle:  # Another worker has seen a key.
+                await self._wake()
+            else:
+                await self.refresh()
 
     def close(self) -> None:
         self.lookups.close()
         self._refreshes.close()
+
+    async def _stay_idle(self) -> None:
+        self.is_idle, self._verified_at = True, -math.inf
+        for database in (self.lookups, self._refreshes):
+            await run_async(database.disconnect_if_idle())
+
+    async def _wake(self) -> None:
+        async with self._waking:
+            if self.is_idle:
+                with suppress(AskonceError):  # The refresh then notes the outage.
+                    await run_async(self._refreshes.query_patiently(_VERSION))
+                await self.refresh()
+                self.is_idle = False
 
 
 def _by_hash(rows: list[Row]) -> dict[bytes, Key]:

@@ -16,7 +16,7 @@ from askonce import comparators
 from askonce.db.database import ready_url
 from askonce.errors import UnavailableError
 from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
-from askonce.server.keyring import Keyring
+from askonce.server.keyring import IdleTimer, Keyring
 from askonce.server.metrics import Metrics
 from askonce.server.seals import Seals
 from askonce.server.settings import Settings
@@ -40,6 +40,7 @@ class Service:
         }
         self._caches: dict[str, AsyncSemanticCache] = {}
         self._opening = asyncio.Lock()
+        self._idle_timer = IdleTimer(settings.idle_after_s)
         # Models that are loaded before the workers are forked take memory only once.
         with SemanticCache(**self._options) as cache:
             cache.load_models([settings.language, *settings.other_languages])
@@ -60,7 +61,7 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Connect, and at the end write the counts that are still in memory."""
-        self.keys = Keyring(self.url, self.settings.key_grace_s)
+        self.keys = Keyring(self.url, self.settings.key_grace_s, self._idle_timer)
         await self.keys.refresh()
         self.seals = Seals(self.keys.lookups)
         with suppress(UnavailableError):

@@ -78,6 +78,7 @@ class Settings(BaseModel):
     database_url: str | None = Field(None, repr=False)
     max_body_mb: float = Field(16, gt=0, le=1024)
     key_grace_s: float = Field(3600, ge=0)  # how long keys go on working without the database
+    idle_after_s: float = Field(300, gt=0)  # how long it polls for revocations after a request
     stop_timeout_s: int = Field(120, ge=1)  # how long a stop waits for calls that are under way
 
     openai_url: Annotated[str, AfterValidator(_openai_url)] | None = None

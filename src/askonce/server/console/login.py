@@ -32,6 +32,7 @@ async def secret_of(service: Service, scope: Scope) -> str:
     request = Request(scope)
     if not (cookie := request.cookies.get(_COOKIE)):
         return presented_secret(scope)
+    await service.keys.note_use()  # With the database asleep, an outdated seal would be used.
     seal = await service.seals.seal(_PURPOSE)
     try:
         secret, scope[FORM_TOKEN] = seal.decrypt(cookie.encode(), ttl=_LASTS_S).decode().split()
