@@ -1,7 +1,7 @@
 """How every task in this package reaches the database, and picks the rows that it works on.
 
 A task uses an ordinary SQLAlchemy connection. Unlike an application's request, it has no
-deadline, and every failure raises.
+deadline, and every failure raises, as does a schema that this release cannot use.
 """
 
 from collections.abc import Iterator
@@ -54,30 +54,42 @@ def opened(url: CheckedUrl) -> Iterator[Connection]:
         yield connection.execution_options(isolation_level="AUTOCOMMIT")
 
 
-def checked_url(url: Url | None) -> CheckedUrl:
-    """The URL to use. Raises unless its database is up and has the schema of this release."""
-    with opened(url := ready_url(url)) as connection:
-        migrated = connection.scalar(select(func.to_regclass("askonce.alembic_version")))
-        found = connection.scalar(CURRENT.query) if migrated else None
-        if not is_ahead(connection, found):
-            check_revision(found)
-    return url
-
-
 @contextmanager
 def reading(url: Url | None) -> Iterator[Connection]:
     """A connection that sees the database as of one moment, in UTC, and cannot change it."""
-    with opened(checked_url(url)) as connection:
+    with opened(ready_url(url)) as connection:
         connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
         connection.execute(text("SET LOCAL TimeZone = 'UTC'; SET LOCAL jit = off"))
+        _check_schema(connection)
         yield connection
+
+
+@contextmanager
+def writing(url: Url | None) -> Iterator[Connection]:
+    """A connection that commits each statement."""
+    with opened(ready_url(url)) as connection:
+        _check_schema(connection)
+        yield connection
+
+
+def verified_url(url: Url | None) -> CheckedUrl:
+    """The URL to open a cache on. Raises if the database is down, which a cache would not."""
+    with writing(url := ready_url(url)):
+        return url
 
 
 @contextmanager
 def open_backend(url: Url | None, namespace: str) -> Iterator[Backend]:
     """A cache's own connections, for the tasks that store or remove rows as a cache would."""
-    backend = Backend(checked_url(url), namespace, timeout_s=TIMEOUT_S, max_connections=2)
+    backend = Backend(verified_url(url), namespace, timeout_s=TIMEOUT_S, max_connections=2)
     try:
         yield backend
     finally:
         run(backend.close())
+
+
+def _check_schema(connection: Connection) -> None:
+    migrated = connection.scalar(select(func.to_regclass("askonce.alembic_version")))
+    found = connection.scalar(CURRENT.query) if migrated else None
+    if not is_ahead(connection, found):
+        check_revision(found)

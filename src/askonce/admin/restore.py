@@ -11,7 +11,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Double, any_, func, select, true
 
 from askonce.admin.bulk_write import checked_batches, importing_engine
-from askonce.admin.connection import checked_url, open_backend, opened
+from askonce.admin.connection import open_backend, opened, verified_url
 from askonce.admin.export import Progress
 from askonce.admin.export_reader import ExportedEntry, ExportedRestriction, export_rows, parse_row
 from askonce.admin.purge_log import PurgeLog, database_time
@@ -61,7 +61,7 @@ def restore_export(
     than the log's 90 days. With `ignore_purges` the log is not asked, but an entry that cites an
     outdated content hash is still skipped.
     """
-    url = checked_url(url)
+    url = verified_url(url)
     outcomes: Counter[str] = Counter()
     batches = checked_batches(path, lambda: export_rows(path), parse_row, progress)
     if not (first := next(batches, None)):

@@ -35,7 +35,7 @@ def create(
     namespace: str,
 ) -> None:
     """Print a new key. Only its hash is stored, so it cannot be shown again."""
-    from askonce.admin.connection import Selection, checked_url, opened
+    from askonce.admin.connection import Selection, writing
     from askonce.admin.keys import DEFAULT_PERMISSIONS, Permission, create_key, id_of
 
     if (tenant is not None) == all_tenants:
@@ -47,7 +47,7 @@ def create(
         )
     permissions = sorted(Permission if "all" in allowed else allowed or DEFAULT_PERMISSIONS)
     selection = Selection(namespace, tenant)
-    with opened(checked_url(url)) as connection:
+    with writing(url) as connection:
         secret = create_key(connection, selection, permissions, label)
     click.echo(secret)
     if sys.stdout.isatty():
@@ -83,10 +83,10 @@ def list_(tenant: str | None, url: str | None, namespace: str, as_json: bool) ->
 @options.url
 def revoke(key: str, url: str | None) -> None:
     """Stop a key from working, on every server within seconds. Give its id or the whole key."""
-    from askonce.admin.connection import checked_url, opened
+    from askonce.admin.connection import writing
     from askonce.admin.keys import id_of, revoke_key
 
-    with opened(checked_url(url)) as connection:
+    with writing(url) as connection:
         if not revoke_key(connection, key):
             raise ValueError("There is no key with that id. See: askonce keys list")
     click.echo(f"Revoked {id_of(key)}.")

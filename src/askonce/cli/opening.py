@@ -26,10 +26,10 @@ def url_naming_the_user(url: "Url | None") -> "CheckedUrl":
 def open_cache(url: str | None, namespace: str, **options: Any) -> "SemanticCache":
     """Open a cache, or raise in an outage. It evicts nothing, since its budget is not known."""
     from askonce import SemanticCache
-    from askonce.admin.connection import TIMEOUT_S, checked_url
+    from askonce.admin.connection import TIMEOUT_S, verified_url
 
     options |= {"timeout_s": TIMEOUT_S, "max_size_mb": math.inf, "durable_writes": True}
-    return SemanticCache(url=checked_url(url_naming_the_user(url)), namespace=namespace, **options)
+    return SemanticCache(url=verified_url(url_naming_the_user(url)), namespace=namespace, **options)
 
 
 @contextmanager

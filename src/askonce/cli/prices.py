@@ -52,12 +52,12 @@ def set_(
     model: str, input_: float, output: float, cached: float | None, url: str | None, namespace: str
 ) -> None:
     """Set your own price for a model and its dated versions. It covers past calls too."""
-    from askonce.admin.connection import checked_url, opened
+    from askonce.admin.connection import writing
     from askonce.admin.prices import set_price
     from askonce.backend.prices import Price
 
     price = Price(input_, output, input_ if cached is None else cached)
-    with opened(checked_url(url)) as connection:
+    with writing(url) as connection:
         set_price(connection, namespace, model, price)
 
 
@@ -66,8 +66,8 @@ def set_(
 @_common
 def reset(model: str, url: str | None, namespace: str) -> None:
     """Go back to a model's list price."""
-    from askonce.admin.connection import checked_url, opened
+    from askonce.admin.connection import writing
     from askonce.admin.prices import set_price
 
-    with opened(checked_url(url)) as connection:
+    with writing(url) as connection:
         set_price(connection, namespace, model, None)
