@@ -104,7 +104,7 @@ def read(timed, url, file):
             timed(f"read all of `{view}`", connection.scalar, text(whole))
         timed("stats, 90 days", read_statistics, connection, Selection(), 90)
         timed("report, 90 days", render_report, connection, Selection(), 90)
-        timed("entries search", find_entries, connection, Selection(), text="number 7?")
+        timed("entries search", find_entries, connection, Selection(), words=["number 7?"])
         timed("export", export_entries, connection, Selection(), output)
 
 

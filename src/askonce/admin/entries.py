@@ -1,4 +1,7 @@
-"""Looks through the live entries, for `askonce entries`, the report and the console."""
+"""Looks through the live entries, for `askonce entries`, the report and the console.
+
+An entry's *paraphrases* are the other wordings that it has served.
+"""
 
 import re
 from collections.abc import Sequence
@@ -42,12 +45,14 @@ _DETAILS = LIVE[
 ]
 _ORDERS = {"newest": [LIVE.id.desc()], "hits": [LIVE.hits.desc(), LIVE.id.desc()]}
 _MOST_RELATED_ROWS = 50
+_POSSIBLE_IDS = range(1, 2**63)  # Postgres would refuse a larger number, and not just find nothing.
 
 _SERVED_BY_ENTRY = (
     (Paraphrase.tenant == LIVE.tenant)
     & (Paraphrase.scope_key == LIVE.scope_key)
     & (Paraphrase.entry_id == LIVE.id)
 )
+# A hit either repeated the entry's own question, or asked one of its paraphrases.
 _REPEAT_ID = func.askonce.hit_id(LIVE.id, LIVE.scope_key).label("hit_id")
 _PARAPHRASE_ID = func.askonce.hit_id(Paraphrase.entry_id, Paraphrase.verdict_key).label("hit_id")
 _REPORTED = (
@@ -61,52 +66,56 @@ _REPORTED = (
 def find_entries(
     connection: Connection,
     selection: Selection,
-    /,
     *,
-    text: str | Sequence[str] | None = None,
+    words: Sequence[str] = (),
+    language: str | None = None,
+    prompt_version: str | None = None,
     source: str | None = None,
     order: str = "newest",
+    answers_last: bool = False,
     limit: int = 20,
-    **equal_to: str | None,
 ) -> list[Record]:
-    """The entries that cite `source`, and hold `text` in their question, answer or a paraphrase.
+    """The entries that meet every filter that is given.
 
-    With `text`, each comes with its `paraphrases` that hold it. If it is a list, all of its words
-    must be there, in any order, and entries that have them only in the answer come last. Any other
-    keyword names a column, such as `language`. A filter that is None is left out.
+    The question, the answer or one paraphrase must hold all of the `words`. Each entry then comes
+    with its `paraphrases` that hold them. With `answers_last`, the entries that have the words only
+    in their answer come after the others.
     """
-    filters = [LIVE[name] == value for name, value in equal_to.items() if value is not None]
+    query = select(*_SUMMARY).where(selection.of(LIVE)).limit(limit)
+    if language is not None:
+        query = query.where(LIVE.language == language)
+    if prompt_version is not None:
+        query = query.where(LIVE.prompt_version == prompt_version)
     if source is not None:
-        filters.append(literal(source) == any_(LIVE.sources))
-    query = select(*_SUMMARY).where(selection.of(LIVE), *filters)
-    query = query.order_by(*_ORDERS[order]).limit(limit)
-    if text is None:
-        return records(connection, query)
-    words = [text] if isinstance(text, str) else text
+        query = query.where(literal(source) == any_(LIVE.sources))
+    if not words:
+        return records(connection, query.order_by(*_ORDERS[order]))
+
     in_question, in_answer, in_paraphrase = (
         and_(*(_holds(column, word) for word in words))
         for column in (LIVE.question, LIVE.answer, Paraphrase.question)
     )
     was_served = select(Paraphrase.entry_id).where(_SERVED_BY_ENTRY, in_paraphrase).exists()
     query = query.add_columns(LIVE.scope_key, was_served.label("was_served"))
-    if not isinstance(text, str):
-        query = query.order_by(None).order_by((in_question | was_served).desc(), *_ORDERS[order])
-    entries = records(connection, query.where(in_question | in_answer | was_served))
+    query = query.where(in_question | in_answer | was_served)
+    if answers_last:
+        query = query.order_by((in_question | was_served).desc())
+    entries = records(connection, query.order_by(*_ORDERS[order]))
     for entry in entries:
-        key, any_found = _key(entry), entry.pop("was_served")
+        key, any_found = _pop_key(entry), entry.pop("was_served")
         entry["paraphrases"] = _paraphrases(connection, key, in_paraphrase) if any_found else []
     return entries
 
 
 def describe_entry(connection: Connection, selection: Selection, id: int) -> Record | None:
     """One entry in full, with its least similar paraphrases and its latest samples."""
-    if not 0 < id < 2**63:
+    if id not in _POSSIBLE_IDS:
         return None
     query = select(*_SUMMARY, *_DETAILS, LIVE.scope_key).where(selection.of(LIVE), LIVE.id == id)
     if not (found := records(connection, query.limit(1))):
         return None
     [entry] = found
-    key = _key(entry)
+    key = _pop_key(entry)
     samples = select(Sample.sampled_at, Sample.question, Sample.fresh_answer, Sample.agreed)
     samples = samples.filter_by(**key).order_by(Sample.sampled_at.desc())
     entry["paraphrases"] = _paraphrases(connection, key)
@@ -137,7 +146,7 @@ def find_partitions(
     The one that holds the entry `named_id` comes first whatever its size, and `is_named`.
     """
     parts = LIVE["tenant", "language", "prompt_version", "context_hash"]
-    is_named = func.bool_or(LIVE.id == named_id if 0 < (named_id or 0) < 2**63 else false())
+    is_named = func.bool_or(LIVE.id == named_id if (named_id or 0) in _POSSIBLE_IDS else false())
     query = select(
         *parts,
         func.max(LIVE.id).label("entry_id"),
@@ -160,8 +169,8 @@ def _in_any_case(character: str) -> str:
     return f"[{''.join(sorted(forms))}]" if len(forms) > 1 else re.escape(character)
 
 
-def _key(entry: Record) -> Record:
-    """What an entry's paraphrases and samples are found by. Its scope key is not for showing."""
+def _pop_key(entry: Record) -> Record:
+    """What an entry's paraphrases and samples are found by. This takes its scope key out."""
     scope_key = entry.pop("scope_key")
     return {"tenant": entry["tenant"], "scope_key": scope_key, "entry_id": int(entry["id"])}
 

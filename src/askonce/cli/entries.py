@@ -39,12 +39,12 @@ def list_(**given: Any) -> None:
 @command.command()
 @click.argument("text")
 @_listing_options
-def search(**given: Any) -> None:
+def search(text: str, **given: Any) -> None:
     """List entries whose question, answer or served paraphrase holds TEXT, in any letter case.
 
     Exits with 1 if there are none. To search by meaning, use `askonce explain`.
     """
-    if not _print_entries(**given):
+    if not _print_entries(words=[text], **given):
         raise click.exceptions.Exit(1)
 
 

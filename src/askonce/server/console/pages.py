@@ -64,7 +64,13 @@ async def search(
     words = [word.strip('.,;:!?"“”') or word for word in q.split()[:_MOST_WORDS]]
     source = checked_text("source", source, MAX_SOURCE_BYTES)
     entries = await read(
-        caller, find_entries, selection, text=words or None, source=source or None, limit=_RESULTS
+        caller,
+        find_entries,
+        selection,
+        words=words,
+        source=source or None,
+        answers_last=True,
+        limit=_RESULTS,
     )
     return page(
         request,
