@@ -1,24 +1,22 @@
-"""The queries and charts of `askonce report` and the console's overview. `html/` draws them."""
+"""What `askonce report` and the console's overview show. `html/` draws it."""
 
 import math
 from collections import defaultdict
 from datetime import UTC, datetime
-from typing import Any
 
 from markupsafe import Markup
-from sqlalchemy import ColumnElement, Connection, Double, cast, func, select
+from sqlalchemy import Connection, func, select
 
 from askonce.admin import stats
 from askonce.admin.connection import Record, Selection, records
 from askonce.admin.entries import find_entries
 from askonce.admin.views import LEARNING, NEAR_MISSES
-from askonce.db.models import Counter, Purge
-from askonce.html import Axis, bar_chart, line_chart, render
+from askonce.db.models import Purge
+from askonce.html import Axis, bar_chart, line_chart, render, share_axis
 from askonce.html.labels import cache_label, miss_label
 
 _ROWS = 15
 _HOUR_S, _DAY_S = 3_600, 86_400
-_HOURLY_UP_TO_DAYS = 7
 
 
 def render_report(connection: Connection, selection: Selection, days: int) -> str:
@@ -48,7 +46,7 @@ def read_report(
     now: datetime = connection.execute(select(func.now())).scalar_one()
     time = _time_axis(now.timestamp(), days)
     statistics = stats.read_statistics(connection, selection, days)
-    history = _history(connection, selection, days)
+    history = stats.read_history(connection, selection, days)
     most_hit = find_entries(connection, selection, order="hits", limit=_ROWS)
     return {
         "selection": selection,
@@ -68,30 +66,6 @@ def read_report(
     }
 
 
-def _history(connection: Connection, selection: Selection, days: int) -> list[Record]:
-    """A row for each cache and each hour or day, with its hit rate and the totals up to then."""
-    period = "hour" if days <= _HOURLY_UP_TO_DAYS else "day"
-    at = func.date_part("epoch", func.date_trunc(period, Counter.hour))
-    hits = cast(stats.total(Counter.calls, Counter.outcome == "hit"), Double)
-    lookups = stats.total(Counter.calls, Counter.outcome.in_(["hit", "miss"]))
-
-    learned = stats.total(Counter.calls, Counter.outcome == "hit", Counter.reason == "learned")
-
-    def so_far(each_period: ColumnElement[Any]) -> ColumnElement[float]:
-        return cast(func.sum(each_period).over(order_by=at), Double)
-
-    query = select(
-        at.label("at"),
-        Counter.cache,
-        (hits / func.nullif(lookups, 0, type_=Double)).label("hit_rate"),
-        (cast(learned, Double) / func.nullif(lookups, 0, type_=Double)).label("learned_rate"),
-        so_far(func.sum(Counter.tokens_saved)).label("tokens"),
-        so_far(func.sum(Counter.seconds_saved)).label("seconds"),
-        *stats.wrong_hit_columns(so_far(stats.SAMPLES), so_far(stats.DISAGREED)),
-    ).where(selection.of(Counter), Counter.hour > stats.days_ago(days))
-    return records(connection, query.group_by(at, Counter.cache).order_by(at))
-
-
 def _time_axis(now: float, days: int) -> Axis:
     step, form = (6 * _HOUR_S, "%H:%M") if days == 1 else (math.ceil(days / 7) * _DAY_S, "%d %b")
     steps = range(math.floor((now - days * _DAY_S) / step), math.ceil(now / step) + 1)
@@ -105,7 +79,7 @@ def _hit_rate_chart(history: list[Record], time: Axis) -> Markup:
     for row in sorted(history, key=lambda row: row["cache"], reverse=True):
         if row["hit_rate"] is not None:
             series[cache_label(row["cache"])].append((row["at"], row["hit_rate"]))
-    return line_chart(series, x=time, y=Axis("Hits", "{:.0%}".format, [0, 0.25, 0.5, 0.75, 1]))
+    return line_chart(series, x=time, y=share_axis("Hits"))
 
 
 def _learning_chart(history: list[Record], time: Axis) -> Markup:
@@ -115,7 +89,7 @@ def _learning_chart(history: list[Record], time: Axis) -> Markup:
         "repeats alone": [(row["at"], row["hit_rate"] - row["learned_rate"]) for row in rows],
         "wrong share so far": [(row["at"], row["estimate"]) for row in rows if row["samples"]],
     }
-    return line_chart(series, x=time, y=Axis("Share", "{:.0%}".format, [0, 0.25, 0.5, 0.75, 1]))
+    return line_chart(series, x=time, y=share_axis("Share"))
 
 
 def _miss_reason_chart(outcomes: list[Record]) -> Markup:

@@ -72,14 +72,15 @@ def _print_totals(title: str, rows: list["Totals"]) -> None:
 
 
 def _print_models(rows: list["Record"]) -> None:
-    amounts = ("dollars_gross", "dollars_on_audits", "dollars_on_judge", "dollars_saved")
+    from askonce.admin.stats import DOLLARS
+
     terminal.print_table(
         ["Model", "Hits", "Gross", "Audits", "Judge", "Saved"],
         [
             (
                 row["model"] or "(not recorded)",
                 f"{row['hits']:,}",
-                *(in_dollars(row[amount]) for amount in amounts),
+                *(in_dollars(row[amount]) for amount in DOLLARS),
             )
             for row in rows
         ],

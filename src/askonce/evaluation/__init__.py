@@ -4,8 +4,7 @@ from askonce.evaluation.calibration import Calibration, calibrate
 from askonce.evaluation.pairs import read_pairs
 from askonce.evaluation.question_log import LoggedQuestion, read_log
 from askonce.evaluation.replay import Replay, replay
-from askonce.evaluation.replay_report import replay_report
-from askonce.evaluation.report import html_report
+from askonce.evaluation.report import html_report, replay_report
 from askonce.results import LabelledPair
 from askonce.semantic.matcher import Setting
 

@@ -1,18 +1,21 @@
-"""The HTML page that `askonce calibrate` writes.
+"""The HTML pages that `askonce calibrate` and `askonce replay` write.
 
 A *right* hit serves a paraphrase, and a *wrong* hit serves a different question.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 import numpy as np
 
 from askonce.evaluation.calibration import Calibration, Rates
 from askonce.evaluation.cutoff_search import Ladder, serves
-from askonce.html import Axis, line_chart, render
+from askonce.evaluation.replay import Replay
+from askonce.html import Axis, line_chart, render, share_axis
 
 _MISTAKES = 20
 _POINTS = 300
+_FEWEST_HITS = 30  # Before that, one wrong hit would set the scale of a replay's whole plot.
 
 
 def html_report(calibration: Calibration) -> str:
@@ -77,3 +80,31 @@ def _curve(
         rungs = filter(None, (ladder.best(wrong) for ladder in ladders))
         points.append((wrong / different, max((rung.right for rung in rungs), default=0) / same))
     return points
+
+
+def replay_report(replays: Mapping[str, Replay], wrong_hit_budget: float | None = None) -> str:
+    """A page that plots the hits and the wrong hits of each labelled replay over time."""
+    hits = {
+        label: [(period.until, period.hits / period.questions) for period in each.periods]
+        for label, each in replays.items()
+    }
+    wrong = {label: _wrong_so_far(each) for label, each in replays.items()}
+    if wrong_hit_budget is not None:
+        last = max(each.questions for each in replays.values())
+        wrong["The budget"] = [(0, wrong_hit_budget), (last, wrong_hit_budget)]
+    time = Axis("Questions so far")
+    return render(
+        "replay.html",
+        replays=replays,
+        hits=line_chart(hits, x=time, y=share_axis("Hits")),
+        wrong=line_chart(wrong, x=time, y=Axis("Wrong share of hits so far", "{:.1%}".format)),
+    )
+
+
+def _wrong_so_far(outcome: Replay) -> list[tuple[float, float]]:
+    """One period has too few wrong hits to show a rate, so they are added up."""
+    wrong = accumulate(period.wrong_hits for period in outcome.periods)
+    judged = accumulate(period.judged_hits for period in outcome.periods)
+    totals = zip(outcome.periods, wrong, judged, strict=True)
+    enough = max(min(outcome.judged_hits, _FEWEST_HITS), 1)
+    return [(period.until, count / out_of) for period, count, out_of in totals if out_of >= enough]

@@ -23,6 +23,11 @@ class Axis:
     ticks: Sequence[float] = ()
 
 
+def share_axis(label: str) -> Axis:
+    """An axis from 0% to 100%."""
+    return Axis(label, "{:.0%}".format, [0, 0.25, 0.5, 0.75, 1])
+
+
 def line_chart(
     series: Mapping[str, Sequence[Point]],
     *,
