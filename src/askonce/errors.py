@@ -23,8 +23,12 @@ class OverloadedError(UnavailableError):
     """More calls came at once than could finish in time. Nothing is down."""
 
 
+class EmbedderUnavailableError(UnavailableError):
+    """The embedder failed or ran out of time."""
+
+
 class CheckUnavailableError(UnavailableError):
-    """The match check, the verifier or the comparison with a tenant's reports could not say."""
+    """A check failed: the match check, the verifier, the sharing check or that against reports."""
 
 
 class UnknownIdError(ValueError):

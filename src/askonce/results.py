@@ -7,7 +7,12 @@ from enum import StrEnum
 from typing import Any
 
 from askonce.costs import MOST_TOKENS, Cost, checked_cost
-from askonce.errors import OverloadedError
+from askonce.errors import (
+    CheckUnavailableError,
+    EmbedderUnavailableError,
+    OverloadedError,
+    UnavailableError,
+)
 from askonce.scope import Scope
 from askonce.validation import (
     MAX_ANSWER_BYTES,
@@ -120,17 +125,18 @@ class Reason(StrEnum):
     OVERLOADED = "overloaded"
 
     @classmethod
-    def of_failure(cls, error: Exception, otherwise: "Reason") -> "Reason":
-        """OVERLOADED for an OverloadedError, and `otherwise` for any other failure."""
-        return cls.OVERLOADED if isinstance(error, OverloadedError) else otherwise
+    def of_failure(cls, error: UnavailableError) -> "Reason":
+        """Why a call that met this error misses, or skips its write."""
+        return _REASON_BY_ERROR.get(type(error), cls.DATABASE_UNAVAILABLE)
 
 
-FAILURES = (
-    Reason.DATABASE_UNAVAILABLE,
-    Reason.EMBEDDER_UNAVAILABLE,
-    Reason.CHECK_UNAVAILABLE,
-    Reason.OVERLOADED,
-)
+_REASON_BY_ERROR = {
+    EmbedderUnavailableError: Reason.EMBEDDER_UNAVAILABLE,
+    CheckUnavailableError: Reason.CHECK_UNAVAILABLE,
+    OverloadedError: Reason.OVERLOADED,
+}
+
+FAILURES = (Reason.DATABASE_UNAVAILABLE, *_REASON_BY_ERROR.values())
 """The reasons that say nothing about the question, only that something failed."""
 
 

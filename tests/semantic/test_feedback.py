@@ -155,12 +155,13 @@ def test_the_estimate_sums_all_instances_and_equals_the_view(open_cache, sql):
     assert [one.wrong_hit_estimate(hours=hours).samples for hours in (24, 72)] == [0, 5]
 
 
-def test_a_comparator_can_be_replaced_and_its_failure_is_no_verdict(open_cache, sql):
+def test_a_comparator_can_be_replaced_and_its_failure_is_no_verdict(open_cache, sql, caplog):
     cache = open_cache(**WORDS, sample_rate=1, comparator=lambda _, fresh: {OTHER: True}[fresh])
     store(cache, ACME)
     assert [sample(cache, NEAR, fresh).answer for fresh in (OTHER, SAME)] == [OTHER, SAME]
     assert sql("SELECT agreed FROM askonce.samples ORDER BY sampled_at") == [(True,), (None,)]
     assert cache.wrong_hit_estimate().samples == 1
+    assert "The comparator failed (KeyError). Nothing is sampled or learned" in caplog.text
 
 
 def test_personal_calls_leave_no_text_in_any_table(open_cache, sql):

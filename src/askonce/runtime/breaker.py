@@ -30,8 +30,17 @@ class Breaker:
     tried again almost at once, and a hang only after several deadlines.
     """
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(
+        self,
+        name: str,
+        error_type: type[UnavailableError] = UnavailableError,
+        *,
+        meanwhile: str = "The cache misses",
+    ) -> None:
+        """A failure raises `error_type`. The log says what happens `meanwhile`."""
+        self._name = name
+        self._error_type = error_type
+        self._meanwhile = meanwhile
         self.failures = 0  # in a row
         self._pause_s = 0.0
         self._retry_at = 0.0
@@ -43,14 +52,14 @@ class Breaker:
         if self.failures >= _FAILURES_TO_OPEN:
             now = time.monotonic()
             if now < self._retry_at:
-                raise UnavailableError(f"the {self.name} keeps failing and will be tried shortly")
+                raise self._error_type(f"the {self._name} keeps failing and will be tried shortly")
             self._retry_at = now + self._pause_s  # only this call is let through for now
 
     def succeeded(self) -> None:
         self.failures = 0
         if self._warned:
             self._warned = False
-            log.info("The %s is back", self.name)
+            log.info("The %s is back", self._name)
 
     def failed(self, cause: str, started: float) -> UnavailableError:
         """Note a failure, and return the error to raise for it."""
@@ -60,10 +69,14 @@ class Breaker:
         self._retry_at = now + self._pause_s
         if not self._warned and now >= self._quiet_until:
             self._warned, self._quiet_until = True, now + _QUIET_S
-            log.warning("The %s failed (%s). The cache misses until it is back", self.name, cause)
-        return UnavailableError(f"the {self.name} failed: {cause}")
+            log.warning(
+                "The %s failed (%s). %s until it is back", self._name, cause, self._meanwhile
+            )
+        return self._error_type(f"the {self._name} failed: {cause}")
 
-    def call(self, request: Call | Compute, accept: Callable[..., T]) -> Steps[T]:
+    def call(
+        self, request: Call | Compute, accept: Callable[..., T] = lambda reply: reply
+    ) -> Steps[T]:
         """Run a model, and return its reply after `accept` has checked and converted it.
 
         If the model or `accept` raises, that counts as a failure and becomes an UnavailableError.

@@ -83,7 +83,7 @@ def lookup(
                 return str(answer)
             snapshot = snapshot or (yield from take_snapshot(engine.database))
         except UnavailableError as error:
-            reason = Reason.of_failure(error, Reason.DATABASE_UNAVAILABLE)
+            reason = Reason.of_failure(error)
             snapshot = UNKNOWN_SNAPSHOT
         engine.recent_misses.note(_miss_key(partition, unit), snapshot)
     engine.count(scope, "miss", reason)

@@ -90,7 +90,7 @@ class Engine:
         self.sample_rate = checked_number("sample_rate", sample_rate, 0, 1)
         self.durable_writes = checked_flag("durable_writes", durable_writes)
         self.comparator = comparator
-        self.comparing = Breaker("comparator")
+        self.comparing = Breaker("comparator", meanwhile="Nothing is sampled or learned")
         self.backend = backend
         self.database = backend.database
         self.count: Count = count or partial(backend.counters.count, CACHE)

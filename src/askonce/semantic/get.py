@@ -15,7 +15,7 @@ from sqlalchemy import Uuid, func, select
 from askonce.backend.snapshot import SNAPSHOT_COLUMNS, selected_snapshot, take_snapshot
 from askonce.db.models import Entry
 from askonce.db.statement import HASHES, Statement, param, unnested
-from askonce.errors import OverloadedError, UnavailableError
+from askonce.errors import UnavailableError
 from askonce.results import Candidate, Reason, Result
 from askonce.runtime.methods import traced_as
 from askonce.runtime.steps import Steps
@@ -151,10 +151,8 @@ def find(
             else:
                 lookup.result = yield from lookup.by_vector()
     except UnavailableError as error:
-        embedder_failed = isinstance(error, _EmbedderUnavailableError)
-        failed = Reason.EMBEDDER_UNAVAILABLE if embedder_failed else Reason.DATABASE_UNAVAILABLE
         for lookup in lookups:
-            lookup.result = lookup.result or lookup.miss(Reason.of_failure(error, failed))
+            lookup.result = lookup.result or lookup.miss(Reason.of_failure(error))
     for lookup in lookups:
         if not refresh and lookup.result and lookup.result.reason is Reason.REFRESH:
             # Its hit was too old. It starts again as a refresh, whose answer needs a vector.
@@ -162,18 +160,9 @@ def find(
             yield from find([lookup], refresh=True, vectors_given=vectors_given)
 
 
-class _EmbedderUnavailableError(UnavailableError):
-    pass
-
-
 def _embed(lookups: list[Lookup]) -> Steps[None]:
     matcher, partition = lookups[0].engine.matcher, lookups[0].partition
-    try:
-        vectors = yield from matcher.embed(partition, [lookup.question for lookup in lookups])
-    except OverloadedError:
-        raise
-    except UnavailableError as error:
-        raise _EmbedderUnavailableError(str(error)) from error
+    vectors = yield from matcher.embed(partition, [lookup.question for lookup in lookups])
     for lookup, vector in zip(lookups, vectors, strict=True):
         lookup.vector = vector
 
@@ -201,7 +190,7 @@ def finish_misses(engine: Engine, results: list[Result]) -> Steps[list[Result]]:
             snapshot = snapshot or (yield from take_snapshot(engine.database))
         except UnavailableError as error:
             for at in misses:
-                failure = Reason.of_failure(error, Reason.DATABASE_UNAVAILABLE)
+                failure = Reason.of_failure(error)
                 results[at] = replace(results[at], reason=failure)
         else:
             elsewhere = set(cached_elsewhere)

@@ -218,7 +218,7 @@ def insert(
     except BusyError:
         return "purge_in_progress"
     except UnavailableError as error:
-        return Reason.of_failure(error, Reason.DATABASE_UNAVAILABLE)
+        return Reason.of_failure(error)
     if refusal is not None:
         return str(refusal)
     engine.count(partition.scope, "stored", "", len(batch))

@@ -16,11 +16,11 @@ from askonce.backend.snapshot import Snapshot
 from askonce.costs import Cost
 from askonce.db.models import Entry, Paraphrase
 from askonce.db.statement import Statement, equal_to_params, param
-from askonce.errors import CheckUnavailableError, OverloadedError, UnavailableError
+from askonce.errors import CheckUnavailableError
 from askonce.keys import digest
 from askonce.matching import Verdict
 from askonce.results import Reason, Result
-from askonce.runtime.steps import Steps, T
+from askonce.runtime.steps import Steps
 from askonce.semantic.engine import Engine
 from askonce.semantic.hit_log import ROW_BYTES
 from askonce.semantic.matcher import Setting
@@ -103,16 +103,6 @@ def _by_text_statement() -> Statement:
 
 _BY_TEXT = _by_text_statement()
 _BY_VECTOR = nearest_statement(*_COLUMNS, limit=CANDIDATES)
-
-
-def checking(steps: Steps[T]) -> Steps[T]:
-    """Run a step of the match check or the verifier, so that a failure names them as its cause."""
-    try:
-        return (yield from steps)
-    except OverloadedError:
-        raise
-    except UnavailableError as error:
-        raise CheckUnavailableError(str(error)) from error
 
 
 @dataclass(slots=True)
@@ -221,8 +211,8 @@ class Lookup:
         engine, partition = self.engine, self.partition
         if partition.differ_only_in_spacing(self.question, other):  # which no embedder can see
             return Verdict(False, 0.0, "the spacing differs, in a program or between quotes")
-        verdict = yield from checking(
-            engine.matcher.judge(partition, self.question, other, similarity, cutoff)
+        verdict = yield from engine.matcher.judge(
+            partition, self.question, other, similarity, cutoff
         )
         if verdict.passed:
             return (yield from self.forbidden(other)) or verdict

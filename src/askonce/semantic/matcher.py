@@ -9,7 +9,7 @@ two, and a scope's language picks one of them.
 import os
 import warnings
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from math import exp
 from types import FunctionType
@@ -18,6 +18,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from askonce.embedding import BundledEmbedder, Embedder, Vectors, as_embedder
 from askonce.embedding.bundled import MULTILINGUAL, model_for
 from askonce.embedding.choice import OTHER_LANGUAGES, configured_name
+from askonce.errors import CheckUnavailableError, EmbedderUnavailableError
 from askonce.keys import digest
 from askonce.matching import MatchCheck, Verdict, nearly_exact
 from askonce.runtime.breaker import Breaker
@@ -48,7 +49,7 @@ class _Embedding:
     """An embedder with a breaker of its own, so that one model's failure spares the other."""
 
     embedder: Embedder
-    breaker: Breaker
+    breaker: Breaker = field(default_factory=lambda: Breaker("embedder", EmbedderUnavailableError))
     loaded: bool = False
 
 
@@ -70,10 +71,10 @@ class Matcher:
         chosen = as_embedder(embedder)
         self.name = checked_name("the embedder's name", chosen.name)
         self._by_language = embedder is None
-        self._embeddings = {self.name: _Embedding(chosen, Breaker("embedder"))}
+        self._embeddings = {self.name: _Embedding(chosen)}
         if self._by_language:
             multilingual = BundledEmbedder(MULTILINGUAL)
-            self._embeddings[OTHER_LANGUAGES] = _Embedding(multilingual, Breaker("embedder"))
+            self._embeddings[OTHER_LANGUAGES] = _Embedding(multilingual)
         self.dimensions: int | None = None  # known once the embedder has answered
         self.check = MatchCheck() if check is True else check or None
         self.threshold = (
@@ -89,8 +90,8 @@ class Matcher:
         self._verifier = verifier
         self._verifier_identity = _identity(verifier)
         self._timeout_s = timeout_s
-        self._checking = Breaker("match check")
-        self._verifying = Breaker("verifier")
+        self._checking = Breaker("match check", CheckUnavailableError)
+        self._verifying = Breaker("verifier", CheckUnavailableError)
 
     def embedder_name(self, language: str, *, vectors_given: bool = False) -> str:
         """The name that vectors are stored under in a scope of this language."""
@@ -142,7 +143,7 @@ class Matcher:
         embedding = self._embeddings[partition.embedder]
         embedder, breaker = embedding.embedder, embedding.breaker
         if not embedding.loaded:  # this has no deadline, since it may download the model
-            yield from breaker.call(Compute(embedder.load), bool)
+            yield from breaker.call(Compute(embedder.load))
             embedding.loaded = True
         vectors: list[Vector | None] = []
         for start in range(0, len(texts), _TEXTS_PER_CALL):
@@ -172,11 +173,11 @@ class Matcher:
     def judge(
         self, partition: Partition, question: str, candidate: str, similarity: float, cutoff: float
     ) -> Steps[Verdict]:
-        """Does the candidate ask the same? Raises UnavailableError if a check cannot say."""
+        """Does the candidate ask the same? Raises CheckUnavailableError if a check cannot say."""
         language = partition.scope[1]
         if not self._models_read(partition):
             compare = partial(self._without_models, question, candidate, language)
-            verdict: Verdict = yield from self._checking.call(Compute(compare), lambda reply: reply)
+            verdict: Verdict = yield from self._checking.call(Compute(compare))
         elif self.check is None:
             verdict = Verdict(True, 1.0, "near enough, and not checked")
         else:
@@ -211,10 +212,10 @@ class Matcher:
 
     def _run_check(self, check: MatchCheck, language: str, work: Callable[[], T]) -> Steps[T]:
         if (model := model_for(language)) not in self._check_loaded_for:
-            yield from self._checking.call(Compute(partial(check.load, language)), bool)
+            yield from self._checking.call(Compute(partial(check.load, language)))
             self._check_loaded_for.add(model)
         request = Compute(work, self._timeout_s, urgent=True)
-        reply: T = yield from self._checking.call(request, lambda reply: reply)
+        reply: T = yield from self._checking.call(request)
         return reply
 
     def _is_fitted_on(self, partition: Partition) -> bool:

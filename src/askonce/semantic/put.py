@@ -66,7 +66,7 @@ def put_or_refuse(engine: Engine, result: Result, answer: Answer) -> Steps[str |
             try:
                 refusal = yield from _insert_answer(engine, result, miss, miss.snapshot, answer)
             except UnavailableError as error:
-                refusal = Reason.of_failure(error, Reason.DATABASE_UNAVAILABLE)
+                refusal = Reason.of_failure(error)
             if refusal is None:
                 submit_lesson(engine, result, miss, answer.text)
         elif (audit := miss.assessment) and audit.is_sample and audit.entry:
@@ -219,10 +219,8 @@ def write_shareable(
 ) -> Steps[int]:
     """Store the drafts that pass the sharing check, and return how many were stored."""
     stored, left = 0, len(drafts)
-    failure = Reason.DATABASE_UNAVAILABLE
     try:
         snapshot = yield from take_snapshot(engine.database)
-        failure = Reason.EMBEDDER_UNAVAILABLE
         for start in range(0, len(drafts), _WARM_AT_ONCE):
             some = drafts[start : start + _WARM_AT_ONCE]
             refusals = yield from engine.sharing.refusals([draft[:2] for draft in some])
@@ -236,7 +234,7 @@ def write_shareable(
             stored += yield from write(engine, partition, some, snapshot)
             left -= len(some)
     except UnavailableError as error:
-        engine.count(partition.scope, "skipped", Reason.of_failure(error, failure), left)
+        engine.count(partition.scope, "skipped", Reason.of_failure(error), left)
     return stored
 
 

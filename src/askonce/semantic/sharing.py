@@ -7,7 +7,7 @@ integrations and the three caches' similarity tier. `askonce.sharing` makes the 
 from collections.abc import Sequence
 from functools import partial
 
-from askonce.errors import UnavailableError
+from askonce.errors import CheckUnavailableError, UnavailableError
 from askonce.results import Answer, Reason
 from askonce.runtime.breaker import Breaker
 from askonce.runtime.steps import Compute, Steps
@@ -26,12 +26,14 @@ def is_personal(question: str, answer: Answer) -> bool:
 class Sharing:
     def __init__(self, *, model: bool, timeout_s: float) -> None:
         self._check = SharingCheck(model=model)
-        self._breaker = Breaker("sharing check")
+        self._breaker = Breaker(
+            "sharing check", CheckUnavailableError, meanwhile="No answer is stored"
+        )
         self._timeout_s = timeout_s
         self._loaded = False
 
     def load(self) -> Steps[None]:
-        yield from self._breaker.call(Compute(self._check.load), bool)
+        yield from self._breaker.call(Compute(self._check.load))
         self._loaded = True
 
     def refusals(self, answers: Sequence[tuple[str, Answer]]) -> Steps[list[Reason | None]]:
@@ -44,11 +46,9 @@ class Sharing:
                 batch = answers[start : start + _AT_ONCE]
                 check = partial(self._refusals, batch)
                 request = Compute(check, self._timeout_s * len(batch), urgent=True)
-                found += yield from self._breaker.call(request, list)
+                found += yield from self._breaker.call(request)
         except UnavailableError as error:
-            found += [Reason.of_failure(error, Reason.CHECK_UNAVAILABLE)] * (
-                len(answers) - len(found)
-            )
+            found += [Reason.of_failure(error)] * (len(answers) - len(found))
         return found
 
     def _refusals(self, answers: Sequence[tuple[str, Answer]]) -> list[Reason | None]:

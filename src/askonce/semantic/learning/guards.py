@@ -16,7 +16,7 @@ from askonce.runtime.steps import Steps
 from askonce.scope import language_code
 from askonce.semantic.learning.memory import Member
 from askonce.semantic.learning.wording import is_known_edit, is_near_copy
-from askonce.semantic.lookup import EntryRow, Lookup, checking
+from askonce.semantic.lookup import EntryRow, Lookup
 
 NEAREST_MEMBERS = 3
 
@@ -40,7 +40,7 @@ def allowed_entry(
 
     def veto(a: str, b: str) -> Steps[str | None]:
         if (a, b) not in vetoes:
-            vetoes[a, b] = yield from checking(lookup.engine.matcher.veto(lookup.partition, a, b))
+            vetoes[a, b] = yield from lookup.engine.matcher.veto(lookup.partition, a, b)
         return vetoes[a, b]
 
     copies = (each for each in members[:NEAREST_MEMBERS] if is_near_copy(question, each.question))

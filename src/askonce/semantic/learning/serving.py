@@ -22,7 +22,7 @@ from askonce.semantic.engine import Engine
 from askonce.semantic.learning import guards
 from askonce.semantic.learning.audits import Audit
 from askonce.semantic.learning.memory import Member, Memory, Neighbourhood
-from askonce.semantic.lookup import EntryRow, Lookup, Miss, checking
+from askonce.semantic.lookup import EntryRow, Lookup, Miss
 from askonce.semantic.matcher import Setting
 from askonce.semantic.partition import Partition
 from askonce.semantic.restrictions.tenants import REPORTED, REWORDS_A_REPORT
@@ -226,7 +226,5 @@ def _weigh_risk(lookup: Lookup, memory: Memory, found: Assessment, setting: Sett
     if found.risk < policy.limit:
         found.refusal = yield from guards.forbidden(lookup, near.members, entry)
         if not found.refusal and not is_verified:
-            found.refusal = yield from checking(
-                matcher.verifier_objects(lookup.question, entry.question)
-            )
+            found.refusal = yield from matcher.verifier_objects(lookup.question, entry.question)
         found.is_sure = not found.refusal

@@ -16,7 +16,7 @@ from sqlalchemy import Double, func, select
 from askonce.backend.backend import Backend
 from askonce.db.models import DistinctTerms, WrongPair
 from askonce.db.statement import Statement, equal_to_params, param
-from askonce.errors import CheckUnavailableError, OverloadedError, UnavailableError
+from askonce.errors import CheckUnavailableError, EmbedderUnavailableError
 from askonce.keys import digest
 from askonce.matching import Verdict
 from askonce.runtime.steps import Compute, Steps
@@ -153,9 +153,7 @@ class Restrictions:
         if missing and partition.embedder != CALLER:
             try:
                 embedded = yield from self._matcher.embed(partition, missing)
-            except OverloadedError:
-                raise
-            except UnavailableError as error:
+            except EmbedderUnavailableError as error:
                 raise CheckUnavailableError(str(error)) from error
             with self._lock:
                 for text, vector in zip(missing, embedded, strict=True):
