@@ -1,12 +1,9 @@
 """What `askonce purge` and `askonce sweep` need beyond the methods of `SemanticCache`."""
 
-from pathlib import Path
-
 from askonce.admin.connection import open_backend, opened
 from askonce.backend.purges import BY_RULE, run_purge
 from askonce.db.url import Url
 from askonce.runtime.steps import run
-from askonce.tables import read_rows
 from askonce.validation import checked_name
 
 
@@ -37,17 +34,3 @@ def sweep_now(
         if max_size_mb is not None:
             backend.add_cache(cache, max_size_mb)
         return run(backend.sweep())
-
-
-def read_hashes(path: Path) -> dict[str, str]:
-    """The content hash of each source, from a table with the columns `source` and `hash`."""
-    hashes: dict[str, str] = {}
-    for row in read_rows(path, ["source", "hash"]):
-        if hashes.setdefault(row["source"], row["hash"]) != row["hash"]:
-            raise row.error(f"{row['source']!r} is listed with two hashes. Remove one")
-    if not hashes:  # A failed export leaves such a file, and it would mean "every source is gone".
-        raise ValueError(
-            f"{path} lists no sources, so a sync would purge every answer that cites one. "
-            "To empty the tenant, run: askonce purge tenant"
-        )
-    return hashes

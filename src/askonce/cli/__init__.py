@@ -1,9 +1,11 @@
-"""The `askonce` command. Each file beside this one is a command that parses, calls and prints.
+"""The `askonce` command.
 
-Commands import what they call inside their function, so that `--help` stays quick.
+Each file beside this one, except the shared ones, defines a `command` that parses, calls and
+prints. Commands import what they call inside their function, so that `--help` stays quick.
 """
 
 from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import click
@@ -11,22 +13,8 @@ import click
 from askonce.cli.terminal import printable
 from askonce.errors import AskonceError, UnavailableError
 
-_MODULES = [
-    *("ask", "calibrate", "db", "demo", "doctor", "entries", "explain", "export", "import_"),
-    *(
-        "keys",
-        "models",
-        "prices",
-        "purge",
-        "replay",
-        "report",
-        "report_wrong",
-        "serve",
-        "stats",
-        "sweep",
-        "terms",
-    ),
-]
+_SHARED = ("opening", "options", "terminal")
+_MODULES = [module.name for module in iter_modules(__path__) if module.name not in _SHARED]
 
 
 class _Commands(click.Group):

@@ -1,4 +1,4 @@
-"""`askonce ask`, which calls `SemanticCache.get` and `put`. `explain` shares its options."""
+"""`askonce ask`, which calls `SemanticCache.get` and `put`."""
 
 from dataclasses import fields
 from typing import Any
@@ -10,15 +10,6 @@ from askonce.cli import options, terminal
 from askonce.cli.opening import open_cache
 from askonce.results import FAILURES
 
-lookup_options = options.combined(
-    options.context,
-    options.threshold,
-    options.matching,
-    options.url,
-    options.namespace,
-    options.as_json,
-)
-
 
 @click.command("ask")
 @click.argument("question")
@@ -26,8 +17,8 @@ lookup_options = options.combined(
 @click.option("--source", "sources", multiple=True, metavar="ID", help="What --answer cites.")
 @click.option("--refresh", is_flag=True, help="Store --answer even if the question would hit.")
 @options.ttl
-@options.scope
-@lookup_options
+@options.scope("The scope.", required=True)
+@options.lookup
 def command(
     question: str,
     answer: str | None,

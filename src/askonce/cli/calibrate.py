@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from askonce.cli import options, terminal
-from askonce.cli.opening import open_cache
+from askonce.cli.opening import open_cache, output_file
 from askonce.scope import Scope, make_scope
 
 if TYPE_CHECKING:
@@ -37,14 +37,8 @@ if TYPE_CHECKING:
 @click.option("--apply", is_flag=True, help="Make every instance follow the chosen setting.")
 @click.option("--reset", is_flag=True, help="Only take an applied setting back.")
 @click.option("--tenant", help="The tenant whose feedback is read, or whose setting is changed.")
-@click.option(
-    "--scope",
-    nargs=3,
-    metavar="TENANT LANGUAGE PROMPT_VERSION",
-    help="Like --tenant, for one scope.",
-)
-@options.url
-@options.namespace
+@options.scope("Like --tenant, for one scope.")
+@options.url_and_namespace
 @options.as_json
 def command(
     files: tuple[str, ...],
@@ -74,8 +68,6 @@ def command(
         raise click.UsageError("--apply and --reset need --tenant or --scope.")
     if reset == bool(files or feedback) or (reset and apply):
         raise click.UsageError("Give PAIRS or --feedback to calibrate, or --reset alone.")
-    if not report.parent.is_dir():
-        raise click.UsageError(f"There is no folder {report.parent} to write the report in.")
     if report.exists() and any(Path(file).resolve() == report.resolve() for file in files):
         raise click.UsageError("--report would overwrite the pairs.")
 
@@ -95,11 +87,11 @@ def command(
     if feedback:
         with opened() as cache:
             pairs += cache.labelled_pairs(where)
-    with terminal.progress("Scoring") as progress:
+    with output_file(report) as page, terminal.progress("Scoring") as progress:
         calibration = calibrate(
             pairs, max_wrong, threshold=threshold, progress=progress, **matching
         )
-    report.write_text(html_report(calibration), encoding="utf-8")
+        page.write(html_report(calibration))
     (_print_json if as_json else _print)(calibration, report)
     if not calibration.chosen:
         raise click.exceptions.Exit(1)
@@ -114,14 +106,11 @@ def _print(calibration: "Calibration", report: Path) -> None:
 
     same, different = calibration.same, calibration.different
     click.echo(f"{same:,} paraphrases and {different:,} pairs of different questions")
-    if rows := [
-        (
-            label,
-            *rates.setting,
-            *map("{:.1%}".format, (rates.right, rates.wrong, rates.wrong_at_most)),
-        )
-        for label, rates in compared(calibration).items()
-    ]:
+    rows = [
+        (label, *row.setting, f"{row.right:.1%}", f"{row.wrong:.1%}", f"{row.wrong_at_most:.1%}")
+        for label, row in compared(calibration).items()
+    ]
+    if rows:
         terminal.print_table(["", "Threshold", "Cutoff", "Right", "Wrong", "At most (95%)"], rows)
     if calibration.problem:
         click.echo(calibration.problem)

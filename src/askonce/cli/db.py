@@ -59,9 +59,10 @@ def status() -> None:
     from askonce.db.url import local_server
 
     server = local_server()
-    state = f"running as process {server.pid}" if server.running() else "stopped"
+    pid = server.pid
+    state = f"running as process {pid}" if pid else "stopped"
     click.echo(f"The local Postgres is {state}. Its data is in {server.data_folder}")
-    raise click.exceptions.Exit(0 if server.running() else 1)
+    raise click.exceptions.Exit(0 if pid else 1)
 
 
 @command.command()

@@ -1,6 +1,5 @@
-"""`askonce demo`"""
+"""`askonce demo`, which asks a few questions in a scratch namespace and then erases them."""
 
-import secrets
 from functools import partial
 
 import click
@@ -13,6 +12,8 @@ from askonce.cli import options
 @options.url
 def command(url: str | None) -> None:
     """Tell a short shop story, on the real database and models."""
+    import secrets
+
     from askonce import SemanticCache
 
     with SemanticCache(url=url, namespace=f"demo-{secrets.token_hex(4)}") as cache:

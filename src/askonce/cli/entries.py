@@ -23,8 +23,7 @@ _listing_options = options.combined(
         "--order", type=click.Choice(["newest", "hits"]), default="newest", show_default=True
     ),
     click.option("--limit", type=click.IntRange(1, 100_000), default=20, show_default=True),
-    options.url,
-    options.namespace,
+    options.url_and_namespace,
     options.as_json,
 )
 
@@ -83,8 +82,7 @@ def _print_entries(
 @command.command()
 @click.argument("id", type=int)
 @options.tenant
-@options.url
-@options.namespace
+@options.url_and_namespace
 @options.as_json
 def show(id: int, tenant: str | None, url: str | None, namespace: str, as_json: bool) -> None:
     """Show an entry with its paraphrases and samples. Exits with 1 if it is gone."""

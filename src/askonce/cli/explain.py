@@ -7,7 +7,6 @@ import click
 
 from askonce import Scope
 from askonce.cli import options, terminal
-from askonce.cli.ask import lookup_options
 from askonce.cli.opening import open_cache
 from askonce.errors import UnknownIdError
 
@@ -19,11 +18,11 @@ _NOTHING_NEAR = (
 
 @click.command("explain")
 @click.argument("question", required=False)
-@click.option("--scope", nargs=3, metavar="TENANT LANGUAGE PROMPT_VERSION", help="Where.")
+@options.scope("Where.")
 @click.option("--entry", "entry_id", type=int, metavar="ID", help="Look where this entry is.")
 @click.option("--hit", "hit_id", metavar="ID", help="Look where this hit was, for its question.")
 @options.tenant
-@lookup_options
+@options.lookup
 def command(
     question: str | None,
     scope: Scope | None,
@@ -46,7 +45,8 @@ def command(
     if scope is None:
         entry = _entry(given["url"], given["namespace"], tenant, entry_id, hit_id)
         scope = entry["tenant"], entry["language"], entry["prompt_version"]
-        entry_id, question = int(entry["id"]), entry["asked"] if question is None else question
+        entry_id = int(entry["id"])
+        question = entry["asked"] if question is None else question
     assert question is not None
     with open_cache(**options.matching_keywords(**given)) as cache:
         candidates = cache.explain(scope, question, context=context, entry_id=entry_id)

@@ -15,8 +15,7 @@ _LEFT_OUT = {
 @click.command("export")
 @click.argument("file", default="-")
 @options.tenant
-@options.url
-@options.namespace
+@options.url_and_namespace
 def command(file: str, tenant: str | None, url: str | None, namespace: str) -> None:
     """Write live entries, reports and distinct terms as JSON Lines, to FILE or standard output."""
     from askonce.admin.connection import Selection, reading

@@ -29,9 +29,7 @@ _SKIPPED = {
 @click.command("import")
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--ignore-purges", is_flag=True, help="Restore what was purged since the export.")
-@click.option(
-    "--scope", nargs=3, metavar="TENANT LANGUAGE PROMPT_VERSION", help="Load FAQs into this scope."
-)
+@options.scope("Load FAQs into this scope.")
 @options.context
 @options.embedder
 @options.ttl
@@ -55,8 +53,8 @@ def command(
     from askonce.admin.faqs import import_faqs
     from askonce.admin.restore import restore_export
 
-    origins = set(map(click.get_current_context().get_parameter_source, for_faqs))
-    if not scope and origins != {ParameterSource.DEFAULT}:
+    came_from = click.get_current_context().get_parameter_source
+    if not scope and any(came_from(name) != ParameterSource.DEFAULT for name in for_faqs):
         raise click.UsageError("--context, --embedder and --ttl are for FAQs, which need --scope.")
     with terminal.progress("Importing") as progress:
         if scope:

@@ -24,8 +24,7 @@ def command() -> None:
     "lets it name files and conversations that the provider stores.",
 )
 @click.option("--label", help="A note on who has the key.")
-@options.url
-@options.namespace
+@options.url_and_namespace
 def create(
     tenant: str | None,
     all_tenants: bool,
@@ -55,7 +54,9 @@ def create(
 
 
 @command.command("list")
-@options.combined(options.tenant, options.url, options.namespace, options.as_json)
+@options.tenant
+@options.url_and_namespace
+@options.as_json
 def list_(tenant: str | None, url: str | None, namespace: str, as_json: bool) -> None:
     """Print each key's id and what it is bound to."""
     from askonce.admin.connection import Selection, reading
@@ -70,8 +71,12 @@ def list_(tenant: str | None, url: str | None, namespace: str, as_json: bool) ->
     else:
         rows = [
             (
-                *(key["id"], key["tenant"] or "(all)", " ".join(key["permissions"]), key["label"]),
-                *(day and day.date() for day in (key["created_at"], key["revoked_at"])),
+                key["id"],
+                key["tenant"] or "(all)",
+                " ".join(key["permissions"]),
+                key["label"],
+                key["created_at"].date(),
+                key["revoked_at"] and key["revoked_at"].date(),
             )
             for key in keys
         ]

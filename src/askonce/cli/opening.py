@@ -33,7 +33,7 @@ def open_cache(url: str | None, namespace: str, **options: Any) -> "SemanticCach
 
 
 @contextmanager
-def output_file(name: str) -> Iterator[TextIO]:
+def output_file(name: str | Path) -> Iterator[TextIO]:
     """Standard output for "-". A file is replaced only once the new one is complete."""
     path = Path(name)
     if name == "-":

@@ -1,6 +1,8 @@
 """The options that several commands share. A command takes each one as a decorator."""
 
 import json
+import pkgutil
+import sys
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, TypeAlias
@@ -9,28 +11,41 @@ import click
 
 _Decorator: TypeAlias = Callable[[Callable[..., None]], Callable[..., None]]
 
+
+def combined(*options: _Decorator) -> _Decorator:
+    """Several options as one, listed in the order given."""
+    return lambda function: reduce(lambda inner, option: option(inner), options[::-1], function)
+
+
+def scope(help: str, *, required: bool = False) -> _Decorator:
+    parts = "TENANT LANGUAGE PROMPT_VERSION"
+    return click.option("--scope", nargs=3, required=required, metavar=parts, help=help)
+
+
 url = click.option(
     "--url",
     metavar="URL",
     help="The database, or a module:function that returns its URL. Default: $ASKONCE_DATABASE_URL.",
 )
-namespace = click.option("--namespace", default="default", show_default=True)
+url_and_namespace = combined(url, click.option("--namespace", default="default", show_default=True))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
-scope = click.option(
-    "--scope", nargs=3, required=True, metavar="TENANT LANGUAGE PROMPT_VERSION", help="The scope."
-)
 embedder = click.option(
     "--embedder",
     metavar="NAME",
     help="'multilingual', or module:attribute for your own. Default: a bundled model.",
 )
-no_check = click.option("--no-check", is_flag=True, help="Match by cosine similarity alone.")
-no_model = click.option("--no-model", is_flag=True, help="Use the word check without the model.")
+matching = combined(
+    embedder,
+    click.option("--no-check", is_flag=True, help="Match by cosine similarity alone."),
+    click.option("--no-model", is_flag=True, help="Use the word check without the model."),
+)
+"""How questions are matched. Pass the values of these options to `matching_keywords`."""
 language = click.option(
     "--language", metavar="TAG", help="The language of rows that name none. Default: en."
 )
 threshold = click.option("--threshold", type=float, help="The lowest cosine similarity accepted.")
 tenant = click.option("--tenant", help="Only this tenant. Default: all of the namespace.")
+one_tenant = click.option("--tenant", required=True)
 days = click.option(
     "--days", type=click.IntRange(1, 90), default=7, show_default=True, help="How far to look back."
 )
@@ -54,15 +69,8 @@ def _parse_context(_ctx: click.Context, _option: click.Parameter, text: str | No
 context = click.option(
     "--context", metavar="JSON", callback=_parse_context, help="The application's `context`."
 )
-
-
-def combined(*options: _Decorator) -> _Decorator:
-    """Several options as one, listed in the order given."""
-    return lambda function: reduce(lambda inner, option: option(inner), options[::-1], function)
-
-
-matching = combined(embedder, no_check, no_model)
-"""How questions are matched. Pass the values of these options to `matching_keywords`."""
+lookup = combined(context, threshold, matching, url_and_namespace, as_json)
+"""What `ask` and `explain` both take."""
 
 
 def matching_keywords(
@@ -79,9 +87,6 @@ def load_embedder(name: str | None) -> object:
     """What `--embedder` names, in a form that `embedder=` takes."""
     if name is None or ":" not in name:
         return name
-    import pkgutil
-    import sys
-
     sys.path.insert(0, "")  # The user's module is most likely in the current folder.
     try:
         return pkgutil.resolve_name(name)

@@ -4,8 +4,6 @@ import click
 
 from askonce.cli import options, terminal
 
-_common = options.combined(options.url, options.namespace)
-
 
 @click.group("prices")
 def command() -> None:
@@ -13,7 +11,7 @@ def command() -> None:
 
 
 @command.command("list")
-@_common
+@options.url_and_namespace
 @options.as_json
 def list_(url: str | None, namespace: str, as_json: bool) -> None:
     """Print your own prices, and the list prices of the models that have been used."""
@@ -47,7 +45,7 @@ def list_(url: str | None, namespace: str, as_json: bool) -> None:
     metavar="DOLLARS",
     help="For input from the provider's prompt cache. Default: as --input.",
 )
-@_common
+@options.url_and_namespace
 def set_(
     model: str, input_: float, output: float, cached: float | None, url: str | None, namespace: str
 ) -> None:
@@ -63,7 +61,7 @@ def set_(
 
 @command.command()
 @click.argument("model")
-@_common
+@options.url_and_namespace
 def reset(model: str, url: str | None, namespace: str) -> None:
     """Go back to a model's list price."""
     from askonce.admin.connection import writing

@@ -17,11 +17,9 @@ from askonce.cli.opening import open_cache, url_naming_the_user
 _common = options.combined(
     click.option("--dry-run", is_flag=True, help="Only count what would go."),
     click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation."),
-    options.url,
-    options.namespace,
+    options.url_and_namespace,
     options.as_json,
 )
-_one_tenant = click.option("--tenant", required=True)
 
 
 @click.group("purge")
@@ -43,7 +41,7 @@ def source(ids: tuple[str, ...], tenant: str | None, **given: Any) -> None:
 
 @command.command()
 @click.argument("id", type=int)
-@_one_tenant
+@options.one_tenant
 @_common
 def entry(id: int, tenant: str, **given: Any) -> None:
     """Remove one entry."""
@@ -93,23 +91,36 @@ def all_(**given: Any) -> None:
 
 @command.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@_one_tenant
+@options.one_tenant
 @_common
 def sync(file: Path, tenant: str, **given: Any) -> None:
     """Remove what cites a source that changed or is gone.
 
     FILE lists all of the tenant's sources, in the columns source and hash.
     """
-    from askonce.admin.removal import read_hashes
-
-    hashes = read_hashes(file)
+    hashes = _read_hashes(file)
     what = f"what these {len(hashes):,} sources of {tenant!r} outdate"
     _semantic(what, "sync_sources", hashes, tenant=tenant, **given)
 
 
+def _read_hashes(path: Path) -> dict[str, str]:
+    from askonce.tables import read_rows
+
+    hashes: dict[str, str] = {}
+    for row in read_rows(path, ["source", "hash"]):
+        if hashes.setdefault(row["source"], row["hash"]) != row["hash"]:
+            raise row.error(f"{row['source']!r} is listed with two hashes. Remove one")
+    if not hashes:  # A failed export leaves such a file, and it would mean "every source is gone".
+        raise ValueError(
+            f"{path} lists no sources, so a sync would purge every answer that cites one. "
+            "To empty the tenant, run: askonce purge tenant"
+        )
+    return hashes
+
+
 @command.command()
 @click.argument("id")
-@_one_tenant
+@options.one_tenant
 @_common
 def corpus(id: str, tenant: str, **given: Any) -> None:
     """Remove a corpus from the retrieval and answer caches."""
@@ -119,7 +130,7 @@ def corpus(id: str, tenant: str, **given: Any) -> None:
 @command.command()
 @click.argument("id")
 @click.argument("version")
-@_one_tenant
+@options.one_tenant
 @_common
 def model(id: str, version: str, tenant: str, **given: Any) -> None:
     """Remove a model version from the embedding cache."""
@@ -128,7 +139,7 @@ def model(id: str, version: str, tenant: str, **given: Any) -> None:
 
 @command.command()
 @click.argument("version")
-@_one_tenant
+@options.one_tenant
 @_common
 def policy(version: str, tenant: str, **given: Any) -> None:
     """Remove a policy version from the answer cache."""
@@ -138,7 +149,7 @@ def policy(version: str, tenant: str, **given: Any) -> None:
 def _semantic(
     what: str | None, method: str, *arguments: object, url: str | None, namespace: str, **given: Any
 ) -> None:
-    """Purge through the method of `SemanticCache` with this name."""
+    """Purge through the method of `SemanticCache` with this name. `given` goes on to `_run`."""
     from askonce.db.database import wait_until_awake
 
     wait_until_awake(url)
@@ -149,6 +160,7 @@ def _semantic(
 def _by_rule(
     rule: str, tenant: str, names: dict[str, Any], url: str | None, namespace: str, **given: Any
 ) -> None:
+    """Purge a corpus, model or policy from the three caches."""
     from askonce.admin.removal import purge_by_rule
     from askonce.db.database import wait_until_awake
 
@@ -168,7 +180,7 @@ def _run(
     as_json: bool,
     **keywords: object,
 ) -> None:
-    """Call `purge` with the keywords, and print its count. Only a wide purge has a `what`."""
+    """Call `purge` with the keywords, and print its count. `what` describes a wide purge."""
     if what and not (dry_run or yes):
         count = terminal.entries(purge(dry_run=True, **keywords))
         click.confirm(

@@ -10,8 +10,7 @@ from askonce.cli.opening import output_file
 @click.argument("file", default="askonce-report.html")
 @options.days
 @options.tenant
-@options.url
-@options.namespace
+@options.url_and_namespace
 def command(file: str, days: int, tenant: str | None, url: str | None, namespace: str) -> None:
     """Write an HTML page of hit rates, savings, near misses and wrong hits.
 

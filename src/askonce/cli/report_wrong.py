@@ -13,9 +13,8 @@ _OUTCOMES = {
 
 @click.command("report-wrong")
 @click.argument("hit_id")
-@click.option("--tenant", required=True)
-@options.url
-@options.namespace
+@options.one_tenant
+@options.url_and_namespace
 @options.as_json
 def command(hit_id: str, tenant: str, url: str | None, namespace: str, as_json: bool) -> None:
     """Report that a hit served the wrong answer.

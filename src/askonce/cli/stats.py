@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 @click.command("stats")
 @options.days
 @options.tenant
-@options.url
-@options.namespace
+@options.url_and_namespace
 @options.as_json
 def command(days: int, tenant: str | None, url: str | None, namespace: str, as_json: bool) -> None:
     """Show hits, misses, savings and size, over all instances."""

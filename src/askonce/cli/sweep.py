@@ -14,8 +14,7 @@ from askonce.cli import options, terminal
     show_default=True,
     help="Which of the namespace's caches --max-size-mb is for.",
 )
-@options.url
-@options.namespace
+@options.url_and_namespace
 @options.as_json
 def command(
     max_size_mb: float | None, cache: str, url: str | None, namespace: str, as_json: bool

@@ -8,9 +8,7 @@ import click
 from askonce.cli import options, terminal
 from askonce.cli.opening import open_cache
 
-_common = options.combined(
-    click.option("--tenant", required=True), options.url, options.namespace, options.as_json
-)
+_common = options.combined(options.one_tenant, options.url_and_namespace, options.as_json)
 
 
 @click.group("terms")

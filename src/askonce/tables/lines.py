@@ -11,7 +11,6 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO, TypeAlias
 
-import chardet
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 Line: TypeAlias = tuple[int, str]  # A line's number, counted from 1, and its text.
@@ -77,6 +76,8 @@ def _refuse_damaged_utf8(path: Path, data: bytes) -> None:
 
 
 def _encoding(data: bytes) -> str:
+    import chardet  # It is slow to import, and an export is always UTF-8.
+
     found = chardet.detect(
         data,
         max_bytes=MAX_FILE_BYTES,  # The first accent may come on the last line.
