@@ -19,7 +19,7 @@ from askonce.integrations.shapes import UNCACHEABLE, Json, Reply, Request, requi
 from askonce.keys import digest
 from askonce.results import Answer, Result, values_in
 from askonce.runtime.methods import steps_of
-from askonce.runtime.steps import Compute, Steps
+from askonce.runtime.steps import Compute, Steps, T
 from askonce.scope import Scope, checked_scope
 from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
 from askonce.semantic.get import find_or_miss
@@ -41,6 +41,7 @@ _SET_BY_THE_PROTOCOL = {
 }
 _SCREENS_THE_QUESTION = re.compile("moderation|guardrail", re.IGNORECASE)
 _MAX_AGE = re.compile(r'max-age="?(\d{1,10})')
+_LARGE_REQUEST_BYTES = 250_000
 
 # It is blank, so it is never stored, and personal, so callers who wait for it go ahead at once.
 NO_ANSWER = Answer("", sources=(), personal=True)
@@ -143,13 +144,17 @@ class Chat:
             )
         return checked_scope(scope)
 
-    def turn(self, read: Callable[[], Request]) -> Turn | None:
+    def turn(self, read: Callable[[], Request], size: int) -> Steps[Turn | None]:
         """The call that `read` describes, or None if it should go straight to the model."""
         options = current_options()
         options.result = None
         if options.skip:
             return None
-        scope = self.scope()
+        return (
+            yield from off_loop_if_large(size, partial(self._turn, read, self.scope(), options))
+        )
+
+    def _turn(self, read: Callable[[], Request], scope: Scope, options: Caching) -> Turn | None:
         with suppress(*UNCACHEABLE):
             request = read()
             names = set(_setting_names(request.settings))
@@ -167,6 +172,12 @@ class Chat:
             context = digest(canonical_json("the request", must_match)).hex()
             return Turn(self.cache, scope, question, context, options, max_age_s)
         return None
+
+
+def off_loop_if_large(size: int, work: Callable[[], T]) -> Steps[T]:
+    """Do some work on a request of `size` bytes. For a small one, a thread would cost more."""
+    result: T = work() if size < _LARGE_REQUEST_BYTES else (yield Compute(work))
+    return result
 
 
 def age_s(metadata: Mapping[str, Any]) -> float:

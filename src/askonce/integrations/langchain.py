@@ -94,7 +94,7 @@ class LangChainCache(BaseCache):
     def _turn(self, call: ModelCall) -> Steps[Turn | None]:
         provider = call.token_provider()
         token = (yield Call(provider)) if provider else None
-        return self._chat.turn(partial(call.described, token))
+        return (yield from self._chat.turn(partial(call.described, token), len(call.prompt)))
 
     def _key(self, call: ModelCall) -> object:
         return self, id(call.model), hash((call.prompt, call.llm_string))

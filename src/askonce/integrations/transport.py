@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from urllib.parse import urlsplit
 
-from askonce.integrations.chat import NO_ANSWER, Cache, Chat, ScopeSource, Turn
+from askonce.integrations.chat import NO_ANSWER, Cache, Chat, ScopeSource, Turn, off_loop_if_large
 from askonce.integrations.chat_call import ChatCall
 from askonce.integrations.exchange import Chunks, HttpRequest, HttpResponse, Send, read_all
 from askonce.integrations.formats.routes import route_of
@@ -46,8 +46,8 @@ class HttpCache:
         route = route_of(request.method, urlsplit(request.url).path)
         if route is None:
             return (yield from send(request))
-        call = ChatCall(request, route)
-        turn = self._chat.turn(call.described)
+        call = yield from off_loop_if_large(len(request.body), partial(ChatCall, request, route))
+        turn = yield from self._chat.turn(call.described, len(call.request.body))
         if turn is None:
             return _with_status((yield from send(call.request)), "fwd=bypass")
         if not call.streams:
@@ -81,14 +81,14 @@ def _whole(
 
     with suppress(NoReplyError):
         if (result := (yield from turn.ask(generate))).hit:
-            return _hit(call, turn, result)
+            return (yield from _hit(call, turn, result))
     return _miss(fresh, miss)
 
 
 def _stream(call: ChatCall, turn: Turn, send: Send) -> Steps[HttpResponse]:
     result = yield from turn.get()
     if result.hit:
-        return _hit(call, turn, result)
+        return (yield from _hit(call, turn, result))
     fresh = yield from send(call.request)
 
     def store(answer: Answer | None) -> Steps[None]:
@@ -103,7 +103,7 @@ def _shared_stream(call: ChatCall, turn: Turn, send: Send) -> Steps[HttpResponse
     flight = StreamFlight(turn)
     try:
         if (result := (yield from flight.join())).hit:
-            return _hit(call, turn, result)
+            return (yield from _hit(call, turn, result))
         fresh = yield from send(call.request)
     except BaseException:
         flight.abandon()
@@ -135,8 +135,10 @@ def _recorded(
     return fresh._replace(body=Recording(body, call.route, finish))
 
 
-def _hit(call: ChatCall, turn: Turn, hit: Result) -> HttpResponse:
-    return _with_status(call.response(hit, repeats=turn.repeats(hit)), "hit", hit.reason)
+def _hit(call: ChatCall, turn: Turn, hit: Result) -> Steps[HttpResponse]:
+    write = partial(call.response, hit, repeats=turn.repeats(hit))
+    response = yield from off_loop_if_large(len(call.request.body), write)
+    return _with_status(response, "hit", hit.reason)
 
 
 def _miss(fresh: HttpResponse, miss: Result) -> HttpResponse:

@@ -1,9 +1,11 @@
 """A call's way through the proxy: hits, streams, waiting and hanging up."""
 
+import asyncio
 import json
 import socket
 import threading
 import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
@@ -16,6 +18,7 @@ from tests.server.proxy.calls import (
     MESSAGES,
     PROVIDER_KEY,
     QUESTION,
+    RESPONSES,
     REWORDED,
     body,
     chat,
@@ -154,6 +157,33 @@ def test_a_body_that_is_too_large_or_no_json_object_is_refused(client, provider)
     for content in (b"", b"\xff", b"[1]", b"[" * 50_000, b'{"model": "a", "model": "b"}'):
         assert "JSON" in client.post(CHAT, content=content).json()["error"]["message"]
     assert provider.requests == []
+
+
+def test_a_large_body_is_read_off_the_event_loop(serve, provider, monkeypatch):
+    on_the_loop = []
+
+    def noting(function):
+        def call(data, **options):
+            if len(data) > 1_000_000:
+                on_the_loop.append(asyncio._get_running_loop() is not None)
+            return function(data, **options)
+
+        return call
+
+    monkeypatch.setattr(json, "loads", noting(json.loads))
+    monkeypatch.setattr(zlib, "compress", noting(zlib.compress))
+    proxy = serve(openai_url=provider.url)
+    with proxy.client(proxy.key()) as client:
+
+        def respond(question, **fields):
+            items = [{"role": "developer", "content": "Be brief. " * 100_001}]
+            items.append({"role": "user", "content": question})
+            return client.post(RESPONSES, json={"model": "small", "input": items, **fields})
+
+        assert not is_hit(respond(QUESTION))
+        assert is_hit(hit := respond(REWORDED))
+        assert not is_hit(respond("And boots?", previous_response_id=hit.json()["id"]))
+    assert set(on_the_loop) == {False}
 
 
 def test_wrong_stream_options_go_to_the_provider_even_if_the_answer_is_cached(client, provider):

@@ -7,6 +7,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
@@ -14,6 +15,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from askonce.admin.keys import Permission
+from askonce.integrations.chat import off_loop_if_large
 from askonce.integrations.exchange import HttpRequest, HttpResponse
 from askonce.integrations.transport import HttpCache
 from askonce.runtime.steps import Steps, resolved, run_async
@@ -81,8 +83,9 @@ class Proxy:
             request = HttpRequest("POST", url, headers, body, tags.secret.hex() if tags else "")
 
             def forward(request: HttpRequest) -> Steps[HttpResponse]:
-                outgoing = _vetted(request, caller, tags)
-                return resolved(upstream.send(outgoing, tags.add_to if tags else None))
+                vet = partial(_vetted, request, caller, tags)
+                outgoing = yield from off_loop_if_large(len(request.body), vet)
+                return (yield from resolved(upstream.send(outgoing, tags.add_to if tags else None)))
 
             async with _until_the_caller_hangs_up(receive):
                 layer = HttpCache(caller.cache, streams_wait=True)
