@@ -75,6 +75,13 @@ async def test_a_text_model_hits_too(cache):
     assert [await model.ainvoke("What is suede?") for _ in range(2)] == ["Unused."] * 2
 
 
+def test_a_text_models_hit_tells_a_paraphrase_nothing_of_the_first_question(cache):
+    info = {"done": True, "thinking": "They want to send shoes back.", "context": [4438, 656]}
+    cache.update(QUESTION, "model", [Generation(text="By post.", generation_info=info)])
+    assert cache.lookup(QUESTION, "model")[0].generation_info == info
+    assert cache.lookup(REWORDED, "model")[0].generation_info == {"done": True}
+
+
 @pytest.mark.parametrize("options", [{}, {"use_responses_api": True}, {"streaming": True}])
 def test_a_conversation_hits_turn_after_turn(cache, provider, options):
     model = ChatOpenAI(model="small", cache=cache, **options)

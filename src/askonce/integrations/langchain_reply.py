@@ -35,6 +35,8 @@ _NOT_AN_ANSWER = ("function_call", "tool_outputs", "refusal", "audio")
 _USAGE = ("token_usage", "usage", "usage_metadata")
 _MODEL_NAMES = ("model_name", "model", "model_id")
 _OF_ONE_CALL = (*END_USER, "cost", "headers", "metadata")
+# Ollama gives its reasoning as `thinking`, and the tokens of the prompt as `context`.
+_OF_THE_FIRST_ASKER = ("id", "prompt_filter_results", "thinking", "context", *REASONING_FIELDS)
 
 
 def reply(generations: Sequence[Generation], call: ModelCall) -> Reply:
@@ -49,16 +51,18 @@ def reply(generations: Sequence[Generation], call: ModelCall) -> Reply:
 
 def restored(stored: Json, call: ModelCall, hit_id: str | None, *, repeats: bool) -> Generation:
     """A generation from a hit. `repeats` says that it was stored for this very request."""
-    if "message" not in stored:
-        return Generation(**stored)
     info = stored["generation_info"]
+    if info and not repeats:
+        info = without(info, *_OF_THE_FIRST_ASKER)
+    if "message" not in stored:
+        return Generation(text=stored["text"], generation_info=info)
     message = AIMessage(**(stored["message"] if repeats else _for_another_asker(stored["message"])))
     message.response_metadata = message.response_metadata | {"askonce_hit_id": hit_id}
     reply_class = call.setting("response_format")
     if "parsed" in message.additional_kwargs:
         parse = TypeAdapter(reply_class).validate_json if _is_class(reply_class) else json.loads
         message.additional_kwargs["parsed"] = parse(str(message.text))
-    return ChatGeneration(message=message, generation_info=info if repeats else _without_id(info))
+    return ChatGeneration(message=message, generation_info=info)
 
 
 def _cost(generation: Any, call: ModelCall) -> Cost | None:
@@ -157,9 +161,5 @@ def _for_another_asker(message: Json) -> Json:
     return message | {
         "content": content,
         "additional_kwargs": without(message["additional_kwargs"], *REASONING_FIELDS),
-        "response_metadata": _without_id(message["response_metadata"]),
+        "response_metadata": without(message["response_metadata"], *_OF_THE_FIRST_ASKER),
     }
-
-
-def _without_id(details: Json | None) -> Json | None:
-    return details and without(details, "id", "prompt_filter_results")
