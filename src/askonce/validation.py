@@ -57,6 +57,13 @@ def checked_flag(what: str, value: object) -> bool:
     return bool(value)
 
 
+def checked_entry_id(value: object) -> int:
+    """Return `value` if it could be an entry's id. A float would have lost its last digits."""
+    if not isinstance(value, int) or not 0 < value < 2**63:
+        raise ValueError(f"entry_id must be a result's entry_id, as an int, not {value!r}")
+    return value
+
+
 def checked_sources(sources: object) -> dict[str, str | None]:
     """Take source ids with or without content hashes, and map each id to its hash or to None."""
     if isinstance(sources, str | bytes) or not isinstance(sources, Iterable):

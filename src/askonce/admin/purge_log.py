@@ -46,7 +46,7 @@ class PurgeLog:
             return True
         if not self._kinds:
             return False
-        tenant = entry.partition.scope[0]
+        tenant = entry.partition.tenant
         # A purge whose list of sources was cut off may have named any of the entry's.
         if entry.answer.sources and self._purged_at(tenant, *_ANY_SOURCE) >= entry.exported_at:
             return True

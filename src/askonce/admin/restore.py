@@ -122,7 +122,7 @@ class _Restorer:
         """The entries that are neither cached already nor purged. The others are counted."""
         keys = [partition.question_key(entry.question) for entry in entries]
         answered = self._engine.database.query(
-            _ANSWERED, tenant=partition.scope[0], keys=keys, before=self._started_at
+            _ANSWERED, tenant=partition.tenant, keys=keys, before=self._started_at
         )
         present, wanted = {key for (key,) in run(answered)}, []
         for key, entry in zip(keys, entries, strict=True):

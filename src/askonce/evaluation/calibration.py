@@ -119,7 +119,7 @@ def calibrate(
     problem, needed = (None, None) if chosen else tally.shortfall(ladders)
     return Calibration(
         max_wrong=max_wrong,
-        matcher=matcher.scale(matcher.name),
+        matcher=matcher.settings_name(matcher.embedders.name),
         same=tally.same,
         different=tally.different,
         chosen=chosen,

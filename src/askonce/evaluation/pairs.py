@@ -62,7 +62,9 @@ def distinct(pairs: Iterable[LabelledPair]) -> list[LabelledPair]:
 
 
 def partition_for(matcher: Matcher, language: str) -> Partition:
-    return Partition("calibration", ("any", language, "any"), None, matcher.embedder_name(language))
+    return Partition(
+        "calibration", ("any", language, "any"), None, matcher.embedders.name_for(language)
+    )
 
 
 def score(matcher: Matcher, pairs: Sequence[LabelledPair], floor: float) -> Iterator[Scored]:
@@ -87,7 +89,7 @@ def _score_batch(matcher: Matcher, floor: float, pairs: Sequence[LabelledPair]) 
 def _vectors(matcher: Matcher, language: str, texts: set[str]) -> dict[str, Vector | None]:
     """Embed the texts, leaving out the personal ones, which the cache never embeds."""
     shared = sorted(text for text in texts if not personal_identifier(text))
-    vectors = run(matcher.embed(partition_for(matcher, language), shared))
+    vectors = run(matcher.embedders.embed(partition_for(matcher, language), shared))
     return dict(zip(shared, vectors, strict=True))
 
 

@@ -30,7 +30,7 @@ from askonce.semantic.cache import SemanticCache
 from askonce.semantic.maintenance import finish_learning
 from askonce.semantic.matcher import Judge, Setting
 from askonce.semantic.put import put_or_refuse
-from askonce.semantic.sharing import NOT_SHAREABLE
+from askonce.semantic.sharing_gate import NOT_SHAREABLE
 from askonce.validation import checked_number
 
 _TENANT = "replay"  # every logged scope is folded into it, so that one call erases them all

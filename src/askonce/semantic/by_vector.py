@@ -19,11 +19,11 @@ from askonce.semantic.engine import Engine
 from askonce.semantic.insert import Draft, insert, storable_vector
 from askonce.semantic.partition import Partition
 from askonce.semantic.search.nearest import nearest_statement
-from askonce.semantic.sharing import is_personal
+from askonce.sharing import personal_identifier
 from askonce.validation import MAX_QUESTION_BYTES, checked_text
 from askonce.vectors import Vector, unit_vector
 
-NEAREST_ANSWER = nearest_statement(Entry.answer, limit=2)  # a second row reveals a tie
+NEAREST_ANSWER = nearest_statement(Entry.id, Entry.answer, limit=2)  # a second row reveals a tie
 
 
 def store(
@@ -51,7 +51,7 @@ def store(
     stored = Answer(answer, sources=sources, personal=personal, ttl_s=ttl_s, metadata=metadata)
     unit = storable_vector(vector)
     snapshot = engine.recent_misses.take(_miss_key(partition, unit))
-    if is_personal(question, stored):
+    if stored.personal or personal_identifier(question, answer):
         engine.count(scope, "skipped", Reason.PERSONAL)
         return False
     draft = Draft(question, stored, unit, replaces=False)

@@ -13,7 +13,8 @@ from askonce.runtime.methods import awaitable, blocking
 from askonce.runtime.steps import run
 from askonce.semantic import by_vector, complaints, feedback, invalidate, maintenance
 from askonce.semantic.engine import Clock, Engine
-from askonce.semantic.get import explain, get, get_many
+from askonce.semantic.explain import explain
+from askonce.semantic.get import get, get_many
 from askonce.semantic.matcher import Judge, Matcher, warn_of_a_distance
 from askonce.semantic.put import ask, put, warm
 

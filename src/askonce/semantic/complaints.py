@@ -57,7 +57,7 @@ def report_wrong(
         raise ValueError(f"this result does not belong to the tenant {tenant!r}")
     (tenant, language, _), namespace = result.scope, engine.backend.namespace
     asked, matched = result.question, result.matched_question
-    partition = Partition(namespace, result.scope, None, engine.matcher.name)
+    partition = Partition(namespace, result.scope, None, engine.matcher.embedders.name)
     if partition.question_key(asked) != partition.question_key(matched):
         yield from save_report(engine, tenant, language, asked, matched)
     if not is_repeat(asked, matched):

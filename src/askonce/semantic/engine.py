@@ -30,7 +30,7 @@ from askonce.semantic.restrictions.tenants import Restrictions
 from askonce.semantic.search.nearest import Search
 from askonce.semantic.search.sketches import radius
 from askonce.semantic.settings import Settings
-from askonce.semantic.sharing import Sharing
+from askonce.semantic.sharing_gate import SharingGate
 from askonce.validation import checked_flag, checked_number
 
 CACHE = "semantic"  # its name in the counters
@@ -101,7 +101,9 @@ class Engine:
             backend, checked_number("hint_memory_mb", hint_memory_mb, 0, 1e6) * 2**20
         )
         self.recent_misses = RecentMisses()
-        self.sharing = Sharing(model=matcher.checks_with_model, timeout_s=self.database.timeout_s)
+        self.sharing_gate = SharingGate(
+            model=matcher.checks_with_model, timeout_s=self.database.timeout_s
+        )
         # A refresh holds up the older answers whose sketches are within this many bits of its own.
         self.refresh_radius = radius(
             SIMILARITY_FLOOR if matcher.threshold is None else matcher.threshold
@@ -123,7 +125,7 @@ class Engine:
         """Check a request's scope and context. Every request begins here."""
         self.backend.wake()
         scope = checked_scope(scope)
-        embedder = self.matcher.embedder_name(scope[1], vectors_given=vectors_given)
+        embedder = self.matcher.embedders.name_for(scope[1], vectors_given=vectors_given)
         return Partition(self.backend.namespace, scope, hash_context(context), embedder)
 
     def compare(self, scope: Scope, comparator_call: Call) -> Steps[bool]:

@@ -87,7 +87,7 @@ def apply_setting(engine: Engine, where: str | Scope, setting: Setting | None) -
         setting = Setting(
             checked_number("threshold", threshold, -1, 1), checked_number("cutoff", cutoff, 0, 1)
         )
-    partition = Partition(engine.backend.namespace, scope, None, engine.matcher.name)
+    partition = Partition(engine.backend.namespace, scope, None, engine.matcher.embedders.name)
     yield from engine.settings.apply(partition, setting)
 
 

@@ -1,4 +1,4 @@
-"""`get`, `get_many` and `explain`: reading by text.
+"""`get` and `get_many`: reading by text.
 
 `find` takes each question's `Lookup` through its steps, with one call to the embedder for all the
 questions that need it. `ask` in `put.py` uses it too.
@@ -16,15 +16,14 @@ from askonce.backend.snapshot import SNAPSHOT_COLUMNS, selected_snapshot, take_s
 from askonce.db.models import Entry
 from askonce.db.statement import HASHES, Statement, param, unnested
 from askonce.errors import UnavailableError
-from askonce.results import Candidate, Reason, Result
+from askonce.results import Reason, Result
 from askonce.runtime.methods import traced_as
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.learning import serving
-from askonce.semantic.lookup import CANDIDATES, EntryRow, IsTooOld, Lookup, Miss
-from askonce.semantic.named_entry import find_named_entry
-from askonce.semantic.search.nearest import TOLERANCE, is_live
+from askonce.semantic.lookup import IsTooOld, Lookup, Miss
+from askonce.semantic.search.entries import UNINDEXED_TENANT, is_live
 from askonce.sharing import personal_identifier
 from askonce.validation import MAX_QUESTION_BYTES, checked_flag, checked_name
 from askonce.vectors import unit_vector
@@ -37,8 +36,6 @@ NOT_STORABLE = (
     Reason.OVERLOADED,
 )
 _ELSEWHERE = "this question is cached under another context"
-_EXPLAIN_BELOW_THRESHOLD = 0.25
-_SEEN_BEFORE = {Reason.EXACT: "the same text", Reason.KNOWN_PARAPHRASE: "it passed before"}
 
 
 def _finish_statement() -> Statement:
@@ -46,7 +43,7 @@ def _finish_statement() -> Statement:
     wanted = unnested(key=HASHES)
 
     def cached(key: Any) -> Any:
-        in_tenant = Entry.tenant == param("tenant").collate("default")  # see `lookup.py`
+        in_tenant = Entry.tenant == UNINDEXED_TENANT
         other_context = Entry.context_hash.is_distinct_from(param("context_hash", Uuid))
         found = select(1).where(key == wanted.c.key, in_tenant, other_context, is_live())
         return found.offset(0).exists()
@@ -132,24 +129,24 @@ def find(
             lookup.result = Result(lookup.partition.scope, lookup.question, False, Reason.PERSONAL)
     if not (remaining := [lookup for lookup in lookups if not lookup.result]):
         return
-    # Two embedders can share a name and differ in width, so a repeat must wait until that is known.
-    embed_first = not vectors_given and not remaining[0].engine.matcher.knows_its_width
+    # A repeat must wait until the dimensions show whose entries are ours.
+    embed_first = not vectors_given and not remaining[0].engine.matcher.embedders.is_identified
     try:
         if embed_first:
-            yield from _embed(remaining)
+            yield from embed_all(remaining)
         if not refresh:
             for lookup in remaining:
                 lookup.result = yield from lookup.by_text()
             remaining = [lookup for lookup in remaining if not lookup.result]
         if remaining and not vectors_given and not embed_first:
-            yield from _embed(remaining)
+            yield from embed_all(remaining)
         for lookup in remaining:
             if refresh:
                 lookup.result = lookup.miss(Reason.REFRESH)
             elif lookup.engine.learner:
                 lookup.result = yield from serving.decide(lookup)
             else:
-                lookup.result = yield from lookup.by_vector()
+                lookup.result = yield from lookup.by_meaning()
     except UnavailableError as error:
         for lookup in lookups:
             lookup.result = lookup.result or lookup.miss(Reason.of_failure(error))
@@ -160,9 +157,9 @@ def find(
             yield from find([lookup], refresh=True, vectors_given=vectors_given)
 
 
-def _embed(lookups: list[Lookup]) -> Steps[None]:
+def embed_all(lookups: list[Lookup]) -> Steps[None]:
     matcher, partition = lookups[0].engine.matcher, lookups[0].partition
-    vectors = yield from matcher.embed(partition, [lookup.question for lookup in lookups])
+    vectors = yield from matcher.embedders.embed(partition, [lookup.question for lookup in lookups])
     for lookup, vector in zip(lookups, vectors, strict=True):
         lookup.vector = vector
 
@@ -204,66 +201,6 @@ def finish_misses(engine: Engine, results: list[Result]) -> Steps[list[Result]]:
         if not result.hit:
             engine.count(result.scope, "miss", result.reason)
     return results
-
-
-def explain(
-    engine: Engine,
-    scope: Scope | str,
-    question: str,
-    *,
-    context: object = None,
-    vector: ArrayLike | None = None,
-    entry_id: int | None = None,
-) -> Steps[list[Candidate]]:
-    """The stored questions nearest to this one, and why each would pass or fail.
-
-    `get` serves the first that passes. This counts and stores nothing. It raises UnavailableError
-    where `get` would miss for a failure, and ValueError for a question with a personal identifier.
-
-    With an `entry_id`, the question is looked up in that entry's scope and context, and that entry
-    is always listed. `scope` may then be just the tenant.
-    """
-    named = None
-    if entry_id is not None:
-        named = yield from find_named_entry(engine, scope, entry_id, context)
-        scope = named.scope
-    [lookup] = lookups_for(engine, scope, [question], context, None if vector is None else [vector])
-    if named:
-        lookup.partition = named.partition_like(lookup.partition)
-    if found := personal_identifier(question):
-        raise ValueError(f"this question is personal, and so never looked up: it holds {found}")
-    setting = yield from engine.settings.of(lookup.partition)
-    candidates: dict[int, Candidate] = {}
-
-    def add(entry: EntryRow, score: float | None, passed: bool, reason: str) -> None:
-        candidates[entry.id] = Candidate(
-            entry.id, entry.question, entry.answer, entry.similarity, score, passed, reason
-        )
-
-    if vector is None:
-        yield from _embed([lookup])
-    if seen := (yield from lookup.seen_before()):
-        add(seen[0], None, True, _SEEN_BEFORE[seen[1]])
-    if lookup.vector is not None and engine.learner:
-        if learned := (yield from serving.explain(lookup)):
-            candidates.setdefault(learned.entry_id, learned)
-        setting = serving.same_words_setting(setting)
-    if lookup.vector is not None and (engine.matcher.check or not engine.learner):
-        near_enough, farther = (yield from lookup.candidates(setting.threshold)), []
-        if len(near_enough) < CANDIDATES:
-            rough = yield from lookup.rough_candidates(setting.threshold - _EXPLAIN_BELOW_THRESHOLD)
-            farther = [each for each in rough if each.similarity < setting.threshold - TOLERANCE]
-        for entry in (near_enough + farther)[:CANDIDATES]:
-            if entry.id in candidates:
-                continue
-            if entry in near_enough:
-                verdict = yield from lookup.judge(entry, near_enough, setting)
-                add(entry, verdict.score, verdict.passed, verdict.reason)
-            else:
-                add(entry, None, False, f"below the threshold of {setting.threshold:g}")
-    if named and named.id not in candidates:
-        candidates[named.id] = named.left_out(lookup.vector, setting.threshold)
-    return list(candidates.values())
 
 
 def lookups_for(

@@ -11,7 +11,7 @@ from askonce.backend import purges
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope, checked_scope
 from askonce.semantic.engine import Engine
-from askonce.validation import checked_flag, checked_name, checked_sources
+from askonce.validation import checked_entry_id, checked_flag, checked_name, checked_sources
 
 
 def invalidate_source(
@@ -106,9 +106,7 @@ def invalidate_entry(
 
     The answers that are then being generated for its scope are refused.
     """
-    if not isinstance(entry_id, int) or not 0 < entry_id < 2**63:  # a float would have lost digits
-        raise ValueError(f"entry_id must be a result's entry_id, as an int, not {entry_id!r}")
-    tenant = checked_name("tenant", tenant)
+    entry_id, tenant = checked_entry_id(entry_id), checked_name("tenant", tenant)
     return _purge(engine, purges.ENTRY, dry_run, connection, tenant=tenant, id=entry_id)
 
 

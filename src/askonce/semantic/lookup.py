@@ -8,7 +8,7 @@ same thing.
 import random
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sqlalchemy import BigInteger, Double, cast, false, func, select, true, union_all
 
@@ -27,7 +27,8 @@ from askonce.semantic.matcher import Setting
 from askonce.semantic.partition import Partition
 from askonce.semantic.restrictions.reports import folded, is_repeat, pair_key
 from askonce.semantic.restrictions.tenants import HAS_RESTRICTIONS, REPORTED, REWORDS_A_REPORT
-from askonce.semantic.search.nearest import is_live, nearest_statement
+from askonce.semantic.search.entries import ENTRY_COLUMNS, UNINDEXED_TENANT, EntryRow, is_live
+from askonce.semantic.search.nearest import nearest_statement
 from askonce.vectors import Vector
 
 if TYPE_CHECKING:
@@ -37,25 +38,6 @@ CANDIDATES = 3
 
 IsTooOld: TypeAlias = Callable[[Mapping[str, Any]], bool]
 """Says from an entry's metadata whether the caller wants it refreshed, and not served."""
-
-
-class EntryRow(NamedTuple):
-    """A stored entry, as the statements below select it."""
-
-    distance: float
-    id: int
-    scope_key: bytes
-    question: str
-    answer: str
-    sources: list[str]
-    metadata_: dict[str, Any] | None
-    tokens: int
-    seconds: float
-    cost: dict[str, Any] | None
-
-    @property
-    def similarity(self) -> float:
-        return 1 - self.distance
 
 
 @dataclass(slots=True)
@@ -70,19 +52,13 @@ class Miss:
     assessment: "Assessment | None" = None  # what a cache that learns made of the question
 
 
-_COLUMNS = [getattr(Entry, field) for field in EntryRow._fields[2:]]
-
-
 def _by_text_statement() -> Statement:
     """Find the entry with this very question, or else one that it is a known paraphrase of."""
-    # Comparing the tenant under another collation keeps the planner off the primary keys, so that
-    # it uses the index on each key. An OFFSET keeps a subquery a single probe, and not a join.
-    tenant = param("tenant").collate("default")
     dimensions = func.coalesce(param("dimensions", BigInteger), Entry.dimensions)
-    usable = select(Entry.id, *_COLUMNS).where(is_live(), Entry.dimensions.in_([0, dimensions]))
+    usable = select(*ENTRY_COLUMNS).where(is_live(), Entry.dimensions.in_([0, dimensions]))
     repeat = (
         usable.with_only_columns(true(), false(), cast(0, Double), *usable.selected_columns)
-        .where(equal_to_params(Entry.question_key), Entry.tenant == tenant)
+        .where(equal_to_params(Entry.question_key), Entry.tenant == UNINDEXED_TENANT)
         .order_by(Entry.id.desc())
     )
     entry = usable.where(
@@ -94,7 +70,7 @@ def _by_text_statement() -> Statement:
     paraphrase = (
         select(false(), HAS_RESTRICTIONS, 1 - Paraphrase.similarity, entry_row)
         .join_from(Paraphrase, entry_row, true())
-        .where(equal_to_params(Paraphrase.verdict_key), Paraphrase.tenant == tenant)
+        .where(equal_to_params(Paraphrase.verdict_key), Paraphrase.tenant == UNINDEXED_TENANT)
         .order_by(Paraphrase.entry_id.desc())
     )
     # The second half only runs if the first finds nothing.
@@ -102,7 +78,7 @@ def _by_text_statement() -> Statement:
 
 
 _BY_TEXT = _by_text_statement()
-_BY_VECTOR = nearest_statement(*_COLUMNS, limit=CANDIDATES)
+NEAREST_ENTRIES = nearest_statement(*ENTRY_COLUMNS, limit=CANDIDATES)
 
 
 @dataclass(slots=True)
@@ -126,14 +102,16 @@ class Lookup:
         engine, partition = self.engine, self.partition
         question_key = partition.question_key(self.question)
         setting = yield from engine.settings.of(partition)
-        dimensions = engine.matcher.dimensions if self.vector is None else len(self.vector)
-        if dimensions is None and not engine.matcher.knows_its_width:
+        dimensions = (
+            engine.matcher.embedders.dimensions if self.vector is None else len(self.vector)
+        )
+        if dimensions is None and not engine.matcher.embedders.is_identified:
             dimensions = 0  # so only a question that was too long to embed can match
         self.verdict_key = engine.matcher.verdict_key(partition, question_key, setting)
         rows = yield from engine.database.query(
             _BY_TEXT,
             namespace=partition.namespace,
-            tenant=partition.scope[0],
+            tenant=partition.tenant,
             question_key=question_key,
             verdict_key=self.verdict_key,
             dimensions=dimensions,
@@ -150,7 +128,7 @@ class Lookup:
             return None
         return entry, Reason.EXACT if exact else Reason.KNOWN_PARAPHRASE
 
-    def by_vector(self, setting: Setting | None = None) -> Steps[Result]:
+    def by_meaning(self, setting: Setting | None = None) -> Steps[Result]:
         """Serve the nearest candidate that passes the checks."""
         if self.vector is None:
             return self.miss(Reason.TOO_LONG)
@@ -181,15 +159,7 @@ class Lookup:
     def candidates(self, threshold: float) -> Steps[list[EntryRow]]:
         assert self.vector is not None
         rows, _ = yield from self.engine.search.nearest(
-            _BY_VECTOR, self.partition, self.vector, threshold, CANDIDATES, self.engine.now()
-        )
-        return [EntryRow(*row) for row in rows]
-
-    def rough_candidates(self, threshold: float) -> Steps[list[EntryRow]]:
-        """These are for people to look at. Unlike `candidates`, they may leave a nearer one out."""
-        assert self.vector is not None
-        rows = yield from self.engine.search.roughly_nearest(
-            _BY_VECTOR, self.partition, self.vector, threshold, self.engine.now()
+            NEAREST_ENTRIES, self.partition, self.vector, threshold, CANDIDATES, self.engine.now()
         )
         return [EntryRow(*row) for row in rows]
 
@@ -280,7 +250,7 @@ class Lookup:
 
     def _remember(self, entry: EntryRow, verdict_key: bytes) -> None:
         engine, partition, question = self.engine, self.partition, self.question
-        tenant, size = partition.scope[0], ROW_BYTES + len(question)
+        tenant, size = partition.tenant, ROW_BYTES + len(question)
         engine.hit_log.usage.note((tenant, entry.scope_key, entry.id), hits=0, added_bytes=size)
         engine.budget.written += size
         engine.hit_log.remember(

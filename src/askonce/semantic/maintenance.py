@@ -14,7 +14,7 @@ def hit_rate(engine: Engine) -> Steps[float]:
 def load_models(engine: Engine, languages: Iterable[str] = ("en",)) -> Steps[None]:
     """Download and open the models for these languages now, so that no question waits for them."""
     yield from engine.matcher.load(languages)
-    yield from engine.sharing.load()
+    yield from engine.sharing_gate.load()
 
 
 def flush(engine: Engine) -> Steps[None]:

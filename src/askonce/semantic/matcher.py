@@ -1,39 +1,36 @@
-"""The models of one cache: its embedder, its match check and its verifier.
+"""`Matcher`: how one cache decides that two questions ask the same. Each `Engine` has one.
 
-The cache's operations call these through a Matcher, which puts each behind a circuit breaker. The
-*match check* is askonce's own test of whether two questions ask the same. A *verifier* is the
-user's function for the same purpose, and has the last word. A cache that was given no embedder has
-two, and a scope's language picks one of them.
+Its embedders find the stored questions that are near. The *match check* is askonce's own test of
+whether one of those asks the same. A *verifier* is the user's function for the same purpose, and
+has the last word. Each of the three is behind a circuit breaker.
 """
 
 import os
 import warnings
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from functools import partial
 from math import exp
 from types import FunctionType
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from askonce.embedding import BundledEmbedder, Embedder, Vectors, as_embedder
-from askonce.embedding.bundled import MULTILINGUAL, model_for
-from askonce.embedding.choice import OTHER_LANGUAGES, configured_name
-from askonce.errors import CheckUnavailableError, EmbedderUnavailableError
+from askonce.embedding import BundledEmbedder
+from askonce.embedding.bundled import model_for
+from askonce.embedding.choice import configured_name
+from askonce.errors import CheckUnavailableError
 from askonce.keys import digest
 from askonce.matching import MatchCheck, Verdict, nearly_exact
 from askonce.runtime.breaker import Breaker
 from askonce.runtime.steps import Call, Compute, Steps
 from askonce.scope import language_code
+from askonce.semantic.embedders import Embedders
 from askonce.semantic.partition import CALLER, Partition
 from askonce.validation import checked_name, checked_number
-from askonce.vectors import Vector, unit_vector
 
 T = TypeVar("T")
 Judge: TypeAlias = Callable[[str, str], bool | Awaitable[bool]]
 
 _UNCHECKED_THRESHOLD = 0.9
 _LEARNING_FLOOR = 0.3  # below this, questions are unrelated on any embedder's scale
-_TEXTS_PER_CALL = 64
 _RIVAL_SCALE = 0.2  # a rival whose cosine is this much lower counts as about a third of one
 
 
@@ -42,15 +39,6 @@ class Setting(NamedTuple):
 
     threshold: float
     cutoff: float
-
-
-@dataclass
-class _Embedding:
-    """An embedder with a breaker of its own, so that one model's failure spares the other."""
-
-    embedder: Embedder
-    breaker: Breaker = field(default_factory=lambda: Breaker("embedder", EmbedderUnavailableError))
-    loaded: bool = False
 
 
 class Matcher:
@@ -68,42 +56,22 @@ class Matcher:
             raise ValueError(f"check must be True, False or a MatchCheck, not {check!r}")
         if verifier is not None and not callable(verifier):
             raise ValueError("verifier must be a function of two questions that returns a bool")
-        chosen = as_embedder(embedder)
-        self.name = checked_name("the embedder's name", chosen.name)
-        self._by_language = embedder is None
-        self._embeddings = {self.name: _Embedding(chosen)}
-        if self._by_language:
-            multilingual = BundledEmbedder(MULTILINGUAL)
-            self._embeddings[OTHER_LANGUAGES] = _Embedding(multilingual)
-        self.dimensions: int | None = None  # known once the embedder has answered
+        self.embedders = Embedders(embedder, timeout_s)
         self.check = MatchCheck() if check is True else check or None
         self.threshold = (
             None if threshold is None else checked_number("threshold", threshold, -1, 1)
         )
         self._learns = learns
-        if self.threshold is None and not learns and not isinstance(chosen, BundledEmbedder):
-            raise ValueError(f"set threshold=: similarities of {self.name!r} have their own scale")
+        if self.threshold is None and not learns and not self.embedders.is_bundled:
+            name = self.embedders.name
+            raise ValueError(f"set threshold=: similarities of {name!r} have their own scale")
         self.checks_with_model = self.check is not None and self.check.name == "model"
-        # A bundled model's name fixes its width. Another's is known once it has answered.
-        self._is_bundled = isinstance(chosen, BundledEmbedder)
         self._check_loaded_for: set[str] = set()  # the check loads an embedder for each language
         self._verifier = verifier
         self._verifier_identity = _identity(verifier)
         self._timeout_s = timeout_s
         self._checking = Breaker("match check", CheckUnavailableError)
         self._verifying = Breaker("verifier", CheckUnavailableError)
-
-    def embedder_name(self, language: str, *, vectors_given: bool = False) -> str:
-        """The name that vectors are stored under in a scope of this language."""
-        if not self._by_language:
-            return self.name
-        if vectors_given:
-            return CALLER
-        return OTHER_LANGUAGES if model_for(language) == MULTILINGUAL else self.name
-
-    @property
-    def knows_its_width(self) -> bool:
-        return self._is_bundled or self.dimensions is not None
 
     def default_setting(self, partition: Partition) -> Setting:
         threshold = self.threshold
@@ -114,11 +82,11 @@ class Matcher:
                 "set threshold=: the similarities of your vectors have their own scale"
             )
         if threshold is None:
-            check, language = self.check, partition.scope[1]
+            check, language = self.check, partition.language
             threshold = check.default_threshold(language) if check else _UNCHECKED_THRESHOLD
         return Setting(threshold, self.check.default_cutoff if self.check else 0.0)
 
-    def scale(self, embedder: str) -> str:
+    def settings_name(self, embedder: str) -> str:
         """The name that settings are applied under. Retraining the check does not change it."""
         return f"{configured_name(embedder)} + {self.check.name if self.check else 'no check'}"
 
@@ -133,26 +101,9 @@ class Matcher:
         if isinstance(languages, str):
             raise ValueError("languages must be a list of strings, not a bare string")
         for language in languages:
-            name = self.embedder_name(checked_name("language", language))
-            yield Compute(self._embeddings[name].embedder.load)
+            yield from self.embedders.load(checked_name("language", language))
             if self.check:
                 yield Compute(partial(self.check.load, language))
-
-    def embed(self, partition: Partition, texts: Sequence[str]) -> Steps[list[Vector | None]]:
-        """A unit vector for each text, or None for one that the embedder cannot read whole."""
-        embedding = self._embeddings[partition.embedder]
-        embedder, breaker = embedding.embedder, embedding.breaker
-        if not embedding.loaded:  # this has no deadline, since it may download the model
-            yield from breaker.call(Compute(embedder.load))
-            embedding.loaded = True
-        vectors: list[Vector | None] = []
-        for start in range(0, len(texts), _TEXTS_PER_CALL):
-            batch = texts[start : start + _TEXTS_PER_CALL]
-            embed = partial(embedder.embed, batch)
-            timeout_s = self._timeout_s * (1 + len(batch) // 8)
-            request = Compute(embed, timeout_s) if embedder.in_process else Call(embed, timeout_s)
-            vectors += yield from breaker.call(request, partial(self._units, batch))
-        return vectors
 
     def covers(self, partition: Partition) -> bool:
         """Whether a rewording can match in the scope's language."""
@@ -174,7 +125,7 @@ class Matcher:
         self, partition: Partition, question: str, candidate: str, similarity: float, cutoff: float
     ) -> Steps[Verdict]:
         """Does the candidate ask the same? Raises CheckUnavailableError if a check cannot say."""
-        language = partition.scope[1]
+        language = partition.language
         if not self._models_read(partition):
             compare = partial(self._without_models, question, candidate, language)
             verdict: Verdict = yield from self._checking.call(Compute(compare))
@@ -198,7 +149,7 @@ class Matcher:
         """Why the match check's rules forbid a pair that its model will not see, or None."""
         if self.check is None:
             return None
-        language = partition.scope[1]
+        language = partition.language
         veto = partial(self.check.veto, question, candidate, language=language, every_rule=True)
         return (yield from self._run_check(self.check, language, veto))
 
@@ -220,17 +171,12 @@ class Matcher:
 
     def _is_fitted_on(self, partition: Partition) -> bool:
         """Whether the check's weights were fitted on the cosines of this partition's embedder."""
-        embedder, expected = self._embedder_of(partition), model_for(partition.scope[1])
+        embedder, expected = self.embedders.of(partition), model_for(partition.language)
         return isinstance(embedder, BundledEmbedder) and embedder.name == expected
-
-    def _embedder_of(self, partition: Partition) -> Embedder | None:
-        """None where the vectors are the caller's, from a model that we know nothing about."""
-        embedding = self._embeddings.get(partition.embedder)
-        return embedding.embedder if embedding else None
 
     def _models_read(self, partition: Partition) -> bool:
         """Whether the embedder and the check can both read the scope's language."""
-        language, embedder = partition.scope[1], self._embedder_of(partition)
+        language, embedder = partition.language, self.embedders.of(partition)
         known = embedder.languages if embedder else None
         embedded = known is None or language_code(language) in known
         return embedded and (self.check is None or self.check.covers(language))
@@ -243,14 +189,6 @@ class Matcher:
         if self.check and (veto := self.check.veto(question, candidate, language=language)):
             return Verdict(False, 0.0, veto)
         return Verdict(True, 1.0, "left to the verifier")
-
-    def _units(self, texts: Sequence[str], vectors: Vectors) -> list[Vector | None]:
-        units = [
-            None if vector is None else unit_vector(vector)
-            for _, vector in zip(texts, vectors, strict=True)
-        ]
-        self.dimensions = next((len(unit) for unit in units if unit is not None), self.dimensions)
-        return units
 
 
 def warn_of_a_distance(threshold: object, stacklevel: int = 3) -> None:

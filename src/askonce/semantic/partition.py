@@ -6,7 +6,7 @@ repeated text.
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from askonce.embedding.choice import configured_name
 from askonce.keys import digest, plain_form, with_spacing
@@ -22,6 +22,18 @@ class Partition(NamedTuple):
     context_hash: bytes | None
     embedder: str
     kind: str = "semantic"  # or the name of the cache whose similarity tier this is
+
+    @property
+    def tenant(self) -> str:
+        return self.scope[0]
+
+    @property
+    def language(self) -> str:
+        return self.scope[1]
+
+    def scope_params(self, dimensions: int) -> dict[str, Any]:
+        """The parameters by which a statement finds the rows whose vectors can be compared."""
+        return {"tenant": self.scope[0], "scope_key": _scope_key(self, dimensions)}
 
     def scope_key(self, dimensions: int) -> bytes:
         return _scope_key(self, dimensions)

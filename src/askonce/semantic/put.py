@@ -24,7 +24,7 @@ from askonce.semantic.lookup import IsTooOld, Lookup, Miss
 from askonce.semantic.partition import Partition
 from askonce.semantic.refresh import announce_refresh, outdated_questions, rule_out_refreshes
 from askonce.semantic.sampler import count_sample, record_sample
-from askonce.semantic.sharing import NOT_SHAREABLE
+from askonce.semantic.sharing_gate import NOT_SHAREABLE
 from askonce.validation import MAX_QUESTION_BYTES, checked_name
 
 # Callers that miss for these reasons do not wait for each other's answer.
@@ -58,7 +58,7 @@ def put_or_refuse(engine: Engine, result: Result, answer: Answer) -> Steps[str |
     elif not answer.text.strip():
         refusal = "blank_answer"
     else:
-        [refusal] = yield from engine.sharing.refusals([(result.question, answer)])
+        [refusal] = yield from engine.sharing_gate.refusals([(result.question, answer)])
         if miss.withheld:
             yield from record_sample(engine, result, miss, answer, refusal)
             refusal = result.reason
@@ -223,13 +223,15 @@ def write_shareable(
         snapshot = yield from take_snapshot(engine.database)
         for start in range(0, len(drafts), _WARM_AT_ONCE):
             some = drafts[start : start + _WARM_AT_ONCE]
-            refusals = yield from engine.sharing.refusals([draft[:2] for draft in some])
+            refusals = yield from engine.sharing_gate.refusals([draft[:2] for draft in some])
             for refusal in filter(None, refusals):
                 engine.count(partition.scope, "skipped", refusal)
                 left -= 1
             some = [draft for draft, refusal in zip(some, refusals, strict=True) if not refusal]
             if embed:
-                vectors = yield from engine.matcher.embed(partition, [d.question for d in some])
+                vectors = yield from engine.matcher.embedders.embed(
+                    partition, [d.question for d in some]
+                )
                 some = [draft._replace(vector=v) for draft, v in zip(some, vectors, strict=True)]
             stored += yield from write(engine, partition, some, snapshot)
             left -= len(some)

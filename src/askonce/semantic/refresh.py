@@ -73,7 +73,7 @@ def outdated_questions(lookup: Lookup) -> Steps[list[bytes]]:
         rows, _ = yield from engine.search.nearest(
             _NEAREST, partition, vector, threshold, _MOST_REPLACED, engine.now()
         )
-        for distance, _, key, question in rows:
+        for distance, key, question in rows:
             if key not in outdated and (yield from _may_be_same(lookup, question, 1 - distance)):
                 outdated.append(key)
     return (yield from outdated_with(lookup, outdated))
@@ -109,9 +109,7 @@ def _may_be_same(lookup: Lookup, other: str, similarity: float) -> Steps[bool]:
 
 
 def _position(lookup: Lookup) -> dict[str, object]:
-    vector = lookup.vector
-    return {
-        "tenant": lookup.partition.scope[0],
-        "scope_key": lookup.partition.scope_key(0 if vector is None else len(vector)),
-        "sketch": None if vector is None else sketch(vector),
-    }
+    """The parameters that say where the question lies: its scope key and its sketch."""
+    if (vector := lookup.vector) is None:
+        return {**lookup.partition.scope_params(0), "sketch": None}
+    return {**lookup.partition.scope_params(len(vector)), "sketch": sketch(vector)}

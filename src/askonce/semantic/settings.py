@@ -71,5 +71,5 @@ class Settings:
             "namespace": partition.namespace,
             "language": language,
             "prompt_version": prompt_version,
-            "matcher": self._matcher.scale(partition.embedder),
+            "matcher": self._matcher.settings_name(partition.embedder),
         }

@@ -110,7 +110,7 @@ class SimilarPlans:
         partition = self._partition(spec, prefix, query)
         with suppress(UnavailableError):  # the value is stored, and only rewordings will miss it
             snapshot = conditions.snapshot or (yield from take_snapshot(self._engine.database))
-            [vector] = yield from self._engine.matcher.embed(partition, [query.text])
+            [vector] = yield from self._engine.matcher.embedders.embed(partition, [query.text])
             draft = Draft(query.text, entry, vector)
             yield from write(self._engine, partition, [draft], snapshot)
 
@@ -122,10 +122,10 @@ class SimilarPlans:
         if len(text.encode()) > MAX_ANSWER_BYTES:
             return False
         as_text = Answer(text, sources=(), personal=False, ttl_s=ttl_s)
-        return (yield from self._engine.sharing.refusals([(query.text, as_text)])) == [None]
+        return (yield from self._engine.sharing_gate.refusals([(query.text, as_text)])) == [None]
 
     def _partition(self, spec: CacheSpec[Any], prefix: KeyPrefix, query: Query) -> Partition:
         engine, scope = self._engine, (prefix.tenant, query.language, "")
         context_hash = hash_context([query.context, *prefix.versions])
-        embedder = engine.matcher.embedder_name(query.language)
+        embedder = engine.matcher.embedders.name_for(query.language)
         return Partition(engine.backend.namespace, scope, context_hash, embedder, spec.name)

@@ -16,7 +16,8 @@ from askonce.runtime.steps import Steps
 from askonce.scope import language_code
 from askonce.semantic.learning.memory import Member
 from askonce.semantic.learning.wording import is_known_edit, is_near_copy
-from askonce.semantic.lookup import EntryRow, Lookup
+from askonce.semantic.lookup import Lookup
+from askonce.semantic.search.entries import EntryRow
 
 NEAREST_MEMBERS = 3
 
@@ -74,7 +75,7 @@ def forbidden(lookup: Lookup, members: list[Member], entry: EntryRow) -> Steps[V
 
 def _rules_suffice(lookup: Lookup, copy: Member, members: list[Member]) -> bool:
     """Outside English they never do, since no rule would see a negation or a swap of roles."""
-    return language_code(lookup.partition.scope[1]) == "en" and is_known_edit(
+    return language_code(lookup.partition.language) == "en" and is_known_edit(
         lookup.question, copy.question, (member.question for member in members)
     )
 

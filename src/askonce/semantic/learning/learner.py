@@ -111,7 +111,7 @@ class Learner:
                 memory = self._memories[key] = Memory(dimensions, self.random)
         if now or time.monotonic() - memory.read_at > _FRESH_S:
             memory.read_at = time.monotonic()  # other requests go on with what it has
-            yield from self._update(memory, tenant=partition.scope[0], scope_key=key)
+            yield from self._update(memory, **partition.scope_params(dimensions))
             with self._lock:
                 self._memories[key] = memory  # which renews it, and counts its new size
         return memory

@@ -1,4 +1,4 @@
-"""Deciding one lookup by what its scope has learned. `get.py` calls this in place of `by_vector`.
+"""Deciding one lookup by what its scope has learned. `get.py` calls this in place of `by_meaning`.
 
 The question's neighbours name the likeliest group. One of that group's live entries is served if
 the guards allow it and the risk is within the policy's limit. A few of those hits are *audits*:
@@ -22,27 +22,16 @@ from askonce.semantic.engine import Engine
 from askonce.semantic.learning import guards
 from askonce.semantic.learning.audits import Audit
 from askonce.semantic.learning.memory import Member, Memory, Neighbourhood
-from askonce.semantic.lookup import EntryRow, Lookup, Miss
+from askonce.semantic.lookup import Lookup, Miss
 from askonce.semantic.matcher import Setting
 from askonce.semantic.partition import Partition
 from askonce.semantic.restrictions.tenants import REPORTED, REWORDS_A_REPORT
-from askonce.semantic.search.nearest import is_live
+from askonce.semantic.search.entries import ENTRY_COLUMNS, IN_SCOPE, EntryRow, is_live
 
 _LIKELY = 0.0  # log odds below which a group is not worth checking
 _FEWEST_MEMBERS = 4  # a smaller group says too little, so the match check's score is asked for
 _MOST_ENTRIES = 12
 _SAME_WORDS_SIMILARITY = 0.9
-
-
-def _live_statement() -> Statement:
-    ids = param("ids", INTEGERS)
-    columns = (getattr(Entry, field) for field in EntryRow._fields[1:])
-    return Statement(
-        select(Entry.ttl_s, *columns)
-        .where(equal_to_params(Entry.tenant, Entry.scope_key), Entry.id == any_(ids), is_live())
-        .order_by(func.array_position(ids, Entry.id))
-        .limit(_MOST_ENTRIES)
-    )
 
 
 def _same_group_statement() -> Statement:
@@ -57,7 +46,13 @@ def _same_group_statement() -> Statement:
     )
 
 
-_LIVE = _live_statement()
+_IDS = param("ids", INTEGERS)
+_LIVE = Statement(
+    select(Entry.ttl_s, *ENTRY_COLUMNS)
+    .where(IN_SCOPE, Entry.id == any_(_IDS), is_live())
+    .order_by(func.array_position(_IDS, Entry.id))
+    .limit(_MOST_ENTRIES)
+)
 _SAME_GROUP = _same_group_statement()
 
 
@@ -126,10 +121,9 @@ def explain(lookup: Lookup) -> Steps[Candidate | None]:
     assert lookup.vector is not None
     memory = yield from engine.learner.memory(partition, len(lookup.vector))
     found = yield from _assess(lookup, memory, (yield from engine.settings.of(partition)))
-    if found is None or (entry := found.entry) is None:
+    if found is None or found.entry is None:
         return None
-    about = entry.id, entry.question, entry.answer, entry.similarity
-    return Candidate(*about, 1 - found.risk, found.is_sure, found.detail)
+    return found.entry.as_candidate(1 - found.risk, found.is_sure, found.detail)
 
 
 def same_words_setting(setting: Setting) -> Setting:
@@ -148,8 +142,7 @@ def outdated_with(lookup: Lookup, keys: list[bytes]) -> Steps[list[bytes]]:
     is_likely = near and memory.policy and memory.policy.log_odds(near.features) > _LIKELY
     rows = yield from engine.database.query(
         _SAME_GROUP,
-        tenant=partition.scope[0],
-        scope_key=partition.scope_key(len(vector)),
+        **partition.scope_params(len(vector)),
         keys=[partition.question_key(lookup.question), *keys],
         id=near.members[0].id if near and is_likely else 0,
     )
@@ -161,11 +154,7 @@ def live_entries(
 ) -> Steps[list[tuple[EntryRow, float]]]:
     """The first few of these ids that are live, as entries with their TTLs."""
     rows = yield from engine.database.query(
-        _LIVE,
-        tenant=partition.scope[0],
-        scope_key=partition.scope_key(dimensions),
-        ids=list(similarities),
-        now=engine.now(),
+        _LIVE, **partition.scope_params(dimensions), ids=list(similarities), now=engine.now()
     )
     return [(EntryRow(1 - similarities[row[0]], *row), ttl_s) for ttl_s, *row in rows]
 
@@ -174,7 +163,7 @@ def _same_words_only(lookup: Lookup, setting: Setting) -> Steps[Result]:
     """Serve a stored question that has the very same words, which takes no evidence."""
     if lookup.engine.matcher.check is None:
         return lookup.miss(Reason.NO_MATCH)
-    return (yield from lookup.by_vector(same_words_setting(setting)))
+    return (yield from lookup.by_meaning(same_words_setting(setting)))
 
 
 def _assess(lookup: Lookup, memory: Memory, setting: Setting) -> Steps[Assessment | None]:

@@ -12,12 +12,13 @@ from functools import partial
 from sqlalchemy import BigInteger, Boolean, Double, Text, Uuid, func, select
 
 from askonce.db.models import Entry
-from askonce.db.statement import FLOATS, Statement, equal_to_params, param
+from askonce.db.statement import FLOATS, Statement, equal_to_params
 from askonce.results import Result
 from askonce.runtime.steps import Steps
 from askonce.semantic.engine import Engine
 from askonce.semantic.learning.lesson import Lesson
 from askonce.semantic.lookup import Miss
+from askonce.semantic.search.entries import UNINDEXED_TENANT
 
 _EXAMPLE_BYTES = 600
 _MOST_WAITING = 1_000  # lessons
@@ -25,7 +26,7 @@ _MOST_WAITING = 1_000  # lessons
 _STORED = Statement(
     select(Entry.id, func.hashtextextended(Entry.answer, 0))
     .where(equal_to_params(Entry.question_key, Entry.scope_key, Entry.answer))
-    .where(Entry.tenant == param("tenant").collate("default"))  # see `lookup.py`
+    .where(Entry.tenant == UNINDEXED_TENANT)
     .order_by(Entry.id.desc())
     .limit(1)
 )
@@ -76,7 +77,7 @@ def _teach(
     if not learner.may_compare():
         engine.count(result.scope, "compared", "over_the_rate_limit")
         return
-    scope = {"tenant": partition.scope[0], "scope_key": partition.scope_key(len(vector))}
+    scope = partition.scope_params(len(vector))
     key = partition.question_key(result.question)
     stored = yield from engine.database.query(_STORED, **scope, question_key=key, answer=answer)
     if not stored:  # it was purged meanwhile, so the comparator must not see it

@@ -85,7 +85,7 @@ class Restrictions:
         self, partition: Partition, question: str, vector: Vector | None, other: str
     ) -> Steps[Verdict | None]:
         """Why the tenant forbids this pair, or None. `vector` is the question's, if it is known."""
-        tenant = partition.scope[0]
+        tenant = partition.tenant
         while copy := (yield from self._current_copy(tenant)):
             # A match check knows where order matters. Without one, it is taken to matter always.
             in_order = self._matcher.check is None
@@ -129,7 +129,7 @@ class Restrictions:
         texts = [text for report in related for text in report[1:]]
         if (
             vector is None
-            or len(vector) != self._matcher.dimensions
+            or len(vector) != self._matcher.embedders.dimensions
             or partition.embedder == CALLER
         ):
             known = yield from self._embedded(partition, [*texts, question])
@@ -152,7 +152,7 @@ class Restrictions:
         missing = [text for text, vector in vectors.items() if vector is None]
         if missing and partition.embedder != CALLER:
             try:
-                embedded = yield from self._matcher.embed(partition, missing)
+                embedded = yield from self._matcher.embedders.embed(partition, missing)
             except EmbedderUnavailableError as error:
                 raise CheckUnavailableError(str(error)) from error
             with self._lock:

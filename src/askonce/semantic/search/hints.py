@@ -15,14 +15,15 @@ from sqlalchemy import BigInteger, func, select
 
 from askonce.backend.backend import Backend
 from askonce.db.models import Entry
-from askonce.db.statement import Statement, equal_to_params, param
+from askonce.db.statement import Statement, param
 from askonce.runtime.steps import Steps
 from askonce.runtime.threads import reset_now_and_after_fork
+from askonce.semantic.search.entries import IN_SCOPE
 from askonce.semantic.search.table import EMPTY, SketchTable
 
 _newer = (
     select(Entry.id, Entry.sketch)
-    .where(equal_to_params(Entry.tenant, Entry.scope_key), Entry.id > param("last_id", BigInteger))
+    .where(IN_SCOPE, Entry.id > param("last_id", BigInteger))
     .order_by(Entry.id)
     .limit(param("limit", BigInteger))
     .subquery()

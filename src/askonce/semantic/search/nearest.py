@@ -13,7 +13,7 @@ holds, and a miss slows toward the cost of an exact scan.
 from bisect import bisect_right
 from typing import Any
 
-from sqlalchemy import BigInteger, Double, Select, any_, func, not_, or_, select, true
+from sqlalchemy import BigInteger, Double, Select, any_, func, select, true
 from sqlalchemy.dialects.postgresql import BIT
 from sqlalchemy.orm import aliased
 
@@ -21,9 +21,10 @@ from askonce.backend.backend import Backend
 from askonce.backend.snapshot import SNAPSHOT_COLUMNS, Snapshot, selected_snapshot
 from askonce.db.connection import Row
 from askonce.db.models import Entry
-from askonce.db.statement import INTEGERS, Statement, equal_to_params, param
+from askonce.db.statement import INTEGERS, Statement, param
 from askonce.runtime.steps import Steps
 from askonce.semantic.partition import Partition
+from askonce.semantic.search.entries import IN_SCOPE, is_live
 from askonce.semantic.search.hints import Hints
 from askonce.semantic.search.sketches import radius, rotate, signs
 from askonce.vectors import SKETCH_BITS, Vector
@@ -35,19 +36,9 @@ _MOST_PROBES = 500  # looking up this many entries by id is always cheap enough
 _HIGHEST_ID = 2**63 - 1
 
 
-def is_live(entry: Any = Entry) -> Any:
-    """The condition that an entry has not expired, given the caller's clock as `now`, if any."""
-    # An entry has either an expiry in database time or a time on the caller's clock, and the other
-    # side of the OR is NULL. Nothing counts as live on a standby, which may still hold purged
-    # entries, and which a pooler can move us to without our noticing.
-    by_clock = param("now", Double) - entry.clock_stored_at < entry.ttl_s
-    return or_(entry.expires_at > func.now(), by_clock) & not_(func.pg_is_in_recovery())
-
-
-_IN_SCOPE = equal_to_params(Entry.tenant, Entry.scope_key)
 _DIFFERING_BITS = func.bit_count(Entry.sketch.op("#")(param("sketch", BIT(SKETCH_BITS))))
 _UNSEEN = select(Entry.id).where(
-    _IN_SCOPE,
+    IN_SCOPE,
     Entry.id > param("last_id", BigInteger),
     param("radius", BigInteger) >= _DIFFERING_BITS,
 )
@@ -56,23 +47,23 @@ _ANY_UNSEEN = Statement(select(_UNSEEN.exists(), *SNAPSHOT_COLUMNS))
 
 
 def nearest_statement(*columns: Any, limit: int) -> Statement:
-    """Select the distance, the id and these columns of the nearest live entries, and a snapshot."""
+    """Select the distance and these columns of the nearest live entries, and a snapshot."""
 
     def nearest_first(entry: Any) -> Select[Any]:
         distance = entry.embedding.cosine_distance(param("vector", Entry.embedding.type))
         # Distances up to `tied` count as equal, so that the newest of them comes first.
         distance = func.greatest(distance, param("tied", Double)).label("distance")
         wanted = (getattr(entry, column.key) for column in columns)
-        query = select(distance, entry.id, *wanted, *SNAPSHOT_COLUMNS).where(is_live(entry))
+        query = select(distance, *wanted, *SNAPSHOT_COLUMNS).where(is_live(entry))
         return query.order_by(distance, entry.id.desc()).limit(limit)
 
     ids = param("hinted", INTEGERS) + func.array(_UNSEEN.correlate(None).scalar_subquery())
     # Postgres 15 and 16 read all of a scope that they think is small to apply `id = ANY (...)`.
     # A lateral join with an OFFSET makes them look up each id instead.
     candidate = select(func.unnest(ids).label("id")).subquery()
-    found = select(Entry).where(_IN_SCOPE, Entry.id == candidate.c.id).offset(0).lateral()
+    found = select(Entry).where(IN_SCOPE, Entry.id == candidate.c.id).offset(0).lateral()
     return Statement(
-        nearest_first(Entry).where(_IN_SCOPE, Entry.id == any_(ids)),
+        nearest_first(Entry).where(IN_SCOPE, Entry.id == any_(ids)),
         before_17=nearest_first(aliased(Entry, found)).select_from(candidate.join(found, true())),
     )
 
@@ -95,7 +86,7 @@ class Search:
 
         It also returns a snapshot, if one came back with a row, which spares a miss a round trip.
         """
-        tenant, scope_key = partition.scope[0], partition.scope_key(len(vector))
+        tenant, scope_key = partition.tenant, partition.scope_key(len(vector))
         hint = self.hints.of(tenant, scope_key)
         if hint.lookups_left < 0:
             yield from self.hints.update(hint)
@@ -161,7 +152,7 @@ class Search:
 
         `explain` uses this for a low threshold, at which `nearest` would read most of a scope.
         """
-        tenant, scope_key = partition.scope[0], partition.scope_key(len(vector))
+        tenant, scope_key = partition.tenant, partition.scope_key(len(vector))
         table, rotated = self.hints.of(tenant, scope_key).table, rotate(vector)
         values: dict[str, Any] = {"tenant": tenant, "scope_key": scope_key, "now": now}
         values |= {"sketch": signs(rotated), "radius": radius(threshold)}

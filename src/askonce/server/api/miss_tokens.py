@@ -15,8 +15,9 @@ from cryptography.fernet import Fernet, InvalidToken
 from askonce.backend.snapshot import Snapshot
 from askonce.results import Reason, Result
 from askonce.semantic.learning.serving import Assessment
-from askonce.semantic.lookup import EntryRow, Miss
+from askonce.semantic.lookup import Miss
 from askonce.semantic.partition import Partition
+from askonce.semantic.search.entries import EntryRow
 from askonce.vectors import Vector
 
 PURPOSE = "miss token 1"

@@ -1,7 +1,8 @@
-"""Asking the sharing check whether an answer may be stored for other people.
+"""`SharingGate` keeps out the answers that must not be shared. Each `Engine` has one.
 
-Every write by text comes through `Sharing.refusals`: `put`, `ask` and `warm`, and with them the
-integrations and the three caches' similarity tier. `askonce.sharing` makes the decision.
+Every write by text comes through it: `put`, `ask` and `warm`, and with them the integrations and
+the three caches' similarity tier. The sharing check in the package `askonce.sharing` decides. The
+gate only runs that check, under a deadline and a circuit breaker, and stays shut if it fails.
 """
 
 from collections.abc import Sequence
@@ -11,19 +12,14 @@ from askonce.errors import CheckUnavailableError, UnavailableError
 from askonce.results import Answer, Reason
 from askonce.runtime.breaker import Breaker
 from askonce.runtime.steps import Compute, Steps
-from askonce.sharing import SharingCheck, personal_identifier
+from askonce.sharing import SharingCheck
 
 NOT_SHAREABLE = (Reason.PERSONAL, Reason.ECHOES_ASKER, Reason.RANDOM, Reason.TIME_SENSITIVE)
 
 _AT_ONCE = 32
 
 
-def is_personal(question: str, answer: Answer) -> bool:
-    """Whether the caller says so, or a text holds an identifier such as a card number."""
-    return answer.personal or personal_identifier(question, answer.text) is not None
-
-
-class Sharing:
+class SharingGate:
     def __init__(self, *, model: bool, timeout_s: float) -> None:
         self._check = SharingCheck(model=model)
         self._breaker = Breaker(
