@@ -4,7 +4,8 @@ Start with `bundle.py`. A value can be found in three tiers: L0 is a copy in thi
 the table in Postgres, and L2 finds it by a reworded query.
 """
 
-from askonce.caches.answer import AnswerCache, MemoryAnswerCache, NoopAnswerCache, TieredAnswerCache
+from askonce.caches.abstract import AnswerCache, EmbeddingCache, RetrievalCache
+from askonce.caches.answer import MemoryAnswerCache, NoopAnswerCache, TieredAnswerCache
 from askonce.caches.blocking import (
     BlockingAnswerCache,
     BlockingCachedEmbedder,
@@ -15,14 +16,9 @@ from askonce.caches.blocking import (
 )
 from askonce.caches.bundle import Caches
 from askonce.caches.cached_embedder import CachedEmbedder
-from askonce.caches.embedding import EmbeddingCache, MemoryEmbeddingCache, NoopEmbeddingCache
+from askonce.caches.embedding import MemoryEmbeddingCache, NoopEmbeddingCache
 from askonce.caches.keys import UNKNOWN_VERSION, plan_hash, text_hash
-from askonce.caches.retrieval import (
-    MemoryRetrievalCache,
-    NoopRetrievalCache,
-    RetrievalCache,
-    TieredRetrievalCache,
-)
+from askonce.caches.retrieval import MemoryRetrievalCache, NoopRetrievalCache, TieredRetrievalCache
 from askonce.caches.semantic_embedding import SemanticEmbeddingCache
 from askonce.caches.settings import CacheSettings, Settings
 from askonce.caches.stores.similar import Similarity

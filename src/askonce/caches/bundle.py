@@ -12,7 +12,7 @@ from askonce.backend.backend import Backend
 from askonce.backend.purges import BUMP_CORPUS, ERASE_TENANT, run_purge
 from askonce.caches.answer import StoredAnswerCache, TieredAnswerCache
 from askonce.caches.embedding import StoredEmbeddingCache
-from askonce.caches.keys import ANSWER, EMBEDDING, RETRIEVAL, UNKNOWN_VERSION, CacheSpec, V, corpus
+from askonce.caches.keys import ANSWER, EMBEDDING, RETRIEVAL, UNKNOWN_VERSION, CacheSpec, Dependency
 from askonce.caches.operations import Operations
 from askonce.caches.retrieval import StoredRetrievalCache, TieredRetrievalCache
 from askonce.caches.settings import CacheSettings, Settings
@@ -22,7 +22,7 @@ from askonce.caches.stores.protocol import NoopStore, Store
 from askonce.caches.stores.purge_feed import PurgeFeed
 from askonce.caches.stores.similar import Similarity, SimilarPlans
 from askonce.caches.stores.tiered import TieredStore
-from askonce.caches.values import Context, tenant_of
+from askonce.caches.values import Context, V, tenant_of
 from askonce.db.statement import Statement
 from askonce.db.url import Url
 from askonce.errors import UnavailableError
@@ -57,7 +57,7 @@ def bump_corpus(
     """
     tenant, id = tenant_of(ctx), checked_name("corpus_id", corpus_id)
     for store in caches._in_memory:
-        yield from store.purge(tenant, corpus(id), connection)
+        yield from store.purge(tenant, Dependency("corpus", (id,)), connection)
     return (yield from run_purge(caches._backend, BUMP_CORPUS, connection, tenant=tenant, name=id))
 
 
@@ -135,7 +135,7 @@ class Caches:
         answer = self._open(ANSWER, settings.answer)
         # In Postgres, one purge of a corpus covers both tables. Otherwise it takes two.
         if {settings.retrieval.provider, settings.answer.provider} != {"postgres"}:
-            retrieval.dependent_stores.append(answer.store)
+            retrieval.purged_together.append(answer.store)
         self.embedding = StoredEmbeddingCache(embedding)
         self.retrieval = (TieredRetrievalCache if tiered else StoredRetrievalCache)(retrieval)
         self.answer = (TieredAnswerCache if tiered else StoredAnswerCache)(answer)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from askonce.caches.embedding import EmbeddingCache
+from askonce.caches.abstract import EmbeddingCache
 from askonce.caches.keys import text_hash
 from askonce.caches.values import Context, Embedding
 from askonce.embedding import Embedder

@@ -6,23 +6,18 @@ A *plan* is all that decides a retrieval or an answer, such as the question and 
 `retrieval.py` and `answer.py` make the keys. The hashes are the same in every process and release.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 from numbers import Integral
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple
 
 from askonce.caches import values
-from askonce.caches.values import Context, tenant_of
+from askonce.caches.values import Context, V, tenant_of
 from askonce.validation import canonical_json, checked_name
-
-V = TypeVar("V")
 
 UNKNOWN_VERSION = -1
 """The corpus version while the database is down. Nothing is read or stored under it."""
-
-_EVERY_CORPUS = ""  # the corpus id of a value that goes when any of its tenant's corpora changes
-_MAX_CORPORA = 100  # a write locks each one, so a value with more belongs to every corpus
 
 
 def text_hash(text: str) -> str:
@@ -35,6 +30,47 @@ def text_hash(text: str) -> str:
 def plan_hash(plan: object) -> str:
     """The SHA-256 of a JSON value, whatever the order of its keys."""
     return text_hash(canonical_json("plan", plan))
+
+
+class KeyPrefix(NamedTuple):
+    tenant: str
+    versions: tuple[Any, ...]  # the values of its cache's version columns
+
+
+def model_prefix(ctx: Context, model_id: str, model_version: str) -> KeyPrefix:
+    model = checked_name("model_id", model_id), checked_name("model_version", model_version)
+    return KeyPrefix(tenant_of(ctx), model)
+
+
+def corpus_prefix(ctx: Context, corpus_version: int) -> KeyPrefix:
+    return KeyPrefix(tenant_of(ctx), (_checked_version(corpus_version),))
+
+
+def policy_prefix(ctx: Context, corpus_version: int, policy_version: str) -> KeyPrefix:
+    versions = _checked_version(corpus_version), checked_name("policy_version", policy_version)
+    return KeyPrefix(tenant_of(ctx), versions)
+
+
+def _checked_version(version: int) -> int:
+    whole = type(version) is int or (isinstance(version, Integral) and type(version) is not bool)
+    if not whole or not UNKNOWN_VERSION <= version < 2**63:
+        raise ValueError(f"corpus_version must be a whole number from 0, not {version!r}")
+    return int(version)
+
+
+class Dependency(NamedTuple):
+    """Something that values are built from. Invalidating it removes them."""
+
+    rule: Literal["model", "corpus", "policy"]
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        """Its name in the database, which the purge functions spell the same way."""
+        return "/".join(["askonce", self.rule, *self.names])
+
+
+EVERY_CORPUS = Dependency("corpus", ("",))
+"""A value with this dependency is removed when any corpus of its tenant changes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,60 +105,3 @@ ANSWER = CacheSpec(
     values.pack_answer,
     bytes,
 )
-
-
-class KeyPrefix(NamedTuple):
-    tenant: str
-    versions: tuple[Any, ...]  # the values of its cache's version columns
-
-
-def model_prefix(ctx: Context, model_id: str, model_version: str) -> KeyPrefix:
-    model = checked_name("model_id", model_id), checked_name("model_version", model_version)
-    return KeyPrefix(tenant_of(ctx), model)
-
-
-def corpus_prefix(ctx: Context, corpus_version: int) -> KeyPrefix:
-    return KeyPrefix(tenant_of(ctx), (_checked_version(corpus_version),))
-
-
-def policy_prefix(ctx: Context, corpus_version: int, policy_version: str) -> KeyPrefix:
-    versions = _checked_version(corpus_version), checked_name("policy_version", policy_version)
-    return KeyPrefix(tenant_of(ctx), versions)
-
-
-class Dependency(NamedTuple):
-    """Something that values are built from. Invalidating it removes them."""
-
-    rule: Literal["model", "corpus", "policy"]
-    names: tuple[str, ...]
-
-    def __str__(self) -> str:
-        """Its name in the database, which the purge functions spell the same way."""
-        return "/".join(["askonce", self.rule, *self.names])
-
-    def outdates(self) -> set["Dependency"]:
-        """The dependencies that a purge of this one covers. See `_EVERY_CORPUS`."""
-        return {self, corpus(_EVERY_CORPUS)} if self.rule == "corpus" else {self}
-
-
-def corpus(corpus_id: str) -> Dependency:
-    return Dependency("corpus", (corpus_id,))
-
-
-def corpora(corpus_id: str | None, cited: Iterable[str] = ()) -> frozenset[Dependency]:
-    """The corpora that a value depends on: the one that was searched, and those that it cites.
-
-    With no `corpus_id`, that is every corpus. The search may have covered one that gave no chunk.
-    """
-    if corpus_id is not None:
-        ids = {checked_name("corpus_id", corpus_id), *cited}
-        if len(ids) <= _MAX_CORPORA:
-            return frozenset(map(corpus, ids))
-    return frozenset([corpus(_EVERY_CORPUS)])
-
-
-def _checked_version(version: int) -> int:
-    whole = type(version) is int or (isinstance(version, Integral) and type(version) is not bool)
-    if not whole or not UNKNOWN_VERSION <= version < 2**63:
-        raise ValueError(f"corpus_version must be a whole number from 0, not {version!r}")
-    return int(version)

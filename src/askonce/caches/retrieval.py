@@ -1,91 +1,23 @@
-"""The retrieval cache: keyed by plan and corpus version, and invalidated by a change of corpus.
+"""askonce's own retrieval cache, in Postgres, in memory or nowhere.
 
-`RetrievalCache` is the contract, which users may implement for a backend of their own. The
-functions after it are askonce's implementation, and become the methods of `StoredRetrievalCache`
-and `BlockingRetrievalCache`. Each makes a key, and leaves the rest to `Operations`.
+The functions here become the methods of `StoredRetrievalCache` and `BlockingRetrievalCache`. Each
+makes a key, and leaves the rest to `Operations`.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from functools import partial
 
+from askonce.caches.abstract import RetrievalCache
 from askonce.caches.answer import StoredAnswerCache
-from askonce.caches.keys import RETRIEVAL, corpora, corpus, corpus_prefix
-from askonce.caches.operations import Computation, Operations, PutOptions, compute_once
+from askonce.caches.keys import RETRIEVAL, Dependency, corpus_prefix
+from askonce.caches.operations import Operations
 from askonce.caches.settings import Settings
 from askonce.caches.stores.protocol import NoopStore
-from askonce.caches.values import ChunkRef, Context, Query, tenant_of
+from askonce.caches.values import ChunkRef, Computation, Context, Query, tenant_of
+from askonce.caches.writes import PutOptions
 from askonce.costs import Costed
 from askonce.runtime.methods import awaitable
 from askonce.runtime.steps import Steps
 from askonce.validation import checked_name
-
-
-class RetrievalCache(ABC):
-    """Implement the three abstract methods. A call may touch only the data of `ctx.tenant_id`."""
-
-    @abstractmethod
-    async def get(
-        self, ctx: Context, *, plan_hash: str, corpus_version: int
-    ) -> list[ChunkRef] | None:
-        """The stored chunks, or None. An empty list is a hit."""
-
-    @abstractmethod
-    async def put(
-        self,
-        ctx: Context,
-        *,
-        plan_hash: str,
-        corpus_version: int,
-        value: list[ChunkRef],
-        ttl_seconds: float | None = None,
-        corpus_id: str | None = None,
-    ) -> None:
-        """Store the chunks. With no `corpus_id`, they belong to every corpus of the tenant.
-
-        `ttl_seconds` defaults to the cache's own, and 0 means never.
-        """
-
-    @abstractmethod
-    async def invalidate_corpus(self, ctx: Context, *, corpus_id: str) -> int:
-        """Remove the values that belong to this corpus of the tenant, and return how many."""
-
-    async def get_many(
-        self, ctx: Context, *, plan_hashes: Iterable[str], corpus_version: int
-    ) -> list[list[ChunkRef] | None]:
-        """`get` each hash, in order."""
-        get = partial(self.get, ctx, corpus_version=corpus_version)
-        return [await get(plan_hash=hash) for hash in plan_hashes]
-
-    async def put_many(
-        self,
-        ctx: Context,
-        *,
-        corpus_version: int,
-        values: Mapping[str, list[ChunkRef]],
-        ttl_seconds: float | None = None,
-        corpus_id: str | None = None,
-    ) -> None:
-        """`put` each value under its plan hash."""
-        put = partial(self.put, ctx, corpus_version=corpus_version, corpus_id=corpus_id)
-        for hash, value in values.items():
-            await put(plan_hash=hash, value=value, ttl_seconds=ttl_seconds)
-
-    async def get_or_compute(
-        self,
-        ctx: Context,
-        *,
-        plan_hash: str,
-        corpus_version: int,
-        compute: Computation[list[ChunkRef]],
-        ttl_seconds: float | None = None,
-        corpus_id: str | None = None,
-    ) -> list[ChunkRef]:
-        """`get`, or else store what `compute()` gives. Callers that miss at once share one call."""
-        get = partial(self.get, ctx, plan_hash=plan_hash, corpus_version=corpus_version)
-        put = partial(self.put, ctx, **get.keywords, ttl_seconds=ttl_seconds, corpus_id=corpus_id)
-        key = id(self), corpus_prefix(ctx, corpus_version), plan_hash
-        return await compute_once(key, get, put, compute)
 
 
 def get(
@@ -97,8 +29,7 @@ def get(
     query: Query | None = None,
 ) -> Steps[list[ChunkRef] | None]:
     """The stored chunks, or None. With `query=`, a paraphrase can hit too."""
-    prefix = corpus_prefix(ctx, corpus_version)
-    return operations.get(prefix, plan_hash, query)
+    return operations.get(corpus_prefix(ctx, corpus_version), plan_hash, query)
 
 
 def put(
@@ -115,7 +46,7 @@ def put(
 ) -> Steps[None]:
     """Store the chunks. `ttl_seconds` defaults to the cache's own, and 0 means never."""
     prefix = corpus_prefix(ctx, corpus_version)
-    options = _put_options(corpus_id, ttl_seconds, query, personal)
+    options = PutOptions(ttl_seconds, corpus_id, query, personal)
     return operations.put(prefix, plan_hash, value, options)
 
 
@@ -130,8 +61,8 @@ def invalidate_corpus(
 
     With `connection=`, the purge joins the application's transaction.
     """
-    changed = corpus(checked_name("corpus_id", corpus_id))
-    return operations.invalidate(tenant_of(ctx), changed, connection)
+    corpus = Dependency("corpus", (checked_name("corpus_id", corpus_id),))
+    return operations.invalidate(tenant_of(ctx), corpus, connection)
 
 
 def get_many(
@@ -142,8 +73,7 @@ def get_many(
     corpus_version: int,
 ) -> Steps[list[list[ChunkRef] | None]]:
     """`get` each hash, in order."""
-    prefix = corpus_prefix(ctx, corpus_version)
-    return operations.get_many(prefix, plan_hashes)
+    return operations.get_many(corpus_prefix(ctx, corpus_version), plan_hashes)
 
 
 def put_many(
@@ -157,7 +87,7 @@ def put_many(
 ) -> Steps[None]:
     """`put` each value under its plan hash."""
     prefix = corpus_prefix(ctx, corpus_version)
-    return operations.put_many(prefix, values, _put_options(corpus_id, ttl_seconds))
+    return operations.put_many(prefix, values, PutOptions(ttl_seconds, corpus_id))
 
 
 def get_or_compute(
@@ -174,12 +104,12 @@ def get_or_compute(
 ) -> Steps[list[ChunkRef]]:
     """`get`, or else store what `compute()` gives. Callers that miss at once share one call."""
     prefix = corpus_prefix(ctx, corpus_version)
-    options = _put_options(corpus_id, ttl_seconds, query, personal)
+    options = PutOptions(ttl_seconds, corpus_id, query, personal)
     return operations.get_or_compute(prefix, plan_hash, compute, options)
 
 
 class StoredRetrievalCache(RetrievalCache):
-    """The contract, implemented on one of the stores in `stores/`.
+    """A `RetrievalCache` on one of the stores in `stores/`.
 
     In a tiered cache, `query=` lets a paraphrase hit what was stored with a query and with
     `personal=False`. No store keeps what is `personal=True`.
@@ -212,7 +142,7 @@ class MemoryRetrievalCache(StoredRetrievalCache):
     ) -> None:
         super().__init__(Operations.in_memory(RETRIEVAL, max_memory_mb, ttl_seconds))
         if answers is not None:
-            self._engine.dependent_stores.append(answers._engine.store)
+            self._engine.purged_together.append(answers._engine.store)
 
 
 class NoopRetrievalCache(StoredRetrievalCache):
@@ -220,18 +150,3 @@ class NoopRetrievalCache(StoredRetrievalCache):
 
     def __init__(self) -> None:
         super().__init__(Operations(RETRIEVAL, NoopStore(), 0))
-
-
-def _put_options(
-    corpus_id: str | None,
-    ttl_seconds: float | None,
-    query: Query | None = None,
-    personal: bool | None = None,
-) -> PutOptions:
-    corpora(corpus_id)  # refuses a bad id before anything is computed
-    return PutOptions(
-        lambda chunks: corpora(corpus_id, [chunk.corpus_id for chunk in chunks]),
-        ttl_seconds,
-        query,
-        personal,
-    )

@@ -11,11 +11,10 @@ from typing import Any
 from cachetools import LRUCache
 
 from askonce.caches import keys
-from askonce.caches.embedding import EmbeddingCache
+from askonce.caches.abstract import EmbeddingCache
 from askonce.caches.keys import KeyPrefix, model_prefix
-from askonce.caches.operations import Computation
 from askonce.caches.token_index import TokenIndex, tokens_of
-from askonce.caches.values import Context, Embedding
+from askonce.caches.values import Computation, Context, Embedding
 from askonce.runtime.methods import awaitable
 from askonce.runtime.steps import Steps, resolved
 from askonce.runtime.threads import reset_now_and_after_fork

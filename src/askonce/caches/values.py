@@ -6,14 +6,15 @@ packing is part of the stored format.
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias, TypeVar
 from uuid import UUID
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from askonce.costs import Costed
 from askonce.validation import (
     MAX_QUESTION_BYTES,
     check_depth,
@@ -21,6 +22,9 @@ from askonce.validation import (
     checked_number,
     checked_text,
 )
+
+V = TypeVar("V")  # the type of one cache's values
+Computation: TypeAlias = Callable[[], V | Costed[V] | Awaitable[V | Costed[V]]]
 
 MAX_VALUE_BYTES = 16_000_000
 
@@ -107,6 +111,11 @@ class Query:
         checked_name("the query's text", self.text, MAX_QUESTION_BYTES)
         checked_name("the query's language", self.language)
         checked_name("the query's context", self.context)
+
+
+def check_query(query: Query | None) -> None:
+    if query is not None and not isinstance(query, Query):
+        raise ValueError("query must be a Query(text, language, context)")
 
 
 _FLOATS = {4: "<f4", 8: "<f8"}

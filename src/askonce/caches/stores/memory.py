@@ -3,14 +3,14 @@
 import math
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from askonce.backend.single_flight import Find, Produce, in_this_process
-from askonce.caches.keys import Dependency, KeyPrefix
+from askonce.caches.keys import EVERY_CORPUS, Dependency, KeyPrefix
 from askonce.caches.stores.lru import Lru
-from askonce.caches.stores.protocol import StoredValue, V, WriteConditions
+from askonce.caches.stores.protocol import Batch, StoredValue, WriteConditions
 from askonce.caches.stores.purge_history import PurgeHistory
-from askonce.costs import Costed
+from askonce.caches.values import V
 from askonce.runtime.steps import Steps, done
 from askonce.runtime.threads import reset_now_and_after_fork
 
@@ -35,7 +35,7 @@ class MemoryStore:
         return [entry[0] if entry else None for entry in entries]
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, Costed[bytes]], conditions: WriteConditions
+        self, prefix: KeyPrefix, batch: Batch, conditions: WriteConditions
     ) -> Steps[str | None]:
         yield from ()
         expires_at = time.monotonic() + (conditions.ttl_s or math.inf)
@@ -47,10 +47,10 @@ class MemoryStore:
                 return "purged_since_miss"
             now = time.monotonic()
             if conditions.yields_to_newer and any(
-                self._entries.get((prefix, hash), now) for hash in values
+                self._entries.get((prefix, hash), now) for hash in batch
             ):
                 return "refreshed_since_miss"  # there was no value at the miss
-            for hash, (data, cost, seconds) in values.items():
+            for hash, (data, cost, seconds) in batch.items():
                 stored = StoredValue(data, expires_at, "memory", cost, seconds)
                 self._entries.put((prefix, hash), stored, conditions.dependencies)
         return None
@@ -64,7 +64,7 @@ class MemoryStore:
     def purge(self, tenant: str, dependency: Dependency, connection: object) -> Steps[int]:
         """Purge at once: memory cannot join a transaction."""
         yield from ()
-        outdated = dependency.outdates()
+        outdated = {dependency, EVERY_CORPUS} if dependency.rule == "corpus" else {dependency}
         with self._lock:
             for each in outdated:
                 self._history.purge((tenant, each))

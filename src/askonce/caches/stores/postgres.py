@@ -6,7 +6,7 @@ The three tables differ only in their keys, so their statements are built from t
 import math
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -31,8 +31,9 @@ from askonce.backend.single_flight import Find, Produce
 from askonce.backend.snapshot import SNAPSHOT_PARAMS, Snapshot, snapshot_values, take_snapshot
 from askonce.backend.usage import UsageBuffer, Use
 from askonce.caches.keys import CacheSpec, Dependency, KeyPrefix
-from askonce.caches.stores.protocol import StoredValue, V, WriteConditions
-from askonce.costs import Cost, Costed, cost_json
+from askonce.caches.stores.protocol import Batch, StoredValue, WriteConditions
+from askonce.caches.values import V
+from askonce.costs import Cost, cost_json
 from askonce.db.errors import BusyError
 from askonce.db.models import CACHES
 from askonce.db.statement import (
@@ -74,10 +75,10 @@ class PostgresStore:
         return found
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, Costed[bytes]], conditions: WriteConditions
+        self, prefix: KeyPrefix, batch: Batch, conditions: WriteConditions
     ) -> Steps[str | None]:
-        hashes = sorted(values)  # so that two batches lock their rows in the same order
-        needs, in_order = conditions.dependencies, [values[hash] for hash in hashes]
+        hashes = sorted(batch)  # so that two batches lock their rows in the same order
+        needs, in_order = conditions.dependencies, [batch[hash] for hash in hashes]
         try:
             rows = yield from self._query(
                 self._statements.write,

@@ -1,14 +1,15 @@
 """What `Operations` asks of a store, which is the place that holds one cache's bytes."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from askonce.backend.single_flight import Find, Produce
 from askonce.caches.keys import Dependency, KeyPrefix
+from askonce.caches.values import V
 from askonce.costs import Cost, Costed
 from askonce.runtime.steps import Steps, done
 
-V = TypeVar("V")
+Batch: TypeAlias = dict[str, Costed[bytes]]  # packed values, by their hashes
 
 
 class StoredValue(NamedTuple):
@@ -32,7 +33,7 @@ class Store(Protocol):
     def read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]: ...
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, Costed[bytes]], conditions: WriteConditions
+        self, prefix: KeyPrefix, batch: Batch, conditions: WriteConditions
     ) -> Steps[str | None]:
         """Store all the values or none. Returns None, or why it stored none."""
 
@@ -52,7 +53,7 @@ class NoopStore:
         return done([None] * len(hashes))
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, Costed[bytes]], conditions: WriteConditions
+        self, prefix: KeyPrefix, batch: Batch, conditions: WriteConditions
     ) -> Steps[str | None]:
         return done("noop")
 

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 from askonce.backend.backend import Backend
 from askonce.backend.eviction import SIMILARITY_TIER
 from askonce.backend.snapshot import take_snapshot
-from askonce.caches.keys import CacheSpec, KeyPrefix
-from askonce.caches.stores.protocol import WriteConditions
+from askonce.caches.keys import ANSWER, CacheSpec, KeyPrefix
+from askonce.caches.stores.protocol import Batch, WriteConditions
 from askonce.caches.values import Query
 from askonce.errors import UnavailableError
 from askonce.matching import MatchCheck
@@ -51,12 +51,8 @@ class Pointer(NamedTuple):
     plan_hash: str
     value_digest: str
 
-    @classmethod
-    def to(cls, plan_hash: str, data: bytes) -> "Pointer":
-        return cls(plan_hash, sha256(data).hexdigest())
-
     def leads_to(self, data: bytes) -> bool:
-        return self == Pointer.to(self.plan_hash, data)
+        return self.value_digest == sha256(data).hexdigest()
 
 
 class SimilarPlans:
@@ -96,10 +92,22 @@ class SimilarPlans:
         spec: CacheSpec[Any],
         prefix: KeyPrefix,
         query: Query,
-        pointer: Pointer,
+        batch: Batch,
         conditions: WriteConditions,
+        given_ttl_s: float | None,
     ) -> Steps[None]:
-        """Let rewordings of the query find a value that was just stored."""
+        """Let rewordings of the query find the one value that was just stored, if it may be shared.
+
+        An answer that holds only for the moment needs a TTL from the caller, not the default one.
+        """
+        [(plan_hash, packed)] = batch.items()
+        if spec is ANSWER:
+            may_share = yield from self._may_share_answer(query, packed.value, given_ttl_s)
+        else:
+            may_share = not personal_identifier(query.text)
+        if not may_share:
+            return
+        pointer = Pointer(plan_hash, sha256(packed.value).hexdigest())
         entry = Answer(
             "",
             sources=map(str, conditions.dependencies),
@@ -114,10 +122,7 @@ class SimilarPlans:
             draft = Draft(query.text, entry, vector)
             yield from write(self._engine, partition, [draft], snapshot)
 
-    def may_share(self, query: Query, answer: bytes | None, ttl_s: float | None) -> Steps[bool]:
-        """Whether other wordings may be served a value. A retrieval has no `answer` to check."""
-        if answer is None:
-            return not personal_identifier(query.text)
+    def _may_share_answer(self, query: Query, answer: bytes, ttl_s: float | None) -> Steps[bool]:
         text = answer.decode(errors="ignore").replace("\0", " ")
         if len(text.encode()) > MAX_ANSWER_BYTES:
             return False

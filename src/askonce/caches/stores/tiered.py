@@ -7,7 +7,7 @@ copy was made. Each copy is stamped with an *epoch* for that: see `purge_history
 import math
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from askonce.backend.backend import Backend
@@ -15,9 +15,8 @@ from askonce.backend.snapshot import Snapshot
 from askonce.caches.keys import CacheSpec, KeyPrefix
 from askonce.caches.stores.lru import Lru
 from askonce.caches.stores.postgres import PostgresStore
-from askonce.caches.stores.protocol import StoredValue, WriteConditions
+from askonce.caches.stores.protocol import Batch, StoredValue, WriteConditions
 from askonce.caches.stores.purge_feed import PurgeFeed
-from askonce.costs import Costed
 from askonce.runtime.steps import Steps
 from askonce.runtime.threads import reset_now_and_after_fork
 
@@ -61,13 +60,13 @@ class TieredStore(PostgresStore):
         return found
 
     def write(
-        self, prefix: KeyPrefix, values: Mapping[str, Costed[bytes]], conditions: WriteConditions
+        self, prefix: KeyPrefix, batch: Batch, conditions: WriteConditions
     ) -> Steps[str | None]:
         expires_at = time.monotonic() + min(conditions.ttl_s or math.inf, COPY_LIFE_S)
         epoch = yield from self._feed.epoch()
-        if (refusal := (yield from super().write(prefix, values, conditions))) is None:
+        if (refusal := (yield from super().write(prefix, batch, conditions))) is None:
             with self._lock:
-                for hash, (data, cost, seconds) in values.items():
+                for hash, (data, cost, seconds) in batch.items():
                     copy = StoredValue(data, expires_at, "L0", cost, seconds)
                     self._copies.put((prefix, hash), copy, epoch)
         return refusal
