@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askonce.inference.hub import HubModel
-from askonce.inference.transformer import load_transformer
+from askonce.inference.transformer import Transformer, load_transformer
 
 MAX_TOKENS = 640
 """The most tokens that a pair may have, with three markers. A token is about four letters."""
@@ -24,13 +24,13 @@ class CrossEncoder:
     adapter: Path
     """A safetensors file of our changes to the model. `Checkpoint` describes its contents."""
 
-    def load(self) -> None:
+    def load(self) -> Transformer:
         """Download, convert and open the model, unless this process already has."""
-        load_transformer(self.model, self.adapter)
+        return load_transformer(self.model, self.adapter)
 
     def log_odds(self, label: str, a: str, b: str) -> float | None:
         """The log odds that the pair has one of the model's own labels, or None if too long."""
-        transformer = load_transformer(self.model, self.adapter)
+        transformer = self.load()
         if (outputs := transformer.run((a, b), MAX_TOKENS)) is None:
             return None
         logits, at = outputs[0], transformer.config["label2id"][label]
@@ -38,13 +38,12 @@ class CrossEncoder:
 
     def only_output(self, a: str, b: str, max_tokens: int) -> float | None:
         """The output of a model that has just one, or None if the pair is too long."""
-        outputs = load_transformer(self.model, self.adapter).run((a, b), max_tokens)
+        outputs = self.load().run((a, b), max_tokens)
         return None if outputs is None else float(outputs[0][0])
 
     def added_probabilities(self, a: str, b: str, max_tokens: int) -> NDArray[np.float32] | None:
         """The probabilities from the output layer that the adapter adds, or None if too long."""
-        transformer = load_transformer(self.model, self.adapter)
-        if (outputs := transformer.run((a, b), min(max_tokens, MAX_TOKENS))) is None:
+        if (outputs := self.load().run((a, b), max_tokens)) is None:
             return None
         probabilities: NDArray[np.float32] = np.exp(outputs[1] - np.logaddexp.reduce(outputs[1]))
         return probabilities

@@ -19,10 +19,12 @@ class HubModel:
 
     def fetch(self, filename: str) -> Path:
         """Return one of the model's files. A file that is already here needs no network."""
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        if cached := self._cached(filename):
-            return cached
+        # `hf_hub_download` would find it too, but it may send the hub a request even then.
+        cached = try_to_load_from_cache(self.repo_id, filename, revision=self.revision)
+        if isinstance(cached, str):
+            return Path(cached)
         try:
             return Path(hf_hub_download(self.repo_id, filename, revision=self.revision))
         except Exception as error:  # the hub client lets its HTTP library's errors through
@@ -30,9 +32,3 @@ class HubModel:
                 f"could not download {filename} of {self.repo_id} ({error}). Check the connection "
                 "to huggingface.co, or see `askonce models download` for hosts with no network"
             ) from error
-
-    def _cached(self, filename: str) -> Path | None:
-        from huggingface_hub import try_to_load_from_cache
-
-        cached = try_to_load_from_cache(self.repo_id, filename, revision=self.revision)
-        return Path(cached) if isinstance(cached, str) else None

@@ -6,42 +6,29 @@ from typing import Any
 import numpy as np
 import onnx
 
-from askonce.inference.export.checkpoint import Checkpoint
 from askonce.inference.export.encoder import Encoder
 
 
-def supports(config: Mapping[str, Any]) -> bool:
-    """Whether `build` computes the same function as the model with this configuration."""
-    return bool(
-        config["model_type"] == "bert"
-        and config["hidden_act"] == "gelu"
-        and config.get("position_embedding_type", "absolute") == "absolute"
-    )
+class Bert(Encoder):
+    @staticmethod
+    def supports(config: Mapping[str, Any]) -> bool:
+        return bool(
+            config["model_type"] == "bert"
+            and config["hidden_act"] == "gelu"
+            and config.get("position_embedding_type", "absolute") == "absolute"
+        )
 
-
-def build(checkpoint: Checkpoint, config: Mapping[str, Any]) -> onnx.ModelProto:
-    """A classifier's graph gives its `logits`. An embedder's gives the `mean` of the tokens."""
-    bert = _Bert(checkpoint, config)
-    is_classifier = config.get("architectures") == ["BertForSequenceClassification"]
-    return bert.classifier() if is_classifier else bert.mean_pooler()
-
-
-class _Bert(Encoder):
-    def mean_pooler(self) -> onnx.ModelProto:
-        x = self._embeddings()
-        for layer in range(self._config["num_hidden_layers"]):
-            x = self._after_attention(layer, self._attention(layer, x, x), x)
-        return self._graph.finish({"mean": self._node("ReduceMean", x, axes=[0, 1], keepdims=0)})
-
-    def classifier(self) -> onnx.ModelProto:
+    def build(self) -> onnx.ModelProto:
+        """A classifier's graph gives its `logits`. An embedder's gives the `mean` of the tokens."""
         x = self._embeddings()
         *layers, last = range(self._config["num_hidden_layers"])
         for layer in layers:
-            x = self._after_attention(layer, self._attention(layer, x, x), x)
+            x = self._layer(layer, x, x)
+        if self._config.get("architectures") != ["BertForSequenceClassification"]:
+            mean = self._node("ReduceMean", self._layer(last, x, x), axes=[0, 1], keepdims=0)
+            return self._graph.finish({"mean": mean})
         # The output layer reads only the first token, so the last layer computes no other.
-        first = self._first_token(x)
-        x = self._after_attention(last, self._attention(last, first, x), first)
-        x = self._node("Reshape", x, np.array([-1]))
+        x = self._node("Reshape", self._layer(last, self._first_token(x), x), np.array([-1]))
         hidden = self._node("Tanh", self._float_linear("pooler.dense", x))
         return self._graph.finish({"logits": self._float_linear("classifier", hidden)})
 
@@ -54,13 +41,14 @@ class _Bert(Encoder):
             "embeddings.LayerNorm", self._words(), node("Add", types, positions_used)
         )
 
-    def _attention(self, layer: int, asking: str, x: str) -> str:
-        """What each of the `asking` tokens draws from all the tokens of `x`."""
+    def _layer(self, layer: int, asking: str, x: str) -> str:
+        """The layer's output for the `asking` tokens, which attend to all the tokens of `x`."""
         name = f"encoder.layer.{layer}.attention.self"
-        return self._node(
+        attended = self._node(
             "MultiHeadAttention",
             self._linear(f"{name}.query", asking),
             self._linear(f"{name}.key", x),
             self._linear(f"{name}.value", x),
             num_heads=self._config["num_attention_heads"],
         )
+        return self._after_attention(layer, attended, asking)

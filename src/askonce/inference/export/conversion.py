@@ -1,8 +1,8 @@
 """Converts a hub model to ONNX, and keeps the result in the user's cache folder.
 
 `Transformer` and `askonce models download` call this. The result holds the graph, the weights, and
-the model's config and tokenizer. onnxruntime maps the weights file into memory, so all
-the processes on a host share one copy of it.
+the model's config and tokenizer. onnxruntime maps the weights file into memory, so all the
+processes on a host share one copy of it.
 """
 
 import json
@@ -58,20 +58,17 @@ def open_session(
 
 
 def _build(model: HubModel, adapter: Path | None) -> bytes:
-    from askonce.inference.export import bert, deberta
+    from askonce.inference.export.bert import Bert
     from askonce.inference.export.checkpoint import Checkpoint
+    from askonce.inference.export.deberta import Deberta
 
     config = json.loads(model.fetch("config.json").read_bytes())
-    if bert.supports(config):
-        build = bert.build
-    elif deberta.supports(config):
-        build = deberta.build
-    else:
-        raise ValueError(f"{model.repo_id} is not BERT or DeBERTa-v3: askonce cannot run it")
-    graph: bytes = build(
-        Checkpoint(model.fetch("model.safetensors"), adapter), config
-    ).SerializeToString()
-    return graph
+    for encoder in (Bert, Deberta):
+        if encoder.supports(config):
+            checkpoint = Checkpoint(model.fetch("model.safetensors"), adapter)
+            graph: bytes = encoder(checkpoint, config).build().SerializeToString()
+            return graph
+    raise ValueError(f"{model.repo_id} is not BERT or DeBERTa-v3: askonce cannot run it")
 
 
 def _save(graph: bytes, path: Path) -> None:

@@ -27,16 +27,6 @@ _V3 = {
 }
 
 
-def supports(config: Mapping[str, Any]) -> bool:
-    """Whether `build` computes the same function as the model with this configuration."""
-    return _V3.items() <= config.items() and "conv_kernel_size" not in config
-
-
-def build(checkpoint: Checkpoint, config: Mapping[str, Any]) -> onnx.ModelProto:
-    """The graph gives the model's own `logits`, and `added_logits` from the adapter's new layer."""
-    return _Deberta(checkpoint, config).classifier()
-
-
 def _buckets(config: Mapping[str, Any]) -> NDArray[np.int64]:
     """The bucket of each distance, from the farthest backwards to the farthest forwards."""
     near, farthest = config["position_buckets"] // 2, config["max_position_embeddings"] - 1
@@ -46,11 +36,17 @@ def _buckets(config: Mapping[str, Any]) -> NDArray[np.int64]:
     return np.concatenate([-forwards[:0:-1], forwards])
 
 
-class _Deberta(Encoder):
+class Deberta(Encoder):
+    @staticmethod
+    def supports(config: Mapping[str, Any]) -> bool:
+        return _V3.items() <= config.items() and "conv_kernel_size" not in config
+
     def __init__(self, checkpoint: Checkpoint, config: Mapping[str, Any]) -> None:
         super().__init__(checkpoint, config)
         node = self._node
         self._heads = config["num_attention_heads"]
+        # Three scores are summed: by content, and by distance from either side.
+        self._scale = float((3 * config["hidden_size"] / self._heads) ** -0.5)
         # A distance's bucket runs from -reach to reach, and each bucket has an embedding.
         reach = config["position_buckets"] - 1
         self._bucket_embeddings = self._normalized_buckets(reach)
@@ -72,7 +68,8 @@ class _Deberta(Encoder):
         self._query_to_key = node("Expand", node("Add", widest, buckets), per_head)
         self._key_to_query = node("Expand", node("Sub", widest, buckets), per_head)
 
-    def classifier(self) -> onnx.ModelProto:
+    def build(self) -> onnx.ModelProto:
+        """The graph gives the model's `logits`, and `added_logits` from the adapter's new layer."""
         x = self._norm("embeddings.LayerNorm", self._words())
         *layers, last = range(self._config["num_hidden_layers"])
         for layer in layers:
@@ -95,11 +92,6 @@ class _Deberta(Encoder):
         bias = self._node("Add", by_query, self._node("Transpose", by_key, perm=[0, 1, 3, 2]))
         inputs = (query, key, value, "", "", bias)
         return self._node("MultiHeadAttention", *inputs, num_heads=self._heads, scale=self._scale)
-
-    @property
-    def _scale(self) -> float:
-        # Three scores are summed: by content, and by distance from either side.
-        return float((3 * self._config["hidden_size"] / self._heads) ** -0.5)
 
     def _by_distance(self, x: str, projection: str, picks: str) -> str:
         """Score each token against every bucket, then pick the bucket of each other token."""

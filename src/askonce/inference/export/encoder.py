@@ -17,7 +17,11 @@ _VOCABULARY_ROWS_AT_ONCE = 8192
 
 
 class Encoder:
-    """Turns a checkpoint into a graph that takes `ids` and `type_ids`."""
+    """Turns a checkpoint into a graph that takes `ids` and `type_ids`.
+
+    A subclass adds `build`, and `supports`, which says whether the graph would compute the same
+    function as the model with a given configuration.
+    """
 
     def __init__(self, checkpoint: Checkpoint, config: Mapping[str, Any]) -> None:
         self._checkpoint = checkpoint
