@@ -3,7 +3,7 @@
 A *provider* names where a cache keeps its values. `Caches._open` turns it into a store.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
@@ -57,8 +57,8 @@ class Settings:
     def from_dict(cls, block: Mapping[str, Any] | None) -> Self:
         """Read what stands under `cache:`. Whatever it leaves out keeps its default."""
         chosen = {}
-        for name, given in _known("cache", block, _names(cls)).items():
-            options = _known(f"cache.{name}", given, _names(CacheSettings))
+        for name, given in _checked_block("cache", block, cls).items():
+            options = _checked_block(f"cache.{name}", given, CacheSettings)
             try:
                 chosen[name] = replace(getattr(cls, name), **options)
             except ValueError as error:
@@ -66,13 +66,11 @@ class Settings:
         return cls(**chosen)
 
 
-def _names(settings: Any) -> list[str]:
-    return [field.name for field in fields(settings)]
-
-
-def _known(where: str, block: object, valid: Iterable[str]) -> Mapping[str, Any]:
+def _checked_block(where: str, block: object, settings_class: Any) -> Mapping[str, Any]:
+    """Return the block if each of its keys is a field of the class."""
     if block is None:
         return {}
+    valid = [field.name for field in fields(settings_class)]
     if not isinstance(block, Mapping):
         raise ValueError(f"{where} must be a mapping with the keys {', '.join(valid)}")
     for key in block:

@@ -89,15 +89,6 @@ class ChunkRef:
     score: float
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
-    def check(self) -> None:
-        checked_text("chunk_id", self.chunk_id, MAX_VALUE_BYTES)
-        checked_text("document_id", self.document_id, MAX_VALUE_BYTES)
-        checked_name("a chunk's corpus_id", self.corpus_id)
-        checked_number("score", self.score, -math.inf)
-        if not isinstance(self.metadata, Mapping):
-            raise ValueError(f"metadata must be a dict, not {type(self.metadata).__name__}")
-        check_depth("a chunk's metadata", self.metadata)
-
 
 @dataclass(frozen=True, slots=True)
 class Query:
@@ -142,12 +133,7 @@ def pack_chunks(value: list[ChunkRef]) -> bytes:
     """JSON, with a list of fields for each chunk."""
     if not isinstance(value, list | tuple) or not all(isinstance(ref, ChunkRef) for ref in value):
         raise ValueError("value must be a list of ChunkRef")
-    for ref in value:
-        ref.check()
-    rows = [
-        [ref.chunk_id, ref.document_id, ref.corpus_id, float(ref.score), dict(ref.metadata)]
-        for ref in value
-    ]
+    rows = [_chunk_row(ref) for ref in value]
     try:
         text = json.dumps(rows, separators=(",", ":"))
     except (TypeError, ValueError, RecursionError) as error:
@@ -158,6 +144,19 @@ def pack_chunks(value: list[ChunkRef]) -> bytes:
             "and only strings as keys"
         )
     return text.encode()
+
+
+def _chunk_row(ref: ChunkRef) -> list[Any]:
+    if not isinstance(ref.metadata, Mapping):
+        raise ValueError(f"metadata must be a dict, not {type(ref.metadata).__name__}")
+    check_depth("a chunk's metadata", ref.metadata)
+    return [
+        checked_text("chunk_id", ref.chunk_id, MAX_VALUE_BYTES),
+        checked_text("document_id", ref.document_id, MAX_VALUE_BYTES),
+        checked_name("a chunk's corpus_id", ref.corpus_id),
+        checked_number("score", ref.score, -math.inf),
+        dict(ref.metadata),
+    ]
 
 
 def unpack_chunks(data: bytes) -> list[ChunkRef]:

@@ -83,12 +83,13 @@ class TieredStore(PostgresStore):
         found: list[StoredValue | None] = [None] * len(hashes)
         if (now := time.monotonic()) >= self._feed.valid_until:
             return found
-        untouched, part = self._feed.history.untouched, (self.spec.name, prefix.tenant)
+        untouched, of_tenant = self._feed.history.untouched, (self.spec.name, prefix.tenant)
         with self._lock:
             for position, hash in enumerate(hashes):
-                if copy := self._copies.get(key := (prefix, hash), now):
-                    if untouched(part, copy[1]) and untouched((*part, hash), copy[1]):
-                        found[position] = copy[0]
+                if entry := self._copies.get(key := (prefix, hash), now):
+                    copy, epoch = entry
+                    if untouched(of_tenant, epoch) and untouched((*of_tenant, hash), epoch):
+                        found[position] = copy
                         self._usage.note(key)
                     else:
                         self._copies.discard(key)
