@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from importlib.metadata import version
 from typing import Literal
 
@@ -12,11 +13,13 @@ from sqlalchemy import Connection, func, select, text
 
 from askonce.admin.connection import opened
 from askonce.admin.grants import grants_sql, missing_rights
+from askonce.admin.models import ALL_MODELS, ENGLISH_MODELS
 from askonce.db import connection as cache_connection
 from askonce.db.models import Entry
 from askonce.db.revision import REVISION
 from askonce.db.url import VARIABLE, CheckedUrl, Url, given_url, local_server
 from askonce.errors import SetupError, UnavailableError
+from askonce.inference import folders, models_installed
 
 _OLDEST_POSTGRES = 14
 _LOAD_MODELS = 'python -c "import askonce; askonce.SemanticCache().load_models()"'
@@ -88,12 +91,12 @@ def _database(
     yield Check("connection", "ok", f"{where}, {took_ms:.1f} ms a round trip")
     yield _versions(connection)
     may_read = not missing_rights(connection, own_role, read_only=True)
-    yield (schema := _schema(url) if may_read else _SCHEMA_UNREADABLE)
+    schema = _schema(url) if may_read else _SCHEMA_UNREADABLE
+    yield schema
     if schema.status != "failed":
         yield _grants(connection, own_role if role is None else role, read_only)
     if schema.status == "ok":
-        warnings = [Check("bloat", "warning", *problem) for problem in _bloat(connection)]
-        yield from warnings or [Check("bloat", "ok", "vacuum and sweeps keep up")]
+        yield from list(_bloat(connection)) or [Check("bloat", "ok", "vacuum and sweeps keep up")]
 
 
 def _versions(connection: Connection) -> Check:
@@ -130,26 +133,24 @@ def _grants(connection: Connection, role: str, read_only: bool) -> Check:
     return Check("grants", "failed", found, f"Have an administrator run:\n{create}{grants}")
 
 
-def _bloat(connection: Connection) -> Iterator[tuple[str, str]]:
-    """Each reason why removed or expired rows still take room, with its fix."""
+def _bloat(connection: Connection) -> Iterator[Check]:
+    """A warning for each reason why removed or expired rows still take room."""
+    warning = partial(Check, "bloat", "warning")
     if connection.scalar(select(func.current_setting("autovacuum"))) == "off":
         fix = "Run: ALTER SYSTEM SET autovacuum = on; SELECT pg_reload_conf();"
-        yield "autovacuum is off, so removed entries keep their room", fix
+        yield warning("autovacuum is off, so removed entries keep their room", fix)
     if pid := connection.scalar(text(_HOLDING_BACK)):
         found = "a transaction that began over an hour ago holds vacuum back"
-        yield found, f"End it, or run: SELECT pg_terminate_backend({pid});"
+        yield warning(found, f"End it, or run: SELECT pg_terminate_backend({pid});")
     for table, dead, live in connection.execute(text(_BLOATED)):
         found = f"{table} has {dead:,} dead rows and {live:,} live ones"
-        yield found, f"Run: VACUUM ANALYZE askonce.{table};"
+        yield warning(found, f"Run: VACUUM ANALYZE askonce.{table};")
     if unswept := connection.scalar(_UNSWEPT):
         found = f"{unswept:,} entries expired over an hour ago, and no instance has swept them"
-        yield found, "Run: askonce sweep"
+        yield warning(found, "Run: askonce sweep")
 
 
 def _models() -> Check:
-    from askonce.admin.models import ALL_MODELS, ENGLISH_MODELS
-    from askonce.inference import folders, models_installed
-
     if not models_installed():
         found = "the models extra is not installed: no bundled embedder, and no model check"
         return Check("models", "warning", found, "Install askonce[models].")

@@ -1,4 +1,8 @@
-"""Finding the setting that serves most within a budget for wrong hits."""
+"""Finds the setting that serves most within a budget for wrong hits, for `askonce calibrate`.
+
+`pairs.py` scores each pair once. `cutoff_search.py` then counts what each setting would serve, and
+`binomial.py` says how many wrong hits among these pairs still prove that the budget is met.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -89,12 +93,14 @@ def calibrate(
     """
     max_wrong = checked_number("max_wrong", max_wrong, 0.0001, 0.99)
     unique = distinct(pairs)
+    # Only a bundled embedder has a default threshold. Without one, every cosine is considered.
     has_default = threshold is None and isinstance(as_embedder(embedder), BundledEmbedder)
     lowest = -1 if threshold is None and not has_default else threshold
     matcher = Matcher(lowest, embedder, check, verifier, _TIMEOUT_S)
     # One setting is reported for all the pairs, so it is the default of their commonest language.
     language = mode([pair.language for pair in unique] or ["en"])
     default = matcher.default_setting(partition_for(matcher, language))
+    # The search tries no threshold below the floor. With no check, it is free to try them all.
     floor = -1 if has_default and not matcher.check else default.threshold
 
     run(matcher.load({pair.language for pair in unique}))

@@ -20,7 +20,7 @@ from askonce.semantic.search.nearest import TOLERANCE
 _CUTOFFS = np.arange(10_001) / 10_000
 _THRESHOLDS = np.arange(-10_000, 10_001) / 10_000
 # For each ladder: the share of paraphrases that fall below its threshold, and its share of risk.
-_PLACES = ((0.01, 1 / 2), (0.15, 1 / 6), (0.4, 1 / 6), (0.7, 1 / 6))
+_LADDERS = ((0.01, 1 / 2), (0.15, 1 / 6), (0.4, 1 / 6), (0.7, 1 / 6))
 
 
 class Rung(NamedTuple):
@@ -73,7 +73,7 @@ def cutoff_ladders(pairs: Sequence[Scored], floor: float, risk: float) -> list[L
     """Rising cutoffs at each of a few thresholds, on whatever scale the embedder has."""
     near = [min(each.similarity, 1) for each in pairs if each.pair.same and each.score >= 0]
     ladders = []
-    for given_up, share in _PLACES:
+    for given_up, share in _LADDERS:
         threshold = np.floor(1000 * np.quantile(near or [floor], given_up, method="lower")) / 1000
         ladders.append(cutoff_ladder(pairs, max(float(threshold), floor), risk * share))
     return ladders

@@ -1,4 +1,4 @@
-"""Labelled pairs: reading them, and scoring them as the cache would."""
+"""Reads labelled pairs, and scores them as the cache would, for `calibration.py`."""
 
 import os
 from collections import defaultdict

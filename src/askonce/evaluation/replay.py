@@ -4,17 +4,17 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, pairwise
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import delete
 
 from askonce.comparators import asking
-from askonce.db.database import Database
 from askonce.db.models import Purge
 from askonce.db.statement import Statement, equal_to_params
 from askonce.db.url import Url
@@ -24,9 +24,10 @@ from askonce.keys import digest
 from askonce.matching import MatchCheck, nearly_exact
 from askonce.results import Answer, Reason, Result
 from askonce.runtime.methods import steps_of
-from askonce.runtime.steps import run
+from askonce.runtime.steps import Steps, run
 from askonce.scope import make_scope
 from askonce.semantic.cache import SemanticCache
+from askonce.semantic.engine import Engine
 from askonce.semantic.maintenance import finish_learning
 from askonce.semantic.matcher import Judge, Setting
 from askonce.semantic.put import put_or_refuse
@@ -99,27 +100,13 @@ class Replay:
 
 
 class _Turn(NamedTuple):
+    """What became of one question of the log."""
+
     hit: bool
     reason: str
-    seconds: float | None  # None if there was no lookup.
-    judged: bool
-    mistake: WrongHit | None
-
-
-class _Progress:
-    """Counts the comparisons that learning makes, and is a clock that ticks once a question."""
-
-    def __init__(self, comparator: Callable[[str, str], bool]) -> None:
-        self.turns: list[_Turn] = []
-        self.comparisons = 0
-        self._comparator = comparator
-
-    def now(self) -> float:
-        return len(self.turns)
-
-    def compare(self, cached: str, fresh: str, question: str) -> bool:
-        self.comparisons += 1
-        return asking(self._comparator, question)(cached, fresh)
+    seconds: float | None = None  # None if there was no lookup.
+    judged: bool = False
+    mistake: WrongHit | None = None
 
 
 def replay(
@@ -143,8 +130,8 @@ def replay(
     A hit is wrong unless `comparator(served answer, logged answer)` holds. `progress` is told how
     many questions are done, and of how many. The other keywords are the cache's and its setting's.
 
-    With a `wrong_hit_budget` the cache learns, from `learn_with` or else from `comparator`. So many
-    `instances` take the questions in turn, and an entry expires after `ttl_questions` more of them.
+    With a `wrong_hit_budget` the cache learns, from `learn_with` or else from `comparator`. Several
+    `instances` take the questions in turn. An entry expires after `ttl_questions` more questions.
     Raises UnavailableError if the database or a model fails.
     """
     log = list(log)
@@ -154,16 +141,23 @@ def replay(
         raise ValueError("the log holds no questions")
     if cutoff is not None and (threshold is None or not check):
         raise ValueError("a cutoff needs a threshold beside it, and the match check")
-    counted = _Progress(learn_with or comparator)
-    turns = counted.turns
+    turns: list[_Turn] = []
+    comparisons = 0
+
+    def counted_comparison(cached: str, fresh: str, question: str) -> bool:
+        nonlocal comparisons
+        comparisons += 1
+        return asking(learn_with or comparator, question)(cached, fresh)
+
     options: dict[str, Any] = {"embedder": embedder, "check": check, "verifier": verifier}
     if wrong_hit_budget is not None:
         if any(logged.cacheable and logged.answer is None for logged in log):
             raise ValueError("to learn from a log, every question in it needs its answer")
-        options |= {"wrong_hit_budget": wrong_hit_budget, "comparator": counted.compare}
-        options |= {"comparisons_per_minute": _NO_RATE_LIMIT}
+        options |= {"wrong_hit_budget": wrong_hit_budget, "comparator": counted_comparison}
+        options["comparisons_per_minute"] = _NO_RATE_LIMIT
     if ttl_questions is not None:
-        options |= {"ttl_s": checked_number("ttl_questions", ttl_questions, 1), "clock": counted}
+        options["clock"] = SimpleNamespace(now=lambda: len(turns))  # It ticks once a question.
+        options["ttl_s"] = checked_number("ttl_questions", ttl_questions, 1)
     count = int(checked_number("instances", instances, 1, 16))
     with _scratch_caches(url, count, threshold=threshold, **options) as caches:
         if threshold is not None and cutoff is not None:
@@ -177,7 +171,7 @@ def replay(
                 raise UnavailableError(f"The replay stopped at {where}: {error}") from None
             if progress:
                 progress(len(turns), len(log))
-    return _summary(turns, len({logged.scope for logged in log}), counted.comparisons)
+    return _summary(turns, len({logged.scope for logged in log}), comparisons)
 
 
 @contextmanager
@@ -195,18 +189,22 @@ def _scratch_caches(url: Url | None, count: int, **options: Any) -> Iterator[lis
                 for each in caches:
                     each.flush()
                 cache.erase_tenant(_TENANT)
-                with closing(Database(url, timeout_s=_TIMEOUT_S, max_connections=1)) as database:
-                    run(database.query(_FORGET_PURGES, namespace=namespace))
+                run(steps_of(cache, _forget_purges))
             except UnavailableError as error:
                 left = f"The replay's entries, in the namespace {namespace}, expire in a day"
                 raise UnavailableError(f"{error}. {left}") from None
+
+
+def _forget_purges(engine: Engine) -> Steps[None]:
+    """Erasing the tenant leaves a row in the purge log, which is the namespace's last trace."""
+    yield from engine.database.query(_FORGET_PURGES, namespace=engine.backend.namespace)
 
 
 def _take_turn(
     cache: SemanticCache, logged: LoggedQuestion, comparator: Callable[[str, str], bool]
 ) -> _Turn:
     if not logged.cacheable:
-        return _Turn(False, "not_cacheable", seconds=None, judged=False, mistake=None)
+        return _Turn(False, "not_cacheable")
     scope = make_scope(_TENANT, logged.scope[1], digest(*logged.scope).hex())
     started = time.perf_counter()
     result = cache.get(scope, logged.question, context=logged.context)
@@ -217,7 +215,7 @@ def _take_turn(
         _store(cache, result, logged)
     served, mistake = result.answer, None
     if served is None or served == UNKNOWN or logged.answer is None:
-        return _Turn(result.hit, result.reason.value, seconds, judged=False, mistake=None)
+        return _Turn(result.hit, result.reason.value, seconds)
     if not comparator(served, logged.answer):
         mistake = WrongHit(logged.question, logged.answer, str(result.matched_question), served)
     return _Turn(result.hit, result.reason.value, seconds, judged=True, mistake=mistake)
@@ -255,8 +253,10 @@ def _periods(turns: Sequence[_Turn]) -> list[Period]:
     edges = sorted({len(turns) * n // _PERIODS for n in range(_PERIODS + 1)})
     periods = []
     for start, end in pairwise(edges):
-        some = [(turn.hit, turn.judged, bool(turn.mistake)) for turn in turns[start:end]]
-        periods.append(Period(end, len(some), *map(sum, zip(*some, strict=True))))
+        stretch = turns[start:end]
+        hits, judged = sum(turn.hit for turn in stretch), sum(turn.judged for turn in stretch)
+        wrong = sum(turn.mistake is not None for turn in stretch)
+        periods.append(Period(end, len(stretch), hits, judged, wrong))
     return periods
 
 

@@ -30,14 +30,9 @@ class Row:
 
     path: Path
     line: int
+    chars: int  # About how much text the row holds.
     raw: Mapping[str, object]
     record: Mapping[str, object] | None = None
-    line_chars: int = 0  # how long that line is
-
-    @property
-    def chars(self) -> int:
-        """About how much text the row holds."""
-        return self.line_chars or sum(map(len, self.values.values()))
 
     @cached_property
     def values(self) -> dict[str, str]:
@@ -95,6 +90,7 @@ def read_rows(
     if first is None:
         raise line_error(path, 1, f"the file is empty. It needs the columns {', '.join(required)}")
     lines = chain([first], lines)
+    # A JSON array is sent this way too, so that its error says what JSON Lines needs.
     if re.match(r'\s*(\{|\[\s*($|[{"]))', first[1]):
         return _json_rows(path, lines, columns)
     return _table_rows(path, lines, columns, required)
@@ -125,7 +121,7 @@ def _json_rows(path: Path, lines: Iterator[Line], columns: Mapping[str, str]) ->
             if keys != last_keys:
                 places, last_keys = _places(path, number, keys, columns), keys
             raw = {name: values[at] for name, at in places.items()}
-            yield Row(path, number, raw, record, len(line))
+            yield Row(path, number, len(line), raw, record)
 
 
 class _Object(dict[str, object]):
@@ -152,6 +148,7 @@ def _table_rows(
     records = _records(path, chain([header_line], lines), delimiter)
     number, header = next(records)
     places = _places(path, number, header, columns)
+    # A row may leave out the nameless columns that a spreadsheet adds after the last named one.
     named = max(at for at, name in enumerate(header, 1) if name.strip())
     for number, cells in records:
         if len(cells) not in (named, len(header)):
@@ -161,7 +158,8 @@ def _table_rows(
             raise line_error(path, number, f"{cause}. {advice}")
         if len(cells) > 1 and [cells[0].lstrip("\ufeff"), *cells[1:]] == header:
             continue  # The header comes again where two files were joined.
-        yield Row(path, number, {name: cells[at] for name, at in places.items()})
+        raw = {name: cells[at] for name, at in places.items()}
+        yield Row(path, number, sum(map(len, cells)), raw)
 
 
 def _find_header(path: Path, lines: Iterator[Line], required: Sequence[str]) -> tuple[Line, str]:
@@ -169,6 +167,7 @@ def _find_header(path: Path, lines: Iterator[Line], required: Sequence[str]) -> 
     delimiters = _DELIMITERS
     seen = []
     for number, line in islice(lines, HEADER_WITHIN_LINES):
+        # Excel lets a line such as sep=; above the header name the delimiter.
         if declared := re.match(r'"?sep=(.)', line, re.IGNORECASE):
             delimiters = "\t" + declared[1]
             continue
