@@ -36,6 +36,8 @@ def test_faqs_warm_the_cache_and_replace_older_answers(load, cache, sql):
     ("header", "last", "cause"),
     [
         ("sources", 'q,a,"x, y"', "one id or several"),
+        ("sources", "q,a,{returns}", "not a list of ids"),
+        ("sources", 'q,a,"{""returns"": ""hash""}"', "not a list of ids"),
         ("sources", "q,a,[1]", "source id must be a string"),
         ("sources", "q,,x", "no value for answer"),
         ("tenant", "q,a,globex", "tenant is 'globex', not 'acme'"),

@@ -74,6 +74,8 @@ def _ids(cell: str) -> list[str]:
             return list(json.loads(cell))
         except ValueError:
             raise ValueError(f"the sources {cell[:80]!r} are not valid JSON. {advice}") from None
+    if cell.startswith("{"):  # A JSON object, or an array as Postgres writes it.
+        raise ValueError(f"the sources {cell[:80]!r} are not a list of ids. {advice}")
     if re.search("[,|]", cell):
         raise ValueError(f"the sources {cell[:80]!r} could be one id or several. {advice}")
     return [id.strip() for id in re.split("[;\n]", cell) if id.strip()]
