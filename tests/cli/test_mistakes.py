@@ -66,6 +66,8 @@ def test_bad_arguments(askonce):
         (["import", "."], "not a plain file"),
         (["import", "x", "--ttl", "5"], "are for FAQs"),
         (["doctor", "--grants"], "needs --role"),
+        (["db", "upgrade", "--since", "0001"], "needs --sql"),
+        (["db", "upgrade", "--sql", "--since", "1.0"], "not a revision"),
     ]:
         message = askonce(*arguments, exits=2).stderr
         assert cause in message

@@ -16,11 +16,18 @@ def command() -> None:
 @click.option("--since", metavar="REVISION", help="With --sql: the revision the database is at.")
 def upgrade(url: str | None, sql: bool, since: str | None) -> None:
     """Create the askonce schema, or bring it up to date."""
+    from alembic.util import CommandError
+
     from askonce.db import migrate
     from askonce.db.revision import REVISION
 
     if sql:
-        click.echo(migrate.upgrade_sql(since))
+        try:
+            click.echo(migrate.upgrade_sql(since))
+        except CommandError:
+            raise ValueError(f"--since {since} is not a revision, such as {REVISION}.") from None
+    elif since is not None:
+        raise click.UsageError("--since needs --sql.")
     else:
         migrate.upgrade(url)
         click.echo(f"The askonce schema is at revision {REVISION}.")
