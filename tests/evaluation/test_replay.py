@@ -93,6 +93,13 @@ def test_without_answers_the_wrong_rate_is_unknown(url):
     assert (seen.hits, seen.judged_hits, seen.wrong_rate) == (5, 0, None)
 
 
+def test_the_models_of_the_logs_languages_load_before_any_lookup_is_timed(url, monkeypatch):
+    loaded = []
+    monkeypatch.setattr(SemanticCache, "load_models", lambda _, tags=("en",): loaded.extend(tags))
+    replay([LoggedQuestion("hola", scope=("acme", "es", "v1"))] * 2, url=url, **WORDS)
+    assert loaded == ["es"]
+
+
 def test_a_calibrated_setting_can_be_tried(url):
     log = [LoggedQuestion("how do returns work"), LoggedQuestion("hello, how do returns work")]
     options = WORDS | {"check": MatchCheck(model=False)}

@@ -162,7 +162,7 @@ def replay(
     with _scratch_caches(url, count, threshold=threshold, **options) as caches:
         if threshold is not None and cutoff is not None:
             caches[0].apply_setting(_TENANT, Setting(threshold, cutoff))
-        caches[0].load_models()
+        caches[0].load_models({logged.scope[1] for logged in log})
         for logged, cache in zip(log, cycle(caches)):
             try:
                 turns.append(_take_turn(cache, logged, comparator))
