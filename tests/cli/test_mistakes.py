@@ -103,3 +103,17 @@ print(*{"alembic", "jinja2", "numpy", "psycopg", "rich", "sqlalchemy"} & set(sys
 def test_help_loads_no_heavy_library():
     run = subprocess.run([sys.executable, "-c", HELP_FOR_EVERY_COMMAND], capture_output=True)
     assert (run.returncode, run.stderr) == (0, b"")
+
+
+COMMANDS_THAT_ONLY_QUERY = """
+import sys
+from askonce.cli import main
+for command in ("stats", "entries list", "keys list", "prices list", "sweep", "export"):
+    main([*command.split(), "--url", sys.argv[1]], standalone_mode=False)
+print("loaded", {"askonce.semantic", "askonce.matching", "chardet", "jinja2"} & set(sys.modules))
+"""
+
+
+def test_commands_that_only_query_load_neither_the_cache_nor_the_pages(url):
+    run = subprocess.run([sys.executable, "-c", COMMANDS_THAT_ONLY_QUERY, url], capture_output=True)
+    assert run.stdout.endswith(b"loaded set()\n"), run.stderr

@@ -30,7 +30,8 @@ def command(
         if not role:
             raise click.UsageError("--grants needs --role.")
         with opened(running_url(url)) as connection:
-            return click.echo(grants_sql(connection, role, read_only=read_only))
+            click.echo(grants_sql(connection, role, read_only=read_only))
+        return
     checks = diagnose(url, role, read_only=read_only)
     if as_json:
         terminal.print_json([asdict(check) for check in checks])

@@ -94,7 +94,12 @@ def show(id: int, tenant: str | None, url: str | None, namespace: str, as_json: 
     if entry is None:
         raise click.ClickException(f"There is no live entry {id} in the namespace {namespace!r}.")
     if as_json:
-        return terminal.print_json(entry)
+        terminal.print_json(entry)
+    else:
+        _print_entry(entry)
+
+
+def _print_entry(entry: dict[str, Any]) -> None:
     terminal.print_fields(
         {
             "Id": entry["id"],
@@ -122,7 +127,6 @@ def show(id: int, tenant: str | None, url: str | None, namespace: str, as_json: 
                 for row in samples
             ],
         )
-    return None
 
 
 def _print_paraphrases(paraphrases: list[dict[str, Any]]) -> None:

@@ -21,18 +21,17 @@ def list_(url: str | None, namespace: str, as_json: bool) -> None:
     with reading(url) as connection:
         prices = read_prices(connection, namespace)
     if as_json:
-        return terminal.print_json(prices)
-    return terminal.print_table(
-        ["Model", "Input", "Output", "Cached input", "From"],
-        [
+        terminal.print_json(prices)
+    else:
+        rows = [
             (
                 price["model"],
                 *(f"${price[kind]:g}" for kind in ("input", "output", "cached")),
                 "you" if price["is_own"] else "list price",
             )
             for price in prices
-        ],
-    )
+        ]
+        terminal.print_table(["Model", "Input", "Output", "Cached input", "From"], rows)
 
 
 @command.command("set")

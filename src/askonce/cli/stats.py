@@ -10,7 +10,7 @@ from askonce.costs import in_dollars
 
 if TYPE_CHECKING:
     from askonce.admin.connection import Record
-    from askonce.admin.stats import Totals, WrongHits
+    from askonce.admin.stats import Statistics, Totals, WrongHits
 
 
 @click.command("stats")
@@ -25,13 +25,18 @@ def command(days: int, tenant: str | None, url: str | None, namespace: str, as_j
 
     with reading(url) as connection:
         statistics = read_statistics(connection, Selection(namespace, tenant), days)
-    if as_json:
-        return terminal.print_json(asdict(statistics))
     where = f"namespace {namespace!r}" + (f", tenant {tenant!r}" if tenant else "")
     where += ", the last " + ("24 hours" if days == 1 else f"{days} days")
-    if not statistics.caches:
-        return click.echo(f"No lookups and no entries in {where}.")
-    click.secho(where[0].upper() + where[1:], bold=True)
+    if as_json:
+        terminal.print_json(asdict(statistics))
+    elif statistics.caches:
+        click.secho(where[0].upper() + where[1:], bold=True)
+        _print(statistics)
+    else:
+        click.echo(f"No lookups and no entries in {where}.")
+
+
+def _print(statistics: "Statistics") -> None:
     _print_totals("Cache", statistics.caches)
     if len(statistics.busiest_tenants) > 1:
         _print_totals("Tenant", statistics.busiest_tenants)
@@ -45,7 +50,7 @@ def command(days: int, tenant: str | None, url: str | None, namespace: str, as_j
                 for row in statistics.outcomes
             ],
         )
-    return click.echo(f"Wrong hits: {_wrong_hits(statistics.wrong_hits)}")
+    click.echo(f"Wrong hits: {_wrong_hits(statistics.wrong_hits)}")
 
 
 def _print_totals(title: str, rows: list["Totals"]) -> None:
