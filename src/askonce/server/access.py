@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastapi import Depends, Request
+from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
 from askonce.admin.connection import Selection
 from askonce.admin.keys import Key, Permission
 from askonce.semantic.cache import AsyncSemanticCache
-from askonce.server.errors import HttpError
 from askonce.server.service import Service
 from askonce.validation import checked_name
 
@@ -34,7 +34,7 @@ class Caller:
 
     def require(self, permission: Permission) -> None:
         if not self.may(permission):
-            raise HttpError(
+            raise HTTPException(
                 403,
                 f"This key lacks the permission '{permission}'. "
                 "Make one that has it with: askonce keys create --allow",
@@ -45,18 +45,18 @@ class Caller:
         if named is not None:
             checked_name("tenant", named)
         if self.key.tenant is not None and named not in (None, self.key.tenant):
-            raise HttpError(403, "This key is for another tenant.")
+            raise HTTPException(403, "This key is for another tenant.")
         return Selection(self.key.namespace, self.key.tenant or named)
 
     def tenant(self, named: str | None) -> str:
         """The one tenant that a request is for. A key for all tenants has to name it."""
         if (tenant := self.selection(named).tenant) is None:
-            raise HttpError(400, "This key is for all tenants, so the request must name one.")
+            raise HTTPException(400, "This key is for all tenants, so the request must name one.")
         return tenant
 
     def require_all_tenants(self) -> None:
         if self.key.tenant is not None:
-            raise HttpError(403, "This takes a key for all tenants.")
+            raise HTTPException(403, "This takes a key for all tenants.")
 
 
 async def identify(service: Service, secret: str) -> Caller:
@@ -70,7 +70,7 @@ def presented_secret(scope: Scope) -> str:
     scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
     secret = headers.get(b"x-api-key") or (token if scheme.lower() == b"bearer" else b"")
     if not secret:
-        raise HttpError(401, "Send an askonce key, in the header 'Authorization: Bearer KEY'.")
+        raise HTTPException(401, "Send an askonce key, in the header 'Authorization: Bearer KEY'.")
     return secret.strip().decode("latin-1")
 
 

@@ -6,21 +6,18 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from askonce.server import api, console, health
 from askonce.server.access import CALLER, identify, presented_secret
 from askonce.server.console import login
-from askonce.server.errors import EXPECTED, error_response
+from askonce.server.errors import REFUSALS, error_response
 from askonce.server.proxy import route as proxy
 from askonce.server.service import Service
 from askonce.server.settings import Settings
 
 _NEED_NO_KEY = (*health.PATHS, login.PATH)
-_REFUSALS = (*EXPECTED, HTTPException, RequestValidationError)
 _CALLER_HUNG_UP = 499  # as nginx logs it
 
 
@@ -41,7 +38,7 @@ def _routes(service: Service) -> FastAPI:
         title="askonce",
         version=version("askonce"),
         lifespan=lifespan,
-        exception_handlers=dict.fromkeys(_REFUSALS, _refuse),
+        exception_handlers=dict.fromkeys(REFUSALS, _refuse),
         docs_url=None,
         redoc_url=None,
     )
@@ -99,7 +96,7 @@ class _Entrance:
                 scope[CALLER] = await identify(self._service, await self._secret(scope))
             if scope["path"] in proxy.ROUTES:
                 return await self._proxy(scope, receive, send)
-        except _REFUSALS as error:
+        except REFUSALS as error:
             refusal = await _refuse(Request(scope), error)
             return await refusal(scope, receive, send)
         return await self._routes(scope, receive, send)

@@ -1,4 +1,4 @@
-"""How the server says no. Any route may raise one of the `EXPECTED` errors, and gets this reply.
+"""How the server says no. Any route may raise one of the `REFUSALS`, and gets this reply.
 
 The body has the shape that both OpenAI's and Anthropic's SDKs read an error's message from.
 """
@@ -15,7 +15,7 @@ from askonce.errors import AskonceError, SetupError, UnknownIdError
 
 log = logging.getLogger("askonce")
 
-EXPECTED = (AskonceError, ValueError)
+REFUSALS = (HTTPException, RequestValidationError, ValueError, AskonceError)
 
 _TYPES = {
     401: "authentication_error",
@@ -31,21 +31,10 @@ _MOST_FAULTS = 5
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}
 
 
-class HttpError(AskonceError):
-    """An error that has a status of its own."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
 def status_and_message(error: Exception) -> tuple[int, str]:
-    if isinstance(error, HttpError):
-        return error.status, str(error)
-    if isinstance(error, HTTPException) and error.status_code == 404:
-        return 404, _NO_SUCH_ROUTE
     if isinstance(error, HTTPException):
-        return error.status_code, error.detail
+        is_from_the_router = error.detail == "Not Found"
+        return error.status_code, _NO_SUCH_ROUTE if is_from_the_router else error.detail
     if isinstance(error, RequestValidationError):
         return 400, "; ".join(map(_described, error.errors()[:_MOST_FAULTS]))
     if isinstance(error, ValueError):
@@ -69,5 +58,5 @@ def error_response(error: Exception) -> Response:
     status, message = status_and_message(error)
     kind = _TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
     body = json.dumps({"type": "error", "error": {"type": kind, "message": message}})
-    headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(status)
+    headers = getattr(error, "headers", None) or _HEADERS.get(status)
     return Response(body, status, headers, "application/json")

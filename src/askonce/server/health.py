@@ -5,10 +5,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.exceptions import HTTPException
 
 from askonce.admin.keys import Permission
 from askonce.server.access import Caller, allowed
-from askonce.server.errors import HttpError
 
 PATHS = ("/health", "/ready")
 
@@ -29,7 +29,7 @@ async def ready(request: Request) -> dict[str, str]:
     """
     keys = request.app.state.service.keys
     if not (keys.is_trusted or keys.is_idle):  # A health check must not wake the database.
-        raise HttpError(503, "The database is unavailable, so no key can be verified.")
+        raise HTTPException(503, "The database is unavailable, so no key can be verified.")
     return {"status": "ok" if keys.database_is_up else "degraded"}
 
 

@@ -19,6 +19,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from sqlalchemy import BigInteger, LargeBinary, Text, cast, column, func, select
+from starlette.exceptions import HTTPException
 
 from askonce.admin.keys import Key, hash_of
 from askonce.db import models
@@ -28,7 +29,6 @@ from askonce.db.statement import Statement, param
 from askonce.db.url import CheckedUrl
 from askonce.errors import AskonceError, UnavailableError
 from askonce.runtime.steps import run_async
-from askonce.server.errors import HttpError
 
 REFRESH_EVERY_S = 1.0
 
@@ -83,7 +83,7 @@ class Keyring:
         return time.monotonic() - self._verified_at < self._trusted_for_s
 
     async def verify(self, secret: str) -> Key:
-        """Raises HttpError for a wrong or revoked key, and UnavailableError if nobody can tell."""
+        """Raises HTTPException for a wrong or revoked key, and UnavailableError if nobody can tell."""
         if _SECRET.fullmatch(secret):
             await self.note_use()
             hashed = hash_of(secret)
@@ -94,7 +94,7 @@ class Keyring:
                 # It is kept for an outage. It may be revoked by now, so the next refresh reads all.
                 self._keys, self._version = self._keys | _by_hash(rows), None
                 return self._keys[hashed]
-        raise HttpError(401, "The askonce key is wrong, or has been revoked.")
+        raise HTTPException(401, "The askonce key is wrong, or has been revoked.")
 
     async def note_use(self) -> None:
         """Put off going idle. If the server is idle, wait for the database to wake."""

@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 from cryptography.fernet import InvalidToken
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
+from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
 from askonce.server.access import identify, presented_secret
 from askonce.server.console.rendering import FORM_TOKEN, page
-from askonce.server.errors import HttpError
 from askonce.server.service import Service
 
 PATH = "/console/login"
@@ -37,7 +37,7 @@ async def secret_of(service: Service, scope: Scope) -> str:
     try:
         secret, scope[FORM_TOKEN] = seal.decrypt(cookie.encode(), ttl=_LASTS_S).decode().split()
     except InvalidToken:
-        raise HttpError(401, "The login has expired.") from None
+        raise HTTPException(401, "The login has expired.") from None
     return secret
 
 
@@ -46,11 +46,11 @@ async def refuse_forgeries(request: Request) -> None:
     if request.method == "GET":
         return
     if _is_from_another_site(request):
-        raise HttpError(403, "This request came from another site, so nothing was done.")
+        raise HTTPException(403, "This request came from another site, so nothing was done.")
     if expected := request.scope.get(FORM_TOKEN):  # no other site can send a key in a header
         given = str((await request.form()).get("form_token"))
         if not hmac.compare_digest(given.encode(errors="replace"), expected.encode()):
-            raise HttpError(403, "This form is out of date. Go back, reload it and try again.")
+            raise HTTPException(403, "This form is out of date. Go back, reload it and try again.")
 
 
 def _is_from_another_site(request: Request) -> bool:
@@ -83,7 +83,7 @@ async def log_in(request: Request) -> Response:
     service: Service = request.app.state.service
     try:
         await identify(service, secret)
-    except HttpError:
+    except HTTPException:
         return form(request, then, "This key is wrong, or has been revoked.")
     seal = await service.seals.seal(_PURPOSE)
     response = RedirectResponse(_own_page(then), 303)

@@ -16,8 +16,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from starlette.exceptions import HTTPException
+
 from askonce.integrations.shapes import UNCACHEABLE, Json
-from askonce.server.errors import HttpError
 
 _ID_FIELDS = {
     *("file_id", "file_ids", "vector_store_ids", "skill_id"),
@@ -128,8 +129,8 @@ def _is_whole(item: Json) -> bool:
     return item.get("type", "message" if "role" in item else None) in _WHOLE_ITEMS
 
 
-def _refusal(field: str) -> HttpError:
-    return HttpError(
+def _refusal(field: str) -> HTTPException:
+    return HTTPException(
         403,
         f"With {field}, this call names something that the provider stores, and that is not known "
         "to be this tenant's. Send its content instead, or use a key that allows provider_state.",

@@ -20,7 +20,6 @@ from askonce.integrations.exchange import HttpRequest, HttpResponse
 from askonce.integrations.transport import HttpCache
 from askonce.runtime.steps import Steps, resolved, run_async
 from askonce.server.access import CALLER, Caller
-from askonce.server.errors import HttpError
 from askonce.server.proxy.headers import caching_for, forwarded_headers, forwarded_query
 from askonce.server.proxy.provider_state import Tags, parsed, refuse_stored_objects
 from askonce.server.proxy.upstream import Upstream
@@ -71,7 +70,7 @@ class Proxy:
             raise HTTPException(405, "This route takes only POST.", {"allow": "POST"})
         route = ROUTES[scope["path"]]
         if (upstream := self._upstreams.get(route.provider)) is None:
-            raise HttpError(404, f"This server was started without --{route.provider}-url.")
+            raise HTTPException(404, f"This server was started without --{route.provider}-url.")
         url = upstream.url + route.path + forwarded_query(scope["query_string"])
         headers = forwarded_headers(scope["headers"])
         with caching_for(caller, scope["headers"]) as options, suppress(ClientDisconnect):
@@ -101,7 +100,7 @@ def _vetted(request: HttpRequest, caller: Caller, tags: Tags | None) -> HttpRequ
     """The request as it may go upstream. Raises if it may not."""
     headers = [(name, value) for name, value in request.headers if name != "content-length"]
     if any(name == "cache-control" and "only-if-cached" in each.lower() for name, each in headers):
-        raise HttpError(504, "No answer is cached, and the request says only-if-cached.")
+        raise HTTPException(504, "No answer is cached, and the request says only-if-cached.")
     fields = parsed(request.body)
     if not caller.may(Permission.PROVIDER_STATE):
         refuse_stored_objects(fields)
@@ -140,7 +139,7 @@ async def _respond(response: HttpResponse, send: Send) -> None:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         while (chunk := await run_async(body.read())) is not None:
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
-    except HttpError:
+    except HTTPException:
         return None  # The provider broke off. Leaving ours unfinished breaks it off for the caller.
     finally:
         await run_async(body.close())

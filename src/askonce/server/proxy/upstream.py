@@ -10,10 +10,10 @@ from importlib.metadata import version
 from urllib.parse import urlsplit
 
 import aiohttp
+from starlette.exceptions import HTTPException
 
 from askonce.integrations.exchange import HttpRequest, HttpResponse
 from askonce.runtime.steps import Steps, resolved
-from askonce.server.errors import HttpError
 
 log = logging.getLogger("askonce")
 
@@ -53,14 +53,16 @@ class Upstream:
         )
 
     async def send(self, request: HttpRequest, edit: Edit | None = None) -> HttpResponse:
-        """Raises HttpError if no reply comes. `edit` is applied to a successful reply."""
+        """Raises HTTPException if no reply comes. `edit` is applied to a successful reply."""
         with _as_http_error():
             response = await self._session.post(
                 request.url, headers=request.headers, data=request.body, allow_redirects=False
             )
         if 300 <= response.status < 400:  # The caller's SDK would follow it, with its askonce key.
             response.close()
-            raise HttpError(502, "The provider redirected the call. Check the server's URL for it.")
+            raise HTTPException(
+                502, "The provider redirected the call. Check the server's URL for it."
+            )
         headers = [
             (name.decode("latin-1"), self._hide_key(value, is_error=True).decode("latin-1"))
             for name, value in response.raw_headers
@@ -114,12 +116,12 @@ def _as_http_error() -> Iterator[None]:
         yield
     except TimeoutError:
         log.warning("The provider did not answer in time.")
-        raise HttpError(504, "The provider did not answer in time.") from None
+        raise HTTPException(504, "The provider did not answer in time.") from None
     except aiohttp.ClientError as error:
         # Other errors may quote what the provider sent, or a proxy's URL with its password.
         why = error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
         log.warning("The call to the provider failed: %s", why)
-        raise HttpError(502, "The connection to the provider failed.") from None
+        raise HTTPException(502, "The connection to the provider failed.") from None
 
 
 def _proxy_for(url: str) -> str | None:
