@@ -1,8 +1,7 @@
 """The ASGI application. `create_app` makes it, and every request enters at `_Entrance`."""
 
 import time
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
@@ -24,26 +23,19 @@ _CALLER_HUNG_UP = 499  # as nginx logs it
 def create_app(settings: Settings) -> ASGIApp:
     """Check the set-up and load the models. Connections are opened by the ASGI lifespan."""
     service = Service(settings)
-    entrance = _Entrance(service, _routes(service))
-    return RequestBodyLimitMiddleware(entrance, int(settings.max_body_mb * 2**20))
+    return RequestBodyLimitMiddleware(_Entrance(service), int(settings.max_body_mb * 2**20))
 
 
 def _routes(service: Service) -> FastAPI:
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with service.running(), routes.state.proxy.running(service.settings):
-            yield
-
     routes = FastAPI(
         title="askonce",
         version=version("askonce"),
-        lifespan=lifespan,
+        lifespan=lambda _: service.running(),
         exception_handlers=dict.fromkeys(REFUSALS, _refuse),
         docs_url=None,
         redoc_url=None,
     )
     routes.state.service = service
-    routes.state.proxy = proxy.Proxy()
     routes.include_router(health.router)
     routes.include_router(api.router)
     routes.include_router(console.router)
@@ -65,10 +57,9 @@ def _route_of(scope: Scope) -> str:
 class _Entrance:
     """Counts each request. It verifies the key before any route runs or reads the body."""
 
-    def __init__(self, service: Service, routes: FastAPI) -> None:
+    def __init__(self, service: Service) -> None:
         self._service = service
-        self._routes = routes
-        self._proxy: proxy.Proxy = routes.state.proxy
+        self._routes = _routes(service)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -95,7 +86,7 @@ class _Entrance:
             if scope["path"] not in _NEED_NO_KEY:
                 scope[CALLER] = await identify(self._service, await self._secret(scope))
             if scope["path"] in proxy.ROUTES:
-                return await self._proxy(scope, receive, send)
+                return await proxy.answer(scope, receive, send)
         except REFUSALS as error:
             refusal = await _refuse(Request(scope), error)
             return await refusal(scope, receive, send)

@@ -1,4 +1,4 @@
-"""`Service`: what the routes of one worker share. That is the settings, the keys and the caches.
+"""`Service`: the settings, keys, caches and providers that the routes of one worker share.
 
 Making it checks the set-up, and leaves no connection open, so workers can be forked from it. Each
 worker then enters `running`.
@@ -18,6 +18,7 @@ from askonce.errors import UnavailableError
 from askonce.semantic.cache import AsyncSemanticCache, SemanticCache
 from askonce.server.keyring import IdleTimer, Keyring
 from askonce.server.metrics import Metrics
+from askonce.server.proxy.upstream import Upstream, open_upstreams
 from askonce.server.seals import Seals
 from askonce.server.settings import Settings
 
@@ -28,6 +29,7 @@ class Service:
     keys: Keyring
     seals: Seals
     readers: ThreadPoolExecutor
+    upstreams: dict[str, Upstream]
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -67,10 +69,13 @@ class Service:
         with suppress(UnavailableError):
             await self.seals.read()  # now, since the proxy needs it in an outage too
         self.readers = ThreadPoolExecutor(_READERS, "askonce reader")
+        self.upstreams = open_upstreams(self.settings)
         refreshing = asyncio.create_task(self.keys.keep_refreshing())
         try:
             yield
         finally:
+            for upstream in self.upstreams.values():
+                await upstream.close()
             refreshing.cancel()
             await asyncio.wait([refreshing])
             self.keys.close()

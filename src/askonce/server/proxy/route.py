@@ -1,4 +1,4 @@
-"""One call through the proxy. `app.py` calls `Proxy` once it has verified the key.
+"""One call through the proxy. `app.py` calls `answer` once it has verified the key.
 
 This is plain ASGI, since FastAPI's routing would take longer than a hit.
 """
@@ -22,8 +22,6 @@ from askonce.runtime.steps import Steps, resolved, run_async
 from askonce.server.access import CALLER, Caller
 from askonce.server.proxy.headers import caching_for, forwarded_headers, forwarded_query
 from askonce.server.proxy.provider_state import Tags, parsed, refuse_stored_objects
-from askonce.server.proxy.upstream import Upstream
-from askonce.server.settings import Settings
 
 
 class _Route(NamedTuple):
@@ -41,54 +39,33 @@ ROUTES = {
 }
 
 
-class Proxy:
-    def __init__(self) -> None:
-        self._upstreams: dict[str, Upstream] = {}
+async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+    """Answer a request on one of the `ROUTES`. It raises a refusal only if nothing was sent."""
+    caller: Caller = scope[CALLER]
+    caller.require(Permission.PROXY)
+    if scope["method"] != "POST":
+        raise HTTPException(405, "This route takes only POST.", {"allow": "POST"})
+    route = ROUTES[scope["path"]]
+    if (upstream := caller.service.upstreams.get(route.provider)) is None:
+        raise HTTPException(404, f"This server was started without --{route.provider}-url.")
+    url = upstream.url + route.path + forwarded_query(scope["query_string"])
+    headers = forwarded_headers(scope["headers"])
+    with caching_for(caller, scope["headers"]) as options, suppress(ClientDisconnect):
+        assert options.scope is not None
+        body = await Request(scope, receive).body()
+        tags = await _tags(caller, options.scope[0]) if route is _RESPONSES else None
+        # Entries belong to the tenant, whichever key asks. The identity also seals the ids of
+        # the Responses API's hits, so there it is the tenant's secret.
+        request = HttpRequest("POST", url, headers, body, tags.secret.hex() if tags else "")
 
-    @asynccontextmanager
-    async def running(self, settings: Settings) -> AsyncIterator[None]:
-        timeout_s = settings.upstream_timeout_s
-        if settings.openai_url:
-            key = settings.openai_api_key.get_secret_value()
-            login = {"authorization": f"Bearer {key}"}
-            self._upstreams["openai"] = Upstream(settings.openai_url, key, login, timeout_s)
-        if settings.anthropic_url:
-            key = settings.anthropic_api_key.get_secret_value()
-            login = {"x-api-key": key}
-            self._upstreams["anthropic"] = Upstream(settings.anthropic_url, key, login, timeout_s)
-        try:
-            yield
-        finally:
-            for upstream in self._upstreams.values():
-                await upstream.close()
+        def forward(request: HttpRequest) -> Steps[HttpResponse]:
+            vet = partial(_vetted, request, caller, tags)
+            outgoing = yield from off_loop_if_large(len(request.body), vet)
+            return (yield from resolved(upstream.send(outgoing, tags.add_to if tags else None)))
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """It raises a refusal only while nothing has been sent."""
-        caller: Caller = scope[CALLER]
-        caller.require(Permission.PROXY)
-        if scope["method"] != "POST":
-            raise HTTPException(405, "This route takes only POST.", {"allow": "POST"})
-        route = ROUTES[scope["path"]]
-        if (upstream := self._upstreams.get(route.provider)) is None:
-            raise HTTPException(404, f"This server was started without --{route.provider}-url.")
-        url = upstream.url + route.path + forwarded_query(scope["query_string"])
-        headers = forwarded_headers(scope["headers"])
-        with caching_for(caller, scope["headers"]) as options, suppress(ClientDisconnect):
-            assert options.scope is not None
-            body = await Request(scope, receive).body()
-            tags = await _tags(caller, options.scope[0]) if route is _RESPONSES else None
-            # Entries belong to the tenant, whichever key asks. The identity also seals the ids of
-            # the Responses API's hits, so there it is the tenant's secret.
-            request = HttpRequest("POST", url, headers, body, tags.secret.hex() if tags else "")
-
-            def forward(request: HttpRequest) -> Steps[HttpResponse]:
-                vet = partial(_vetted, request, caller, tags)
-                outgoing = yield from off_loop_if_large(len(request.body), vet)
-                return (yield from resolved(upstream.send(outgoing, tags.add_to if tags else None)))
-
-            async with _until_the_caller_hangs_up(receive):
-                layer = HttpCache(caller.cache, streams_wait=True)
-                await _respond(await run_async(layer.handle(request, forward)), send)
+        async with _until_the_caller_hangs_up(receive):
+            layer = HttpCache(caller.cache, streams_wait=True)
+            await _respond(await run_async(layer.handle(request, forward)), send)
 
 
 async def _tags(caller: Caller, tenant: str) -> Tags:

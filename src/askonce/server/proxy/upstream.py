@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 
 from askonce.integrations.exchange import HttpRequest, HttpResponse
 from askonce.runtime.steps import Steps, resolved
+from askonce.server.settings import Settings
 
 log = logging.getLogger("askonce")
 
@@ -84,6 +85,20 @@ class Upstream:
     def _hide_key(self, data: bytes, *, is_error: bool) -> bytes:
         shortest = _SHORTEST_KEY_IN_ERRORS if is_error else _SHORTEST_KEY_IN_ANSWERS
         return data.replace(self._key, b"[hidden]") if len(self._key) >= shortest else data
+
+
+def open_upstreams(settings: Settings) -> dict[str, Upstream]:
+    """The providers that the settings give a URL for, by name."""
+    upstreams, timeout_s = {}, settings.upstream_timeout_s
+    if settings.openai_url:
+        key = settings.openai_api_key.get_secret_value()
+        login = {"authorization": f"Bearer {key}"}
+        upstreams["openai"] = Upstream(settings.openai_url, key, login, timeout_s)
+    if settings.anthropic_url:
+        key = settings.anthropic_api_key.get_secret_value()
+        login = {"x-api-key": key}
+        upstreams["anthropic"] = Upstream(settings.anthropic_url, key, login, timeout_s)
+    return upstreams
 
 
 @dataclass(slots=True)
