@@ -1,19 +1,20 @@
 """Who is calling, and what they may do. Every route that reads or changes anything starts here.
 
 `app.py` verifies the key before a route runs. A FastAPI route then asks for its `Caller` with the
-permission that it needs, as in `caller: Annotated[Caller, allowed(Permission.PURGE)]`.
+permission that it needs, as in `caller: Annotated[Caller, allowed(Permission.GET)]`, or with
+one of the shorthands at the end of this file.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from starlette.exceptions import HTTPException
-from starlette.types import Scope
 
 from askonce.admin.connection import Selection
 from askonce.admin.keys import Key, Permission
+from askonce.scope import Scope
 from askonce.semantic.cache import AsyncSemanticCache
 from askonce.server.service import Service
 from askonce.validation import checked_name
@@ -54,6 +55,15 @@ class Caller:
             raise HTTPException(400, "This key is for all tenants, so the request must name one.")
         return tenant
 
+    def scope(self, tenant: str | None, language: str | None, prompt_version: str | None) -> Scope:
+        """The scope of a request that names these parts. The key and the settings give the rest."""
+        settings = self.service.settings
+        return (
+            self.tenant(tenant),
+            settings.language if language is None else language,
+            settings.prompt_version if prompt_version is None else prompt_version,
+        )
+
     def require_all_tenants(self) -> None:
         if self.key.tenant is not None:
             raise HTTPException(403, "This takes a key for all tenants.")
@@ -64,9 +74,9 @@ async def identify(service: Service, secret: str) -> Caller:
     return Caller(key, await service.cache(key.namespace), service)
 
 
-def presented_secret(scope: Scope) -> str:
+def presented_secret(raw_headers: Iterable[tuple[bytes, bytes]]) -> str:
     """The key in a request's headers, where OpenAI's or Anthropic's SDKs would put it."""
-    headers: dict[bytes, bytes] = dict(scope["headers"])
+    headers = dict(raw_headers)
     scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
     secret = headers.get(b"x-api-key") or (token if scheme.lower() == b"bearer" else b"")
     if not secret:
@@ -90,3 +100,9 @@ def allowed(permission: Permission) -> Any:
     if permission in (Permission.GET, Permission.PUT, Permission.STATS):
         return Depends(caller)  # Lookups and metrics go on working without the database.
     return Depends(caller_until_an_outage, scope="function")
+
+
+Purger = Annotated[Caller, allowed(Permission.PURGE)]
+Reporter = Annotated[Caller, allowed(Permission.REPORT)]
+QuestionReader = Annotated[Caller, allowed(Permission.QUESTIONS)]
+StatsReader = Annotated[Caller, allowed(Permission.STATS)]

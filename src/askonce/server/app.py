@@ -95,4 +95,4 @@ class _Entrance:
     async def _secret(self, scope: Scope) -> str:
         if console.takes_login(scope["path"]):
             return await login.secret_of(self._service, scope)
-        return presented_secret(scope)
+        return presented_secret(scope["headers"])

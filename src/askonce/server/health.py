@@ -1,14 +1,12 @@
 """The metrics, and the two health checks, which are all that answers without a key."""
 
 import asyncio
-from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 
-from askonce.admin.keys import Permission
-from askonce.server.access import Caller, allowed
+from askonce.server.access import StatsReader
 
 PATHS = ("/health", "/ready")
 
@@ -34,7 +32,7 @@ async def ready(request: Request) -> dict[str, str]:
 
 
 @router.get("/metrics", include_in_schema=False)
-async def metrics(caller: Annotated[Caller, allowed(Permission.STATS)]) -> Response:
+async def metrics(caller: StatsReader) -> Response:
     caller.require_all_tenants()  # The figures are sums over every tenant.
     text = await asyncio.to_thread(caller.service.metrics.text, caller.key.namespace)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -83,7 +83,7 @@ class Keyring:
         return time.monotonic() - self._verified_at < self._trusted_for_s
 
     async def verify(self, secret: str) -> Key:
-        """Raises HTTPException for a wrong or revoked key, and UnavailableError if nobody can tell."""
+        """Raises a 401 for a wrong or revoked key, and UnavailableError if nobody can tell."""
         if _SECRET.fullmatch(secret):
             await self.note_use()
             hashed = hash_of(secret)

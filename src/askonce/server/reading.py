@@ -5,20 +5,24 @@ its own, and never holds one that a lookup is waiting for.
 """
 
 import asyncio
+import logging
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Annotated, Concatenate, ParamSpec, TypeVar
 
+from fastapi import Query
 from sqlalchemy import Connection, text
 
 from askonce.admin.connection import reading
 from askonce.errors import AskonceError, UnavailableError
-from askonce.runtime.breaker import log
 from askonce.runtime.methods import steps_of
 from askonce.runtime.steps import run_async
 from askonce.semantic.maintenance import flush_counts
 from askonce.server.access import Caller
 
-MOST_DAYS = 90  # how long the counts are kept
+log = logging.getLogger("askonce")
+
+# The counts are kept for 90 days.
+Days = Annotated[int, Query(ge=1, le=90, description="How far back to count.")]
 
 _TIMEOUT_S = 30
 

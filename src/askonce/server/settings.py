@@ -31,10 +31,6 @@ _VARIABLES = {
     "openai_api_key": "OPENAI_API_KEY",
     "anthropic_api_key": "ANTHROPIC_API_KEY",
 }
-_CACHE_OPTIONS = {
-    *("threshold", "ttl_s", "check", "sample_rate", "wrong_hit_budget", "comparisons_per_minute"),
-    *("timeout_s", "max_connections", "max_size_mb", "hint_memory_mb", "durable_writes"),
-}
 
 
 def _checked_base_url(url: str) -> str:
@@ -69,7 +65,23 @@ _ProviderKey = Annotated[SecretStr, AfterValidator(_checked_key)]
 _Name = Annotated[str, AfterValidator(lambda name: checked_name("it", name))]
 
 
-class Settings(BaseModel):
+class _CacheOptions(BaseModel):
+    """`SemanticCache` describes these, checks them and has their defaults."""
+
+    threshold: float | None = None
+    ttl_s: float | None = None
+    check: bool | None = None
+    sample_rate: float | None = None
+    wrong_hit_budget: float | None = None
+    comparisons_per_minute: float | None = None
+    timeout_s: float | None = None
+    max_connections: int | None = None
+    max_size_mb: float | None = None
+    hint_memory_mb: float | None = None
+    durable_writes: bool | None = None
+
+
+class Settings(_CacheOptions):
     model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
 
     host: _Name = "127.0.0.1"
@@ -93,19 +105,7 @@ class Settings(BaseModel):
     # The models for these and `language` are loaded at start-up, and shared by the workers.
     other_languages: Annotated[tuple[_Name, ...], BeforeValidator(_as_list)] = ()
 
-    # `SemanticCache` describes these, checks them and has their defaults.
-    threshold: float | None = None
-    ttl_s: float | None = None
     embedder: object = None  # a name, or module:attribute
-    check: bool | None = None
-    sample_rate: float | None = None
-    wrong_hit_budget: float | None = None
-    comparisons_per_minute: float | None = None
-    timeout_s: float | None = None
-    max_connections: int | None = None
-    max_size_mb: float | None = None
-    hint_memory_mb: float | None = None
-    durable_writes: bool | None = None
 
     # The comparator is either a chat model at `openai_url`, or "equal", or module:attribute.
     judge_model: _Name | None = None
@@ -123,7 +123,7 @@ class Settings(BaseModel):
 
     def cache_options(self) -> dict[str, Any]:
         """The keywords for `SemanticCache` that are set, and are plain values."""
-        return self.model_dump(include=_CACHE_OPTIONS, exclude_none=True)
+        return self.model_dump(include=set(_CacheOptions.model_fields), exclude_none=True)
 
 
 def read_settings(file: Path | None = None, **given: object) -> Settings:

@@ -2,20 +2,19 @@
 
 from typing import Annotated, Any
 
-from cryptography.fernet import Fernet
 from fastapi import APIRouter
 from pydantic import Field
 
 from askonce.admin.keys import Permission
 from askonce.costs import Cost
 from askonce.errors import UnavailableError
-from askonce.results import Answer, Reason, Result
+from askonce.results import Answer, Reason
 from askonce.runtime.methods import steps_of
 from askonce.runtime.steps import run_async
 from askonce.semantic.put import put_or_refuse
 from askonce.server.access import Caller, allowed
-from askonce.server.api import miss_tokens
 from askonce.server.api.bodies import Body, Reply, Tenant
+from askonce.server.api.miss_tokens import miss_from, token_for
 
 router = APIRouter(tags=["Answers"])
 
@@ -94,12 +93,7 @@ async def get(body: Get, caller: Annotated[Caller, allowed(Permission.GET)]) -> 
     """Find the answer to a question that means the same. If the database is down, it misses."""
     if body.explain:
         caller.require(Permission.QUESTIONS)
-    settings = caller.service.settings
-    scope = (
-        caller.tenant(body.tenant),
-        settings.language if body.language is None else body.language,
-        settings.prompt_version if body.prompt_version is None else body.prompt_version,
-    )
+    scope = caller.scope(body.tenant, body.language, body.prompt_version)
     result = await caller.cache.get(
         scope, body.question, context=body.context, personal=body.personal, refresh=body.refresh
     )
@@ -114,7 +108,7 @@ async def get(body: Get, caller: Annotated[Caller, allowed(Permission.GET)]) -> 
         similarity=result.similarity,
         matched_question=result.matched_question if body.explain else None,
         detail=result.detail if body.explain else None,
-        token=await _token(caller, result),
+        token=await token_for(caller, result),
     )
 
 
@@ -137,22 +131,8 @@ async def put(body: Put, caller: Annotated[Caller, allowed(Permission.PUT)]) -> 
     if body.token is None:
         return Stored(stored=False, reason="no_token")
     try:
-        miss = miss_tokens.miss_from(body.token, await _seal(caller))
+        miss = await miss_from(caller, body.token)
     except UnavailableError:
         return Stored(stored=False, reason=Reason.DATABASE_UNAVAILABLE)
-    caller.tenant(miss.scope[0])
     refusal = await run_async(steps_of(caller.cache, put_or_refuse, miss, answer))
     return Stored(stored=refusal is None, reason=refusal)
-
-
-async def _token(caller: Caller, result: Result) -> str | None:
-    try:
-        if miss_tokens.is_storable(result):
-            return miss_tokens.token_for(result, await _seal(caller))
-    except UnavailableError:
-        pass
-    return None
-
-
-async def _seal(caller: Caller) -> Fernet:
-    return await caller.service.seals.seal(f"{miss_tokens.PURPOSE} {caller.key.namespace}")

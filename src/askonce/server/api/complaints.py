@@ -1,18 +1,13 @@
 """The routes that act on a complaint: reporting a wrong hit, and a tenant's distinct terms."""
 
-from typing import Annotated
-
 from fastapi import APIRouter
 from pydantic import Field
 
-from askonce.admin.keys import Permission
 from askonce.semantic.complaints import Outcome
-from askonce.server.access import Caller, allowed
+from askonce.server.access import Reporter
 from askonce.server.api.bodies import Body, Reply, Tenant
 
 router = APIRouter(tags=["Complaints"])
-
-Reporter = Annotated[Caller, allowed(Permission.REPORT)]
 
 
 class ReportWrong(Body):

@@ -13,14 +13,16 @@ import numpy as np
 from cryptography.fernet import Fernet, InvalidToken
 
 from askonce.backend.snapshot import Snapshot
+from askonce.errors import UnavailableError
 from askonce.results import Reason, Result
 from askonce.semantic.learning.serving import Assessment
 from askonce.semantic.lookup import Miss
 from askonce.semantic.partition import Partition
 from askonce.semantic.search.entries import EntryRow
+from askonce.server.access import Caller
 from askonce.vectors import Vector
 
-PURPOSE = "miss token 1"
+_PURPOSE = "miss token 1"
 """What the seal is made for. Raise the number when the meaning of a token's contents changes."""
 
 
@@ -36,14 +38,15 @@ class _Contents(NamedTuple):
     assessment: Assessment | None
 
 
-def is_storable(result: Result) -> bool:
-    """Whether `put` could do anything with this result. Only then does it need a token."""
-    return isinstance(result._miss, Miss) and result._miss.snapshot is not None
-
-
-def token_for(result: Result, seal: Fernet) -> str:
+async def token_for(caller: Caller, result: Result) -> str | None:
+    """The token for a result, or None if `put` could not store an answer to it."""
     miss = result._miss
-    assert isinstance(miss, Miss)
+    if not isinstance(miss, Miss) or miss.snapshot is None:
+        return None
+    try:
+        seal = await _seal(caller)
+    except UnavailableError:
+        return None
     contents = _Contents(
         replace(result, matched_question=None, _miss=None),
         *(miss.partition, miss.vector, miss.snapshot, miss.taken_at),
@@ -53,15 +56,21 @@ def token_for(result: Result, seal: Fernet) -> str:
     return seal.encrypt(_ENCODER.encode(contents)).decode()
 
 
-def miss_from(token: str, seal: Fernet) -> Result:
-    """The result that a token was made for. Raises ValueError unless this seal made it."""
+async def miss_from(caller: Caller, token: str) -> Result:
+    """The result that a token was made for. Raises unless it is of the caller's tenant."""
+    seal = await _seal(caller)
     try:
         result, *miss = _DECODER.decode(seal.decrypt(token.encode()))
     except (InvalidToken, UnicodeEncodeError, msgspec.DecodeError):
         raise ValueError(
             "token is not one that get returned in this namespace. Pass it on unchanged"
         ) from None
+    caller.tenant(result.scope[0])
     return replace(result, _miss=Miss(*miss))  # type: ignore[arg-type]
+
+
+async def _seal(caller: Caller) -> Fernet:
+    return await caller.service.seals.seal(f"{_PURPOSE} {caller.key.namespace}")
 
 
 def _slim_entry(entry: EntryRow) -> EntryRow:

@@ -5,18 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import Field
 
-from askonce.admin.keys import Permission
 from askonce.backend.purges import BUMP_CORPUS, BY_RULE, Purge, run_purge
 from askonce.runtime.methods import steps_of
 from askonce.runtime.steps import Steps, run_async
 from askonce.semantic.engine import Engine
-from askonce.server.access import Caller, allowed
+from askonce.server.access import Caller, Purger
 from askonce.server.api.bodies import Body, Reply, Tenant, TenantOrAll
 from askonce.validation import checked_name
 
 router = APIRouter(tags=["Purges"])
 
-Purger = Annotated[Caller, allowed(Permission.PURGE)]
 _Name = Annotated[str, Field(examples=["v1"])]
 
 

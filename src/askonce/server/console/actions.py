@@ -10,13 +10,10 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel
 
-from askonce.admin.keys import Permission
-from askonce.server.access import Caller, allowed
+from askonce.server.access import Caller, Purger, Reporter
 from askonce.server.console.rendering import link, page
 
 router = APIRouter()
-
-Purger = Annotated[Caller, allowed(Permission.PURGE)]
 
 
 class Target(BaseModel):
@@ -29,9 +26,7 @@ class Target(BaseModel):
 
 @router.post("/console/mark-wrong")
 async def mark_wrong(
-    caller: Annotated[Caller, allowed(Permission.REPORT)],
-    hit_id: Annotated[str, Form()],
-    tenant: Annotated[str | None, Form()] = None,
+    caller: Reporter, hit_id: Annotated[str, Form()], tenant: Annotated[str | None, Form()] = None
 ) -> Response:
     tenant = caller.tenant(tenant)
     if await caller.cache.report_wrong(hit_id, tenant=tenant) == "purged":

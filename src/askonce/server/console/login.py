@@ -28,10 +28,10 @@ router = APIRouter()
 
 
 async def secret_of(service: Service, scope: Scope) -> str:
-    """The key in a request's headers, or else in its login, whose form token goes into `scope`."""
+    """The key in a request's login, or else in its headers. The form token goes into `scope`."""
     request = Request(scope)
     if not (cookie := request.cookies.get(_COOKIE)):
-        return presented_secret(scope)
+        return presented_secret(scope["headers"])
     await service.keys.note_use()  # With the database asleep, an outdated seal would be used.
     seal = await service.seals.seal(_PURPOSE)
     try:

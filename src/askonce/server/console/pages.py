@@ -1,27 +1,25 @@
 """The console's pages that only read: the overview, the search, and one answer with its hits."""
 
 import re
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from askonce.admin.connection import Record
 from askonce.admin.entries import describe_entry, describe_hit, find_entries
-from askonce.admin.keys import Permission
 from askonce.admin.report import read_report
 from askonce.errors import UnavailableError, UnknownIdError
 from askonce.results import Candidate
-from askonce.server.access import Caller, allowed
+from askonce.server.access import Caller, QuestionReader, StatsReader
 from askonce.server.console.rendering import link, page
-from askonce.server.reading import MOST_DAYS, read
+from askonce.server.reading import Days, read
 from askonce.validation import MAX_SOURCE_BYTES, checked_text
 
 router = APIRouter()
 
-Reader = Annotated[Caller, allowed(Permission.QUESTIONS)]
 
-GONE = "This answer is not in the cache. It may have expired, or been purged or replaced."
+_GONE = "This answer is not in the cache. It may have expired, or been purged or replaced."
 
 _RESULTS = 25
 _MOST_WORDS = 30
@@ -36,10 +34,7 @@ async def home() -> Response:
 
 @router.get("/console")
 async def overview(
-    request: Request,
-    caller: Annotated[Caller, allowed(Permission.STATS)],
-    tenant: str = "",
-    days: Annotated[int, Query(ge=1, le=MOST_DAYS)] = 7,
+    request: Request, caller: StatsReader, tenant: str = "", days: Days = 7
 ) -> Response:
     selection, for_all = caller.selection(tenant or None), caller.key.tenant is None
     report = await read(caller, read_report, selection, days, wider_purges=for_all)
@@ -49,7 +44,7 @@ async def overview(
 @router.get("/console/search")
 async def search(
     request: Request,
-    caller: Reader,
+    caller: QuestionReader,
     q: str = "",
     tenant: str = "",
     source: str = "",
@@ -86,24 +81,26 @@ async def search(
 
 
 @router.get("/console/entries/{entry_id}")
-async def entry(request: Request, caller: Reader, entry_id: int, tenant: str = "") -> Response:
+async def entry(
+    request: Request, caller: QuestionReader, entry_id: int, tenant: str = ""
+) -> Response:
     found = await read(caller, describe_entry, caller.selection(tenant or None), entry_id)
     if found is None:
-        raise UnknownIdError(GONE)
+        raise UnknownIdError(_GONE)
     return page(request, "entry.html", entry=found)
 
 
 @router.get("/console/hits/{hit_id}")
 async def hit(
     request: Request,
-    caller: Reader,
+    caller: QuestionReader,
     hit_id: str,
     tenant: str = "",
     done: Literal["blocked"] | None = None,
 ) -> Response:
     found = await read(caller, describe_hit, caller.selection(tenant or None), hit_id)
     if found is None:
-        raise UnknownIdError(GONE)
+        raise UnknownIdError(_GONE)
     now = await _if_asked_now(caller, found)
     return page(request, "hit.html", entry=found, hit_id=hit_id, now=now, done=done)
 

@@ -39,11 +39,9 @@ def forwarded_query(query: bytes) -> str:
 
 def caching_for(caller: Caller, headers: RawHeaders) -> AbstractContextManager[Caching]:
     """The `caching()` block that a request's Askonce headers ask for."""
-    given, settings = _options(headers), caller.service.settings
-    scope = (
-        caller.tenant(given.pop("tenant", None)),
-        given.pop("language", settings.language),
-        given.pop("prompt-version", settings.prompt_version),
+    given = _options(headers)
+    scope = caller.scope(
+        given.pop("tenant", None), given.pop("language", None), given.pop("prompt-version", None)
     )
     options: dict[str, Any] = {}
     for name, value in given.items():
