@@ -24,7 +24,7 @@ from askonce.integrations.credentials import (
     token_holder,
 )
 from askonce.integrations.options import current_options
-from askonce.integrations.shapes import Json, Request, require, without
+from askonce.integrations.shapes import Json, Request, require, require_standalone, without
 
 _ROLES = {"human": "user", "ai": "assistant"}
 _URL_LOGIN = re.compile(r"^(https?://)[^/]*@")
@@ -54,13 +54,13 @@ class ModelCall(NamedTuple):
 
     def setting(self, name: str) -> Any:
         """The value that a request parameter has in this call, wherever it was given."""
-        fields = self.fields
-        nested = [
+        places = [
+            self.arguments,
             self.arguments.get("extra_body"),
-            *map(fields.get, ("model_kwargs", "extra_body")),
+            self.fields.get("model_kwargs"),
+            self.fields.get("extra_body"),
         ]
-        places = [place for place in (self.arguments, *nested) if place and name in place]
-        return places[0][name] if places else None
+        return next((place[name] for place in places if place and name in place), None)
 
     def described(self, token: object) -> Request:
         """The call in the terms that all integrations share. `token` is from `token_provider`."""
@@ -68,8 +68,7 @@ class ModelCall(NamedTuple):
             hides_a_key = '"type": "secret"' in self.llm_string
             require(not hides_a_key or current_options().share_across_users, "the key is hidden")
             return Request(self._messages(), {"model": _literal(self.llm_string)})
-        is_kept_by_provider = self.setting("conversation") or self.setting("background")
-        require(not is_kept_by_provider, "the provider has to see this turn")
+        require_standalone(self.setting)
         fields, arguments = self.fields, self.arguments
         sdk_client = getattr(fields.get("client"), "_client", None)
         clients = [value for value in fields.values() if hasattr(value, "event_hooks")]

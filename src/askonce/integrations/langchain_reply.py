@@ -19,6 +19,7 @@ from askonce.integrations.shapes import (
     REASONING_FIELDS,
     Json,
     Reply,
+    output_format,
     require,
     require_format,
     unspent,
@@ -58,9 +59,9 @@ def restored(stored: Json, call: ModelCall, hit_id: str | None, *, repeats: bool
         return Generation(text=stored["text"], generation_info=info)
     message = AIMessage(**(stored["message"] if repeats else _for_another_asker(stored["message"])))
     message.response_metadata = message.response_metadata | {"askonce_hit_id": hit_id}
-    reply_class = call.setting("response_format")
     if "parsed" in message.additional_kwargs:
-        parse = TypeAdapter(reply_class).validate_json if _is_class(reply_class) else json.loads
+        wanted = call.setting("response_format")
+        parse = TypeAdapter(wanted).validate_json if isinstance(wanted, type) else json.loads
         message.additional_kwargs["parsed"] = parse(str(message.text))
     return ChatGeneration(message=message, generation_info=info)
 
@@ -97,10 +98,10 @@ def _answer_text(generation: Any, call: ModelCall) -> str:
 
 
 def _wanted_format(call: ModelCall) -> Any:
-    wanted = call.setting("response_format") or call.setting("output_format")
-    if _is_class(wanted):
+    wanted = output_format(call.setting)
+    if isinstance(wanted, type):
         return {"type": "json_schema", "schema": schema_of(wanted)}
-    return wanted or (call.setting("text") or call.setting("output_config") or {}).get("format")
+    return wanted
 
 
 def _forced_tool_schema(call: ModelCall) -> Any:
@@ -110,10 +111,6 @@ def _forced_tool_schema(call: ModelCall) -> Any:
     require(kind not in (None, False, "auto", "none"), "the model chose to call a tool")
     tool = tool.get("function", tool)
     return tool.get("parameters") or tool["input_schema"]
-
-
-def _is_class(value: object) -> bool:
-    return isinstance(value, type)
 
 
 def _stored(generation: Any) -> Json:

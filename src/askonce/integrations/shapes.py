@@ -5,12 +5,15 @@ shape raises one of `UNCACHEABLE`, and the call then goes on as it would without
 """
 
 import json
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from askonce.costs import Cost
 from askonce.integrations.schemas import fits
 
 Json: TypeAlias = dict[str, Any]
+Parameters: TypeAlias = Callable[[str], Any]
+"""Gives the value of a request's parameter by its name, or None."""
 
 UNCACHEABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
@@ -49,11 +52,20 @@ def require(condition: object, otherwise: str) -> None:
         raise ValueError(otherwise)
 
 
-def require_format(text: str, wanted: Json | None) -> None:
-    """Give up on a reply that is not the JSON that was asked for, or every retry would get it.
+def require_standalone(parameter: Parameters) -> None:
+    """Give up on a request that the provider has to see, even if we know its answer."""
+    require(not parameter("conversation"), "the provider must add this turn to a conversation")
+    require(not parameter("background"), "the reply comes later")
 
-    `wanted` is the request's output format, as OpenAI or Anthropic write it.
-    """
+
+def output_format(parameter: Parameters) -> Any:
+    """The format that a request asks for, in whichever of OpenAI's and Anthropic's ways."""
+    config = parameter("text") or parameter("output_config") or {}
+    return parameter("response_format") or config.get("format") or parameter("output_format")
+
+
+def require_format(text: str, wanted: Json | None) -> None:
+    """Give up on a reply that is not the JSON that was asked for, or every retry would get it."""
     if not wanted or wanted.get("type") not in ("json_object", "json_schema"):
         return
     value = json.loads(text, parse_constant=lambda name: require(False, f"{name} is not JSON"))
@@ -63,14 +75,9 @@ def require_format(text: str, wanted: Json | None) -> None:
 
 def unspent(usage: Json) -> Json:
     """A reply's usage with every count at zero, so that code which reads it finds its fields."""
-    return {
-        key: unspent(value)
-        if isinstance(value, dict)
-        else 0
-        if type(value) in (int, float)
-        else value
-        for key, value in usage.items()
-    }
+    zeros = {key: 0 for key, value in usage.items() if type(value) in (int, float)}
+    details = {key: unspent(value) for key, value in usage.items() if isinstance(value, dict)}
+    return usage | zeros | details
 
 
 def without(fields: Json, *keys: str) -> Json:

@@ -8,6 +8,7 @@ from askonce.integrations.shapes import (
     REASONING_FIELDS,
     Json,
     Reply,
+    output_format,
     require,
     require_format,
     unspent,
@@ -39,7 +40,7 @@ def reply(body: Json, request: Json) -> Reply:
         require(message["content"].strip(), "the reply is blank")
         notes = message.get("annotations") or ()
         require(all(note["type"] != "url_citation" for note in notes), "the model searched the web")
-        require_format(message["content"], request.get("response_format"))
+        require_format(message["content"], output_format(request.get))
     usage = body.get("usage") or _NO_USAGE
     text = "\n\n".join(choice["message"]["content"] for choice in body["choices"])
     stored = body | {"usage": unspent(usage)}

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 
 from askonce.costs import reported_cost
-from askonce.integrations.shapes import Json, Reply, require, require_format, unspent, without
+from askonce.integrations.shapes import (
+    Json,
+    Reply,
+    output_format,
+    require,
+    require_format,
+    unspent,
+    without,
+)
 
 _SPENT = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 # The blocks that an answer may hold, and the fields of each that a stream sends in pieces.
@@ -19,8 +27,7 @@ def reply(body: Json, request: Json) -> Reply:
     require(all(block["type"] in _STREAMED for block in body["content"]), "the reply uses a tool")
     usage = body["usage"]
     text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
-    wanted = (request.get("output_config") or {}).get("format") or request.get("output_format")
-    require_format(text, wanted)
+    require_format(text, output_format(request.get))
     spent = sum(usage.get(kind) or 0 for kind in _SPENT)
     written, cached = usage.get("output_tokens") or 0, usage.get("cache_read_input_tokens")
     cost = reported_cost(body.get("model"), spent - written, written, cached) if spent else None

@@ -3,13 +3,21 @@
 from collections.abc import Iterator
 
 from askonce.costs import reported_cost
-from askonce.integrations.shapes import Json, Reply, require, require_format, unspent, without
+from askonce.integrations.shapes import (
+    Json,
+    Reply,
+    output_format,
+    require,
+    require_format,
+    require_standalone,
+    unspent,
+    without,
+)
 from askonce.keys import digest
 
 
 def messages(request: Json) -> tuple[list[Json], Json]:
-    require(not request.get("conversation"), "the server must add this turn to a conversation")
-    require(not request.get("background"), "the reply comes later")
+    require_standalone(request.get)
     return input_items(request), without(request, "input")
 
 
@@ -25,7 +33,7 @@ def reply(body: Json, request: Json) -> Reply:
     parts = [part for item in said for part in item["content"]]
     require(all(part["type"] == "output_text" for part in parts), "the reply is a refusal")
     text = "".join(part["text"] for part in parts)
-    require_format(text, (request.get("text") or {}).get("format"))
+    require_format(text, output_format(request.get))
     usage = body.get("usage") or {}
     cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
     tokens = usage.get("input_tokens"), usage.get("output_tokens"), cached
