@@ -150,16 +150,15 @@ class Chat:
         options.result = None
         if options.skip:
             return None
-        return (
-            yield from off_loop_if_large(size, partial(self._turn, read, self.scope(), options))
-        )
+        describe = partial(self._turn, read, self.scope(), options)
+        return (yield from off_loop_if_large(size, describe))
 
     def _turn(self, read: Callable[[], Request], scope: Scope, options: Caching) -> Turn | None:
         with suppress(*UNCACHEABLE):
             request = read()
             names = set(_setting_names(request.settings))
             require("web_search_options" not in names, "the provider will search the web")
-            max_age_s = _max_age_s(request.cache_control.lower())
+            max_age_s = _max_age_s(request.cache_control)
             question, rest = split(request.messages, options.question)
             must_match: list[Any] = [rest]
             if options.share_across_users:

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 from askonce.integrations import response_ids
 from askonce.integrations.chat import END_USER, age_s
 from askonce.integrations.credentials import aws_key_id, classify_headers, classify_query
-from askonce.integrations.exchange import HttpRequest, HttpResponse
+from askonce.integrations.exchange import HttpRequest, HttpResponse, without_headers
 from askonce.integrations.formats import responses
 from askonce.integrations.formats.framing import DONE
 from askonce.integrations.formats.routes import Route
@@ -66,8 +66,7 @@ class ChatCall:
             "headers": self._headers.settings,
             "body": body,
         }
-        # Unsealing an id would break a signature, so these callers only get the provider's ids.
-        needs_own_id = self._is_signed and self._can_be_continued()
+        needs_own_id = self._needs_own_id()
         if needs_own_id:
             settings["caller"] = [credentials, body]
         return Request(messages, settings, credentials, self._headers.cache_control, needs_own_id)
@@ -82,7 +81,7 @@ class ChatCall:
     def response(self, hit: Result, *, repeats: bool) -> HttpResponse:
         """The response to a hit. `repeats` says that it was stored for this very request."""
         reply = hit.metadata["reply"]
-        if not repeats and not (self._is_signed and self._can_be_continued()):
+        if not repeats and not self._needs_own_id():
             reply = self.route.format.for_another_asker(reply)
             if self._can_be_continued():
                 reply["id"] = response_ids.sealed_id(self.body, hit.answer or "", self._api_key)
@@ -104,11 +103,14 @@ class ChatCall:
     def _can_be_continued(self) -> bool:
         return self.route.format is responses and self.body.get("store") is not False
 
+    def _needs_own_id(self) -> bool:
+        """Unsealing an id would break a signature, so such a caller gets only the provider's."""
+        return self._is_signed and self._can_be_continued()
+
     def _unseal(self) -> None:
         whole = response_ids.with_sealed_turn(self.body, self._api_key)
         if whole is not self.body:
             self._sealed_id = {"previous_response_id": self.body["previous_response_id"]}
-            self.body, body = whole, json.dumps(whole).encode()
-            headers = [each for each in self.request.headers if each[0].lower() != "content-length"]
-            headers.append(("content-length", str(len(body))))
-            self.request = self.request._replace(headers=headers, body=body)
+            self.body = whole
+            headers = without_headers(self.request.headers, "content-length")
+            self.request = self.request._replace(headers=headers, body=json.dumps(whole).encode())

@@ -63,8 +63,8 @@ def is_credential(name: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _counts(header: str) -> bool:
-    return not _INCIDENTAL.fullmatch(header.lower())
+def _is_incidental(header: str) -> bool:
+    return bool(_INCIDENTAL.fullmatch(header.lower()))
 
 
 def classify_query(parameters: Iterable[tuple[str, str]]) -> Fields:
@@ -76,11 +76,14 @@ def classify_query(parameters: Iterable[tuple[str, str]]) -> Fields:
 
 
 def classify_headers(headers: Iterable[tuple[str, str]]) -> Fields:
-    fields = classify_query((name.lower(), value) for name, value in headers if _counts(name))
+    fields = classify_query(
+        (name.lower(), value) for name, value in headers if not _is_incidental(name)
+    )
     cookies = map(str.strip, ";".join(fields.credentials.pop("cookie", ())).split(";"))
     if kept := sorted(each for each in cookies if each and not _ROUTING_COOKIE.match(each)):
         fields.credentials["cookie"] = kept
-    return fields._replace(cache_control=",".join(fields.settings.pop("cache-control", ())))
+    directives = fields.settings.pop("cache-control", ())
+    return fields._replace(cache_control=",".join(directives).lower())
 
 
 def aws_key_id(authorization: str) -> str | None:

@@ -1,6 +1,6 @@
 """An HTTP request and its response as `transport.py` sees them, free of any HTTP library."""
 
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -58,6 +58,19 @@ class Chunks:
 
     def close(self) -> Steps[None]:
         yield Resolve(self.release())
+
+
+def decoded(raw: Iterable[tuple[bytes, bytes]]) -> Headers:
+    """Latin-1 maps each byte to one character, so `encoded` gives the same bytes back."""
+    return [(name.decode("latin-1"), value.decode("latin-1")) for name, value in raw]
+
+
+def encoded(headers: Headers) -> list[tuple[bytes, bytes]]:
+    return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
+
+
+def without_headers(headers: Headers, *names: str) -> Headers:
+    return [(name, value) for name, value in headers if name.lower() not in names]
 
 
 def read_all(body: bytes | ByteStream) -> Steps[bytes]:

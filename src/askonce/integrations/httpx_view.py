@@ -14,10 +14,12 @@ from typing import Any, TypeAlias
 from askonce.integrations.exchange import (
     ByteStream,
     Chunks,
-    Headers,
     HttpRequest,
     HttpResponse,
     Send,
+    decoded,
+    encoded,
+    without_headers,
 )
 from askonce.integrations.formats.routes import route_of
 from askonce.runtime.steps import Resolve, Steps, run, run_async
@@ -71,7 +73,8 @@ class _Transport:
         is_chat_call = route_of(request.method, request.url.path) is not None
         if not is_chat_call or not isinstance(request.stream, httpx.ByteStream):
             return (yield Resolve(send_as_is(request)))
-        ours = HttpRequest(request.method, str(request.url), _text(request.headers), request.read())
+        headers = decoded(request.headers.raw)
+        ours = HttpRequest(request.method, str(request.url), headers, request.read())
         extensions = {}
 
         def send(wanted: HttpRequest) -> Steps[HttpResponse]:
@@ -80,7 +83,7 @@ class _Transport:
                 outgoing = httpx.Request(
                     wanted.method,
                     wanted.url,
-                    headers=_raw(wanted.headers),
+                    headers=encoded(wanted.headers),
                     content=wanted.body,
                     extensions=request.extensions,
                 )
@@ -90,21 +93,20 @@ class _Transport:
 
         status, headers, body = yield from self.layer(ours, send)
         stream = httpx.ByteStream(body) if isinstance(body, bytes) else _stream_class(httpx)(body)
-        return httpx.Response(status, headers=_raw(headers), stream=stream, extensions=extensions)
+        return httpx.Response(
+            status, headers=encoded(headers), stream=stream, extensions=extensions
+        )
 
 
 def _decompressed(response: Any, is_async: bool) -> HttpResponse:
-    headers = _text(response.headers)
+    headers = decoded(response.headers.raw)
     if "content-encoding" in response.headers:
-        outdated = ("content-encoding", "content-length")
-        headers = [(name, value) for name, value in headers if name.lower() not in outdated]
+        headers = without_headers(headers, "content-encoding", "content-length")
     if is_async:
-        return HttpResponse(
-            response.status_code, headers, Chunks(response.aiter_bytes(), response.aclose)
-        )
-    return HttpResponse(
-        response.status_code, headers, Chunks(response.iter_bytes(), response.close)
-    )
+        body = Chunks(response.aiter_bytes(), response.aclose)
+    else:
+        body = Chunks(response.iter_bytes(), response.close)
+    return HttpResponse(response.status_code, headers, body)
 
 
 @cache
@@ -128,12 +130,3 @@ def _stream_class(httpx: ModuleType) -> type:
             await run_async(self.body.close())
 
     return Stream
-
-
-# Latin-1 maps each byte to one character, so a header passes through both of these unchanged.
-def _text(headers: Any) -> Headers:
-    return [(name.decode("latin-1"), value.decode("latin-1")) for name, value in headers.raw]
-
-
-def _raw(headers: Headers) -> list[tuple[bytes, bytes]]:
-    return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]

@@ -1,7 +1,7 @@
 """Ids for hits on the Responses API that let the asker continue their own conversation.
 
 The provider keeps each conversation under the id of its latest response. It never saw a paraphrase
-that we answered, and the stored id leads to the first asker's words. So `transport.py` gives such a
+that we answered, and the stored id leads to the first asker's words. So `chat_call.py` gives such a
 hit a *sealed id*: the turn itself, compressed and encrypted. When that id comes back as
 `previous_response_id`, the turn is put in front of the new input.
 

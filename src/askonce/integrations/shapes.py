@@ -26,7 +26,7 @@ class Request(NamedTuple):
 
     settings: everything besides the messages that bears on the reply.
     credentials: who is calling. They count like settings, unless answers are shared across users.
-    cache_control: the request's Cache-Control header.
+    cache_control: the request's Cache-Control header, in lower case.
     same_wording: whether only the same question may be served, and no paraphrase.
     """
 

@@ -150,4 +150,4 @@ def _with_status(response: HttpResponse, status: str, reason: Reason | None = No
     headers = [*response.headers, ("cache-status", f"askonce; {status}")]
     if reason is not None:
         headers.append(("askonce-reason", reason.value))
-    return HttpResponse(response.status, headers, response.body)
+    return response._replace(headers=headers)

@@ -16,7 +16,8 @@ from starlette.types import Receive, Scope, Send
 
 from askonce.admin.keys import Permission
 from askonce.integrations.chat import off_loop_if_large
-from askonce.integrations.exchange import HttpRequest, HttpResponse
+from askonce.integrations.credentials import classify_headers
+from askonce.integrations.exchange import HttpRequest, HttpResponse, encoded
 from askonce.integrations.transport import HttpCache
 from askonce.runtime.steps import Steps, resolved, run_async
 from askonce.server.access import CALLER, Caller
@@ -75,14 +76,14 @@ async def _tags(caller: Caller, tenant: str) -> Tags:
 
 def _vetted(request: HttpRequest, caller: Caller, tags: Tags | None) -> HttpRequest:
     """The request as it may go upstream. Raises if it may not."""
-    headers = [(name, value) for name, value in request.headers if name != "content-length"]
-    if any(name == "cache-control" and "only-if-cached" in each.lower() for name, each in headers):
+    if "only-if-cached" in classify_headers(request.headers).cache_control:
         raise HTTPException(504, "No answer is cached, and the request says only-if-cached.")
     fields = parsed(request.body)
     if not caller.may(Permission.PROVIDER_STATE):
         refuse_stored_objects(fields)
-    body = json.dumps(fields).encode() if tags and tags.remove_from(fields) else request.body
-    return HttpRequest(request.method, request.url, headers, body)
+    if tags and tags.remove_from(fields):
+        return request._replace(body=json.dumps(fields).encode())
+    return request
 
 
 @asynccontextmanager
@@ -105,8 +106,7 @@ async def _until_the_caller_hangs_up(receive: Receive) -> AsyncIterator[None]:
 
 
 async def _respond(response: HttpResponse, send: Send) -> None:
-    status, body = response.status, response.body
-    headers = [(name.encode("latin-1"), text.encode("latin-1")) for name, text in response.headers]
+    status, headers, body = response.status, encoded(response.headers), response.body
     if isinstance(body, bytes):
         headers.append((b"content-length", b"%d" % len(body)))
         await send({"type": "http.response.start", "status": status, "headers": headers})

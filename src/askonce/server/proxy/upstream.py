@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import aiohttp
 from starlette.exceptions import HTTPException
 
-from askonce.integrations.exchange import HttpRequest, HttpResponse
+from askonce.integrations.exchange import HttpRequest, HttpResponse, decoded
 from askonce.runtime.steps import Steps, resolved
 from askonce.server.settings import Settings
 
@@ -64,11 +64,11 @@ class Upstream:
             raise HTTPException(
                 502, "The provider redirected the call. Check the server's URL for it."
             )
-        headers = [
-            (name.decode("latin-1"), self._hide_key(value, is_error=True).decode("latin-1"))
+        headers = decoded(
+            (name, self._hide_key(value, is_error=True))
             for name, value in response.raw_headers
             if not _NOT_PASSED_BACK.fullmatch(name)
-        ]
+        )
 
         def cleaned(body: bytes) -> bytes:
             body = self._hide_key(body, is_error=not response.ok)
