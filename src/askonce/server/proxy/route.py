@@ -25,18 +25,18 @@ from askonce.server.proxy.headers import caching_for, forwarded_headers, forward
 from askonce.server.proxy.provider_state import Tags, parsed, refuse_stored_objects
 
 
-class _Route(NamedTuple):
+class _Endpoint(NamedTuple):
     provider: str
     path: str  # below the provider's URL
 
 
-_CHAT = _Route("openai", "/chat/completions")
-_RESPONSES = _Route("openai", "/responses")
-_MESSAGES = _Route("anthropic", "/v1/messages")
+_CHAT = _Endpoint("openai", "/chat/completions")
+_RESPONSES = _Endpoint("openai", "/responses")
+_MESSAGES = _Endpoint("anthropic", "/v1/messages")
 
 # OpenAI's SDKs expect a base URL with /v1 and Anthropic's one without, so either works for both.
 ROUTES = {
-    prefix + route.path: route for route in (_CHAT, _RESPONSES, _MESSAGES) for prefix in ("", "/v1")
+    prefix + each.path: each for each in (_CHAT, _RESPONSES, _MESSAGES) for prefix in ("", "/v1")
 }
 
 
@@ -46,15 +46,15 @@ async def answer(scope: Scope, receive: Receive, send: Send) -> None:
     caller.require(Permission.PROXY)
     if scope["method"] != "POST":
         raise HTTPException(405, "This route takes only POST.", {"allow": "POST"})
-    route = ROUTES[scope["path"]]
-    if (upstream := caller.service.upstreams.get(route.provider)) is None:
-        raise HTTPException(404, f"This server was started without --{route.provider}-url.")
-    url = upstream.url + route.path + forwarded_query(scope["query_string"])
+    endpoint = ROUTES[scope["path"]]
+    if (upstream := caller.service.upstreams.get(endpoint.provider)) is None:
+        raise HTTPException(404, f"This server was started without --{endpoint.provider}-url.")
+    url = upstream.url + endpoint.path + forwarded_query(scope["query_string"])
     headers = forwarded_headers(scope["headers"])
     with caching_for(caller, scope["headers"]) as options, suppress(ClientDisconnect):
         assert options.scope is not None
         body = await Request(scope, receive).body()
-        tags = await _tags(caller, options.scope[0]) if route is _RESPONSES else None
+        tags = await _tags(caller, options.scope[0]) if endpoint is _RESPONSES else None
         # Entries belong to the tenant, whichever key asks. The identity also seals the ids of
         # the Responses API's hits, so there it is the tenant's secret.
         request = HttpRequest("POST", url, headers, body, tags.secret.hex() if tags else "")
