@@ -19,7 +19,7 @@ from askonce.costs import Cost
 from askonce.results import Answer
 from askonce.scope import make_scope
 from askonce.semantic.complaints import checked_terms
-from askonce.semantic.insert import storable_vector
+from askonce.semantic.insert import Draft, storable_vector
 from askonce.semantic.partition import Partition
 from askonce.tables import Row, stream_json_rows
 from askonce.validation import MAX_QUESTION_BYTES, checked_name, checked_number, checked_text
@@ -33,10 +33,7 @@ _PARTITION = ("namespace", "tenant", "language", "prompt_version", "context_hash
 
 class ExportedEntry(NamedTuple):
     partition: Partition
-    question: str
-    answer: Answer
-    vector: Vector | None
-    seconds: float  # How long the answer took to generate.
+    draft: Draft
     stored_at: float
     exported_at: float
     expires_at: float
@@ -107,19 +104,21 @@ def _entry(line: Mapping[str, Any]) -> ExportedEntry:
         partition = _partition(*[line[name] for name in _PARTITION])
     except TypeError:  # from a list or an object, which cannot be hashed
         raise ValueError(f"each of {', '.join(_PARTITION)} must be a string") from None
+    question = checked_text("question", line["question"], MAX_QUESTION_BYTES)
+    answer = Answer(
+        line["answer"],
+        sources=line["sources"],
+        personal=False,
+        metadata=line["metadata"],
+        tokens=line["tokens"],
+        cost=_cost(line.get("cost")),
+    )
+    vector = _read("vector", line["vector"], _vector)
+    seconds = checked_number("seconds", line["seconds"], 0, 1e9)
     return ExportedEntry(
         partition,
-        checked_text("question", line["question"], MAX_QUESTION_BYTES),
-        Answer(
-            line["answer"],
-            sources=line["sources"],
-            personal=False,
-            metadata=line["metadata"],
-            tokens=line["tokens"],
-            cost=_cost(line.get("cost")),
-        ),
-        _read("vector", line["vector"], _vector),
-        checked_number("seconds", line["seconds"], 0, 1e9),
+        # `store` lets many vectors share one question text, and all of them must come back.
+        Draft(question, answer, vector, seconds, replaces=False),
         _read("stored_at", line["stored_at"], _time),
         _read("exported_at", line["exported_at"], _time),
         _read("expires_at", line["expires_at"], _expiry),

@@ -48,7 +48,8 @@ class PurgeLog:
             return False
         tenant = entry.partition.tenant
         # A purge whose list of sources was cut off may have named any of the entry's.
-        if entry.answer.sources and self._purged_at(tenant, *_ANY_SOURCE) >= entry.exported_at:
+        cites_any = bool(entry.draft.answer.sources)
+        if cites_any and self._purged_at(tenant, *_ANY_SOURCE) >= entry.exported_at:
             return True
         # Even a purge from before the export counts, since it may not have committed by then.
         return any(self._purged_at(tenant, *name) >= entry.stored_at for name in self._names(entry))
@@ -70,14 +71,14 @@ class PurgeLog:
             partition = entry.partition._replace(namespace=self._namespace)
             # Release 0.1.0 logged a question's key without its spacing, so try both keys.
             for key in (partition.question_key, partition.unspaced_key):
-                yield "entry", str(UUID(bytes=key(entry.question)))
+                yield "entry", str(UUID(bytes=key(entry.draft.question)))
         if "scope" in self._kinds:
             for parts in product((language, "*"), (prompt_version, "*")):
                 yield "scope", " / ".join(parts)
         # The log joins source ids with ", ", so an id that holds one is known by its first part.
-        for id in entry.answer.sources:
+        for id in entry.draft.answer.sources:
             yield "source", id.partition(", ")[0]
-        if not entry.answer.sources:
+        if not entry.draft.answer.sources:
             yield "uncited", ""
 
     def _purged_at(self, tenant: str, kind: str, name: str) -> float:

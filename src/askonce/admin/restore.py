@@ -22,7 +22,7 @@ from askonce.db.url import Url
 from askonce.runtime.steps import run
 from askonce.semantic.complaints import distinct_terms, save_report, set_distinct_terms
 from askonce.semantic.engine import Engine
-from askonce.semantic.insert import Draft, write
+from askonce.semantic.insert import write
 from askonce.semantic.partition import Partition
 
 # The database refuses a write whose snapshot is an hour old, so a long import takes new ones.
@@ -120,7 +120,7 @@ class _Restorer:
 
     def _wanted(self, partition: Partition, entries: list[ExportedEntry]) -> list[ExportedEntry]:
         """The entries that are neither cached already nor purged. The others are counted."""
-        keys = [partition.question_key(entry.question) for entry in entries]
+        keys = [partition.question_key(entry.draft.question) for entry in entries]
         answered = self._engine.database.query(
             _ANSWERED, tenant=partition.tenant, keys=keys, before=self._started_at
         )
@@ -136,12 +136,7 @@ class _Restorer:
 
     def _write(self, partition: Partition, entries: list[ExportedEntry]) -> None:
         now = database_time(self._connection) + _WRITE_TAKES_S
-        drafts = [_draft(entry, now) for entry in entries if entry.expires_at > now]
+        live = [entry for entry in entries if entry.expires_at > now]
+        drafts = [entry.draft._replace(ttl_s=entry.expires_at - now) for entry in live]
         self._outcomes += Counter(expired=len(entries) - len(drafts))
         run(write(self._engine, partition, drafts, self._snapshot))
-
-
-def _draft(entry: ExportedEntry, now: float) -> Draft:
-    # `store` lets many vectors share one question text, and all of them must come back.
-    given = entry.question, entry.answer, entry.vector, entry.seconds
-    return Draft(*given, replaces=False, ttl_s=entry.expires_at - now)
