@@ -55,7 +55,7 @@ def _places(text: Text) -> dict[str, tuple[int, int]]:
     In a script without spaces, every two neighbouring characters count as a word.
     """
     words = text.spellings
-    if unspaced := set(filter(is_unspaced, set(words))):
+    if unspaced := {word for word in words if not word.isascii() and is_unspaced(word)}:
         words = [a + b if a in unspaced and b in unspaced else a for a, b in pairwise([*words, ""])]
     last = {word: place for place, word in enumerate(words)}
     first = dict(zip(reversed(words), range(len(words) - 1, -1, -1), strict=True))

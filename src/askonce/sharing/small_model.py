@@ -5,6 +5,7 @@ the answer, and score whether the answer is personal, random, or about the prese
 `SharingCheck` runs it on every answer, and training/sharing_fit.py writes its weights.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -49,7 +50,7 @@ def suspicions(question: str, answer: str, other_text: str) -> list[Suspicion]:
     asked, answered = Text(question), Text(answer)
     text_weights, _ = load_weights()
     slots, values = text_features(asked, answered)
-    scores = (values @ text_weights[slots] * WEIGHT_STEP).tolist()
+    scores = (values @ text_weights.take(slots, axis=0) * WEIGHT_STEP).tolist()
     excerpts = _ends(asked), answered.between(0, ANSWER_OPENING_TOKENS)
     found = [Suspicion(kind, score, excerpts) for kind, score in zip(KINDS, scores, strict=True)]
     texts = [answered, Text(other_text)] if other_text else [answered]
@@ -94,8 +95,10 @@ def load_weights() -> tuple[NDArray[np.int8], NDArray[np.int8]]:
         return saved["text"], saved["echo"]
 
 
-def hashed(features: list[str], slots: int) -> list[int]:
-    return [crc32(feature.encode(errors="replace")) % slots for feature in features]
+def hashed(features: Iterable[str], slots: int) -> NDArray[np.int64]:
+    """The weight slot of each feature. They are encoded in one call, since none holds a tab."""
+    encoded = "\t".join(features).encode(errors="replace").split(b"\t")
+    return np.fromiter(map(crc32, encoded), np.int64, len(encoded)) % slots
 
 
 def text_features(question: Text, answer: Text) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
@@ -105,7 +108,7 @@ def text_features(question: Text, answer: Text) -> tuple[NDArray[np.int64], NDAr
         asked = asked[:QUESTION_END_TOKENS] + asked[-QUESTION_END_TOKENS:]
     said = list(map(describe, asked))
     opening = list(map(describe, answer.spellings[:ANSWER_OPENING_TOKENS]))
-    groups = [np.array(hashed(_what_is_new(said, opening), TEXT_SLOTS))]
+    groups = [hashed(_what_is_new(said, opening), TEXT_SLOTS)]
     for side, tokens in (("q", said), ("a", opening)):
         words = ["|", *(token.plain for token in tokens), "|"]
         shapes = ["|", *(token.shape for token in tokens), "|"]
@@ -113,7 +116,7 @@ def text_features(question: Text, answer: Text) -> tuple[NDArray[np.int64], NDAr
         named.update(f"{side} {a} {b}" for a, b in pairwise(words))
         named.update(f"{side} shape {a} {b}" for a, b in pairwise(shapes))
         named.update(f"either {word[:5]}" for word in words)
-        groups.append(np.array(hashed(list(named), TEXT_SLOTS)))
+        groups.append(hashed(named, TEXT_SLOTS))
         groups.append(_character_ngrams(f" {' '.join(words[1:-1])} ", seed=ord(side)))
     sizes = np.array([len(group) for group in groups])
     return np.concatenate(groups), np.repeat(np.maximum(sizes, 1) ** -0.35, sizes)
@@ -138,4 +141,7 @@ def _character_ngrams(text: str, seed: int) -> NDArray[np.int64]:
     for length in range(2, _LONGEST_NGRAM + 1):
         hashes = (hashes[:-1] * 1_000_003 + characters[length - 1 :]) % 2_147_483_647
         runs.append(hashes)
-    return np.unique(np.concatenate(runs[1:]) % TEXT_SLOTS)
+    slots = np.sort(np.concatenate(runs[1:]) % TEXT_SLOTS)
+    is_first = np.ones(len(slots), bool)
+    is_first[1:] = slots[1:] != slots[:-1]
+    return slots[is_first]  # as np.unique would, which takes as long as all the rest

@@ -15,10 +15,13 @@ from askonce.keys import unicode_form
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _KATAKANA = r"\p{Katakana}ー"
-_WORD = rf"[^\W{_UNSPACED}{_KATAKANA}]{{1,48}}"
+# Naming a-z first spares most letters the slow tests of their script.
+_WORD = rf"[a-z[^\W{_UNSPACED}{_KATAKANA}]]{{1,48}}"
 # A number keeps its separators: "INV-20931", "3.12" and "54,000" are one token each.
 _MORE_DIGITS = rf"(?:-|(?<=\d)[.,:/])(?=\d){_WORD}"
-_TOKEN = regex.compile(rf"({_WORD}(?:{_MORE_DIGITS}){{0,5}}|[{_KATAKANA}]{{1,24}}|\n|\S)")
+_TOKEN = regex.compile(
+    rf"({_WORD}(?:{_MORE_DIGITS}){{0,5}}|[{_KATAKANA}]{{1,24}}|\n|\S)", regex.VERSION1
+)
 is_unspaced = regex.compile(f"[{_UNSPACED}]").match
 _IS_LETTERS = regex.compile(r"[\p{L}\p{M}]+").fullmatch
 _IS_WORD = regex.compile(r"\w").match
@@ -88,6 +91,7 @@ def looks_english(text: str) -> bool:
     return len(words) < 3 or everyday > len(words) / 2
 
 
+@lru_cache(maxsize=20_000)
 def stems(spelling: str) -> tuple[str, ...]:
     """Two spellings that share a stem count as one word: "Anna" and "anno", "A-1234" and "1234"."""
     word = _plain(spelling)
