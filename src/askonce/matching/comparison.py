@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from askonce.matching.english.pair import Pair, read_pair
 from askonce.matching.english.vetoes import english_veto, exact_word_veto
 from askonce.matching.exact import composed, telling_case
-from askonce.matching.excerpt import excerpts, sentences
+from askonce.matching.excerpt import excerpts
 from askonce.matching.material import material_differs
 from askonce.matching.symbols import symbols_differ
+from askonce.matching.text import sentences
 from askonce.scope import language_code
 
 TOO_LONG = "too long a stretch differs to be compared"

@@ -5,19 +5,11 @@ read them whole would find them almost equal. Nothing is lost by this: every wor
 kept, and if those are too many the pair misses.
 """
 
-import re
-
-from rapidfuzz.distance import Postfix, Prefix
+from askonce.matching.text import sentences, shared_ends
 
 _SHORT_CHARS = 240
 _CONTEXT_WORDS = 10
-_SENTENCE_END = re.compile(r"(?<=[.?!؟।])\s+|(?<=[。？！])|\n")
-QUESTION_MARKS = ("?", "？", "؟")
-
-
-def sentences(text: str) -> list[str]:
-    """The sentences of a text. The end of a line ends one too."""
-    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+_QUESTION_MARKS = ("?", "？", "؟")
 
 
 def excerpts(a: str, b: str) -> tuple[str, str]:
@@ -29,7 +21,7 @@ def excerpts(a: str, b: str) -> tuple[str, str]:
     differing = [[each for each in side if each not in shared] for side in (ours, theirs)]
     if shared and any(differing):
         # A changed detail only makes sense beside the question that it belongs to.
-        if not all(any(each.endswith(QUESTION_MARKS) for each in side) for side in differing):
+        if not all(any(each.endswith(_QUESTION_MARKS) for each in side) for side in differing):
             shared.remove(_context([each for each in ours if each in shared]))
         a, b = (" ".join(each for each in side if each not in shared) for side in (ours, theirs))
     return _without_shared_ends(a, b) if max(len(a), len(b)) > _SHORT_CHARS else (a, b)
@@ -37,14 +29,12 @@ def excerpts(a: str, b: str) -> tuple[str, str]:
 
 def _context(shared: list[str]) -> str:
     """The shared sentence that most likely holds the request: the last question, or the longest."""
-    questions = [each for each in shared if each.endswith(QUESTION_MARKS)]
+    questions = [each for each in shared if each.endswith(_QUESTION_MARKS)]
     return questions[-1] if questions else max(shared, key=len)
 
 
 def _without_shared_ends(a: str, b: str) -> tuple[str, str]:
-    lower = [text.lower().split() for text in (a, b)]
-    start = Prefix.similarity(*lower)
-    end = Postfix.similarity(*(words[start:] for words in lower))
+    start, end = shared_ends(a.lower().split(), b.lower().split())
     start, end = max(start - _CONTEXT_WORDS, 0), max(end - _CONTEXT_WORDS, 0)
     a, b = (" ".join(text.split()[start : -end or None]) for text in (a, b))
     return a, b

@@ -11,7 +11,7 @@ Every pattern here takes time in proportion to the text's length.
 
 import re
 
-from rapidfuzz.distance import Postfix, Prefix
+from askonce.matching.text import LETTER, shared_ends, words
 
 _QUOTED = re.compile(
     r"""```(?:\w*\n)?(.+?)(?:```|\Z) | `([^`]+)` | "([^"]+)"
@@ -66,14 +66,8 @@ _UNQUOTED = re.compile(
             ([^\n?]{{1,200}})\ (?:spel[lt]\w*|grammatical\w*)""",
     re.VERBOSE | re.IGNORECASE,
 )
-# Chinese, Japanese and Thai put no spaces between words, and Korean adds endings without one.
-_UNSPACED = "\u0e00-\u0e7f\u2e80-\ud7ff"
-_LETTER = rf"[^\W{_UNSPACED}]"
-WORD = re.compile(rf"{_LETTER}+|[{_UNSPACED}](?<=\w)")
-"""A word, or one character of a script that does not part its words."""
-
 _SHORTEST_PASSAGE = 3  # words. Fewer, in a sentence of their own, are a greeting or thanks.
-_MOST_SEARCHES = 8
+_MOST_SEARCHES = 8  # each one reads the whole of the other text
 
 
 def material_differs(a: str, b: str) -> str | None:
@@ -139,7 +133,7 @@ def _beside_the_request(text: str, task: re.Match[str]) -> str | None:
     request_start = len(_CLAUSE_END.split(text[: task.start()])[-1])
     before = text[: task.start() - request_start].rstrip(" -\n")
     for passage in (after if len(after) < len(text) - task.end() else "", before):
-        if len(WORD.findall(passage)) >= _SHORTEST_PASSAGE:
+        if len(words(passage)) >= _SHORTEST_PASSAGE:
             return passage.strip()
     return None
 
@@ -153,7 +147,7 @@ def _missing(pieces: list[str], other: str, others_pieces: list[str]) -> str | N
     for count, piece in enumerate(unmarked):
         if count == _MOST_SEARCHES or piece.lower() not in other.lower():
             return piece
-        if not re.search(rf"(?<!{_LETTER}){re.escape(piece)}(?!{_LETTER})", other, flags):
+        if not re.search(rf"(?<!{LETTER}){re.escape(piece)}(?!{LETTER})", other, flags):
             return piece
     return None
 
@@ -163,9 +157,8 @@ def _changed_within_a_task(a: str, b: str) -> str | None:
     ours, theirs = _TASK.search(a), _TASK.search(b)
     if not ours or not theirs or ours[0].lower() != theirs[0].lower():
         return None
-    words_a, words_b = WORD.findall(a.lower()), WORD.findall(b.lower())
-    start = Prefix.similarity(words_a, words_b)
-    end = Postfix.similarity(words_a[start:], words_b[start:])
-    changed = [words[start : len(words) - end] for words in (words_a, words_b)]
+    words_a, words_b = words(a), words(b)
+    start, end = shared_ends(words_a, words_b)
+    changed = [side[start : len(side) - end] for side in (words_a, words_b)]
     is_small_edit = max(map(len, changed)) <= 2 and (all(changed) or (start and end))
     return " ".join(changed[0] or changed[1]) if is_small_edit else None

@@ -6,13 +6,13 @@ from math import log
 from rapidfuzz.distance import Indel
 
 from askonce.matching.comparison import Comparison
-from askonce.matching.material import WORD
 from askonce.matching.symbols import numbers
+from askonce.matching.text import words
 
 
 def measure_texts(comparison: Comparison, similarity: float) -> dict[str, float]:
     """Each measure is described where it is computed."""
-    a, b = (WORD.findall(text.lower()) for text in comparison.texts)
+    a, b = map(words, comparison.texts)
     count, shared = max(len(a) + len(b), 1), 2 * (Counter(a) & Counter(b)).total()
     is_reordered = Indel.similarity(a, b) < shared
     ours, theirs = (set(numbers(text, comparison.language)) for text in comparison.texts)

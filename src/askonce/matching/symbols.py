@@ -9,7 +9,7 @@ import unicodedata
 
 from text_to_num import alpha2digit
 
-from askonce.matching.material import WORD
+from askonce.matching.text import words
 
 _SPELLED_NUMBERS = {"de", "en", "es", "fr", "it", "nl", "pt"}  # the languages that text2num reads
 # People write numbers up to this one as words, so the other text may hold it in a form we miss.
@@ -63,4 +63,4 @@ def _may_be_spelled(number: str) -> bool:
 
 
 def _without_digits(text: str) -> list[str]:
-    return WORD.findall(_NUMBER.sub("", text.lower()))
+    return words(_NUMBER.sub("", text))
