@@ -24,7 +24,7 @@ from variants import variant
 from askonce.embedding.bundled import ENGLISH
 from askonce.matching import SIMILARITY_FLOOR
 from askonce.matching.comparison import Comparison
-from askonce.matching.model import SMALL_ADAPTER, SMALL_BASE_MODEL, same_log_odds
+from askonce.matching.model import SMALL_MODEL, same_log_odds
 from askonce.matching.scoring import MOST_LOG_ODDS, settle
 
 # The first stage learns from labels, which cost nothing. These are the numbers of pairs that it
@@ -104,7 +104,7 @@ def taught_lessons(pairs: list[Example], rng: random.Random) -> Iterator[Lesson]
 
 def batches(lessons: list[Lesson], rng: random.Random) -> list[Batch]:
     """Each batch holds pairs of one length, so that no time is spent on padding."""
-    tokenizer = Tokenizer.from_file(str(SMALL_BASE_MODEL.fetch("tokenizer.json")))
+    tokenizer = Tokenizer.from_file(str(SMALL_MODEL.model.fetch("tokenizer.json")))
     tokenizer.no_padding()
     by_length = defaultdict(list)
     for a, b, target in lessons:
@@ -150,7 +150,7 @@ def tune(model: SmallModel, batches: list[Batch], loss_of: Loss, *, is_last_stag
         optimizer.step()
         if number % 100 == 0:
             print(f"step {number} of {len(steps)}: loss {recent_loss:.3f}", flush=True)
-    model.save(SMALL_ADAPTER)
+    model.save(SMALL_MODEL.adapter)
 
 
 def main() -> None:
@@ -159,7 +159,7 @@ def main() -> None:
     pairs = [pair for pair in examples(parser.parse_args().data) if pair.language == "en"]
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    model = SmallModel(*map(SMALL_BASE_MODEL.fetch, ["config.json", "model.safetensors"]))
+    model = SmallModel(*map(SMALL_MODEL.model.fetch, ["config.json", "model.safetensors"]))
     rng = random.Random(0)
     tune(model, batches([*labelled_lessons(pairs, rng)], rng), label_loss, is_last_stage=False)
     rng = random.Random(1)

@@ -22,7 +22,7 @@ from tunable import LargeModel
 from variants import variant
 
 from askonce.matching.comparison import Comparison
-from askonce.matching.model import ADAPTER, BASE_MODEL, SHARING_LABELS
+from askonce.matching.model import LARGE_MODEL, SHARING_LABELS
 
 # How many pairs each stage draws from a source: those that ask the same, and those that differ.
 # The first stage teaches the job on short English pairs. The second adds everything else.
@@ -135,7 +135,7 @@ def sharing_lessons(rng: random.Random) -> Iterator[Lesson]:
 
 def batches(lessons: list[Lesson], rng: random.Random) -> list[Batch]:
     """Each batch holds pairs of one length, so that no time is spent on padding."""
-    tokenizer = Tokenizer.from_file(str(BASE_MODEL.fetch("tokenizer.json")))
+    tokenizer = Tokenizer.from_file(str(LARGE_MODEL.model.fetch("tokenizer.json")))
     tokenizer.no_padding()
     by_length = defaultdict(list)
     for a, b, is_sharing, label in lessons:
@@ -192,13 +192,13 @@ def main() -> None:
     pairs, rng = list(examples(parser.parse_args().data)), random.Random(0)
     torch.manual_seed(0)
     torch.set_num_threads(1)  # the matrices are too small for a second thread to help much
-    files = map(BASE_MODEL.fetch, ["config.json", "model.safetensors"])
+    files = map(LARGE_MODEL.model.fetch, ["config.json", "model.safetensors"])
     model = LargeModel(*files, len(SHARING_LABELS))
     tune(model, batches([*match_lessons(pairs, FIRST_STAGE, rng)], rng), is_last_stage=False)
     lessons = [*match_lessons(pairs, SECOND_STAGE, rng), *joined_lessons(pairs, rng)]
     lessons += sharing_lessons(rng)
     tune(model, batches(lessons, rng), is_last_stage=True)
-    model.save(ADAPTER)
+    model.save(LARGE_MODEL.adapter)
 
 
 if __name__ == "__main__":

@@ -4,10 +4,10 @@ import tokenizers
 from askonce.embedding.bundled import ENGLISH, MULTILINGUAL, BundledEmbedder
 from askonce.inference.export.conversion import converted
 from askonce.inference.tokenizer import load_tokenizer
-from askonce.matching.model import ADAPTER, BASE_MODEL
+from askonce.matching.model import LARGE_MODEL
 
 MODELS = [
-    (BASE_MODEL, ADAPTER),
+    (LARGE_MODEL.model, LARGE_MODEL.adapter),
     *((BundledEmbedder(name).hub_model, None) for name in (ENGLISH, MULTILINGUAL)),
 ]
 TEXTS = [

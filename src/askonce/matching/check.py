@@ -11,8 +11,9 @@ one's. The stages run cheapest first, and the first that can decide does:
 from dataclasses import dataclass
 
 from askonce.embedding.bundled import MULTILINGUAL, BundledEmbedder, model_for
+from askonce.inference import models_installed
 from askonce.matching.exact import nearly_exact
-from askonce.matching.model import load_model, load_small_model, models_installed
+from askonce.matching.model import LARGE_MODEL, SMALL_MODEL
 from askonce.matching.weights import SAME_WORDS, load_weights
 from askonce.scope import language_code
 
@@ -59,9 +60,9 @@ class MatchCheck:
         """Load the dictionaries and models for a language, so that no request waits for them."""
         if self._model and self.covers(language):
             BundledEmbedder(model_for(language)).load()
-            load_model()
+            LARGE_MODEL.load()
             if language_code(language) == "en":
-                load_small_model()
+                SMALL_MODEL.load()
         self.veto("Is it loaded?", "Is it unloaded?", language=language)
 
     def covers(self, language: str) -> bool:

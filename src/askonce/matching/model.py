@@ -14,47 +14,32 @@ from pathlib import Path
 import numpy as np
 
 from askonce.embedding.bundled import BundledEmbedder, model_for
-from askonce.inference import CrossEncoder, HubModel, models_installed
+from askonce.inference import CrossEncoder, HubModel
 
-__all__ = ["load_model", "models_installed", "sharing_probabilities"]
-
-BASE_MODEL = HubModel(
-    "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c"
+LARGE_MODEL = CrossEncoder(
+    HubModel("MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c"),
+    adapter=Path(__file__).with_name("adapter.safetensors"),
 )
-ADAPTER = Path(__file__).with_name("adapter.safetensors")
-SMALL_BASE_MODEL = HubModel(
-    "cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a"
+SMALL_MODEL = CrossEncoder(
+    HubModel("cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a"),
+    adapter=Path(__file__).with_name("small_adapter.safetensors"),
 )
-SMALL_ADAPTER = Path(__file__).with_name("small_adapter.safetensors")
+CHECK_MODELS = [(each.model, each.adapter) for each in (LARGE_MODEL, SMALL_MODEL)]
 SHARING_LABELS = ("ok", "personal", "random", "now")
-SHARING_MAX_TOKENS = 256
-CHECK_MODELS = [(BASE_MODEL, ADAPTER), (SMALL_BASE_MODEL, SMALL_ADAPTER)]
-"""Every model that this module loads, with its adapter, for `askonce models download`."""
 
+_SHARING_MAX_TOKENS = 256
 # The small model has seen few pairs that are longer than this, so it is not asked about them.
 _SMALL_MAX_TOKENS = 96
-
-_model = CrossEncoder(BASE_MODEL, ADAPTER)
-_small_model = CrossEncoder(SMALL_BASE_MODEL, SMALL_ADAPTER)
-
-
-def load_model() -> None:
-    """Download, convert and open the large model, unless this process already has."""
-    _model.load()
-
-
-def load_small_model() -> None:
-    _small_model.load()
 
 
 def guessed_log_odds(a: str, b: str) -> float | None:
     """The small model's guess at `same_log_odds`, or None if the questions are too long for it."""
-    return _small_model.only_output(a, b, _SMALL_MAX_TOKENS)
+    return SMALL_MODEL.only_output(a, b, _SMALL_MAX_TOKENS)
 
 
 def same_log_odds(a: str, b: str) -> float | None:
     """The log odds that two questions ask the same, or None if they are too long for the model."""
-    return _model.log_odds("entailment", a, b)
+    return LARGE_MODEL.log_odds("entailment", a, b)
 
 
 def sharing_probabilities(question: str, answer: str) -> dict[str, float] | None:
@@ -65,7 +50,7 @@ def sharing_probabilities(question: str, answer: str) -> dict[str, float] | None
     the two texts together have more than 256 tokens, which is about 1,000 characters of English.
     The time is about a millisecond for each token. Raises SetupError without the `models` extra.
     """
-    probabilities = _model.added_probabilities(question, answer, SHARING_MAX_TOKENS)
+    probabilities = LARGE_MODEL.added_probabilities(question, answer, _SHARING_MAX_TOKENS)
     if probabilities is None:
         return None
     return dict(zip(SHARING_LABELS, probabilities.tolist(), strict=True))

@@ -50,7 +50,7 @@ class SharingCheck:
     def load(self) -> None:
         """Load the word lists and the models, so that no request waits for them."""
         if self._model:
-            large_model.load_model()
+            large_model.LARGE_MODEL.load()
         self.refusal("Is it loaded?", "It is loaded.", has_ttl=False)
 
     def refusal(
