@@ -25,7 +25,7 @@ from askonce.embedding.bundled import ENGLISH
 from askonce.matching import SIMILARITY_FLOOR
 from askonce.matching.comparison import Comparison
 from askonce.matching.model import SMALL_MODEL, same_log_odds
-from askonce.matching.scoring import MOST_LOG_ODDS, settle
+from askonce.matching.scoring import MOST_LOG_ODDS, obvious_score
 
 # The first stage learns from labels, which cost nothing. These are the numbers of pairs that it
 # draws from each source: those that ask the same, and those that differ.
@@ -96,7 +96,9 @@ def taught_lessons(pairs: list[Example], rng: random.Random) -> Iterator[Lesson]
         near = neighbours(sorted(texts[source]))
         rng.shuffle(near)
         comparisons = (Comparison.of(a, b, "en") for a, b in near)
-        undecided = (each for each in comparisons if not (each.veto(model=True) or settle(each)))
+        undecided = (
+            each for each in comparisons if not (each.veto(model=True) or obvious_score(each))
+        )
         print(f"{source}: asking about {count} of {len(near)} pairs", flush=True)
         for _, comparison in zip(range(count), undecided, strict=False):
             yield Lesson(*comparison.texts, same_log_odds(*comparison.texts))

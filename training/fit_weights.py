@@ -20,11 +20,11 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from askonce.matching import SIMILARITY_FLOOR
+from askonce.matching.check import WORDS_FLOOR
 from askonce.matching.comparison import Comparison
 from askonce.matching.english.features import measure_words
-from askonce.matching.measures import measure_texts
 from askonce.matching.model import same_log_odds
-from askonce.matching.scoring import MOST_LOG_ODDS, settle
+from askonce.matching.scoring import MOST_LOG_ODDS, measure_texts, obvious_score
 from askonce.matching.weights import WEIGHTS, Scorer
 
 # How many pairs of each label are taken from a source, at most.
@@ -72,7 +72,6 @@ WORDS = Recipe(
     },
     penalty=10,
 )
-WORDS_FLOOR = 0.6
 ANY_LANGUAGE = {"model": HELPS, "is_message": EITHER, "number_added": HARMS}
 # Wrong pairs are picked for their high cosine here, so a free fit would give closeness no weight.
 # Real traffic says otherwise. The limits on it and on `zh_ja` were set by the benchmark's totals.
@@ -142,7 +141,7 @@ def measured(pairs: list[Example], *, model: bool) -> Iterator[Measured]:
     """The pairs that no rule decides, which are the only ones that a score is needed for."""
     for pair in pairs:
         comparison = Comparison.of(pair.a, pair.b, pair.language)
-        if comparison.veto(model=model) or settle(comparison):
+        if comparison.veto(model=model) or obvious_score(comparison):
             continue
         if model:
             log_odds = min(same_log_odds(*comparison.texts), MOST_LOG_ODDS)

@@ -19,14 +19,16 @@ from askonce.scope import language_code
 
 SIMILARITY_FLOOR = 0.5
 """The lowest cosine, by the bundled English embedder, at which a candidate is worth judging."""
+WORDS_FLOOR = 0.6
+"""The same for the word check, which cannot follow a free rewording."""
 # A greeting or a missing accent moves the multilingual embedder's vector much further.
 _MULTILINGUAL_FLOOR = 0.35
-_WORDS_FLOOR = 0.6
 
 # Raise this with any change to the rules, so that verdicts remembered earlier are not reused.
 _RULES = 5
 _WORDS_CUTOFF = 0.77
 _MODEL_CUTOFF = 0.8
+# In a crowd, a candidate needs higher odds the further its cosine is below this.
 _NEAR = 0.9
 _POWER_BY_DISTANCE = 2
 
@@ -72,7 +74,7 @@ class MatchCheck:
     def default_threshold(self, language: str) -> float:
         """The lowest cosine, by a bundled embedder, at which a candidate is worth judging."""
         if not self._model or not self.covers(language):
-            return _WORDS_FLOOR
+            return WORDS_FLOOR
         return _MULTILINGUAL_FLOOR if model_for(language) == MULTILINGUAL else SIMILARITY_FLOOR
 
     def cutoff_among(
@@ -125,7 +127,7 @@ class MatchCheck:
         bound, on the same side of the cutoff as the true one. A cutoff of 0 gives the true score.
         """
         from askonce.matching.comparison import Comparison
-        from askonce.matching.scoring import score
+        from askonce.matching.scoring import obvious_score, score_by_models, score_by_words
 
         cutoff = self.default_cutoff if cutoff is None else cutoff
         if nearly_exact(question, candidate):
@@ -135,5 +137,10 @@ class MatchCheck:
         comparison = Comparison.of(question, candidate, language)
         if veto := comparison.veto(model=self._model):
             return Verdict(False, 0.0, veto)
-        value, reason = score(comparison, self._model, similarity, cutoff)
-        return Verdict(value > 0 and value >= cutoff, value, reason)
+        if obvious := obvious_score(comparison):
+            score, reason = obvious
+        elif self._model:
+            score, reason = score_by_models(comparison, similarity, cutoff)
+        else:
+            score, reason = score_by_words(comparison)
+        return Verdict(score > 0 and score >= cutoff, score, reason)
