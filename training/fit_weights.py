@@ -57,7 +57,7 @@ class Recipe:
 WORDS = Recipe(
     {"shared": EITHER}
     | dict.fromkeys(["any_new", "added", "replaced", "one_replaced", "rarest_replaced"], HARMS)
-    | dict.fromkeys(["new_units", "related_forms", "link_added", "yes_or_no"], HARMS)
+    | dict.fromkeys(["new_units", "related_forms", "yes_or_no"], HARMS)
     | dict.fromkeys(["answer_types", "pivoted", "regrouped"], HARMS)
     | dict.fromkeys(["link_replaced", "pronoun_replaced", "modal_replaced"], (-np.inf, -0.8))
     | dict.fromkeys(["negation", "tense", "plural"], (-np.inf, -0.8))

@@ -9,9 +9,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, dropwhile, product
 
-from askonce.matching.english import words as english
 from askonce.matching.english.opposites import are_opposite
-from askonce.matching.english.tokenize import Kind, Word, read
+from askonce.matching.english.tokenize import Kind, Word, read, without_contractions
 from askonce.matching.exact import nearly_exact
 
 # List markers, emphasis and citations: none of them is a number or a name.
@@ -23,8 +22,8 @@ _JOINTS = {",", "but", "because", "while", "so", "although"}
 _TELLING = {Kind.CONTENT, Kind.IDENTIFIER, Kind.NUMBER, Kind.DATE}
 _IN_HOURS = {"minute": 1 / 60, "hour": 1, "day": 24, "week": 168, "month": 720, "year": 8640}
 _OPENING_WORDS = 60
-_STEM = 5
-_LEAST_SHARED = 0.25
+_STEM = 5  # letters
+_LEAST_SHARED = 0.25  # of the shorter answer's stems
 
 
 def answers_agree(cached: str, fresh: str) -> bool:
@@ -48,15 +47,18 @@ def answers_agree(cached: str, fresh: str) -> bool:
 
 
 class _Statement:
-    """What an answer says, in the parts that can be compared."""
+    """What an answer says, in the parts that can be compared.
+
+    `says_yes` is None unless it opens with a yes or a no. `denied` holds the word that each negated
+    clause denies, and `affirmed` every word of the other clauses. `is_negative` says that it opens
+    with a no, or else with a negated sentence.
+    """
 
     def __init__(self, text: str) -> None:
         text = _MARKUP.sub("", text.replace("’", "'"))
         stance = _YES_OR_NO.match(text)
         self.says_yes = bool(stance[1]) if stance else None
-        text = text[stance.end() :] if stance else text
-        for pattern, full in english.CONTRACTIONS:
-            text = pattern.sub(full, text)
+        text = without_contractions(text[stance.end() :] if stance else text)
         sentences = [words for part in _SENTENCE_END.split(text) if (words := read(part))]
         self.words = [word for sentence in sentences for word in sentence]
         self.stems = {_stem(word) for word in self.words if word.kind in _TELLING}
@@ -82,6 +84,7 @@ def _facts_conflict(a: _Statement, b: _Statement) -> bool:
 
 
 def _own_facts(one: _Statement, other: _Statement) -> set[str]:
+    """Which of "date", "identifier" and "name" occur among the words that the other lacks."""
     keys = {word.key for word in other.words}
     own = [word for word in one.words if word.key not in keys]
     kinds = {word.kind.value for word in own if word.kind in {Kind.DATE, Kind.IDENTIFIER}}
@@ -89,7 +92,10 @@ def _own_facts(one: _Statement, other: _Statement) -> set[str]:
 
 
 def _amounts(words: list[Word]) -> dict[str, set[str]]:
-    """The numbers, their units, and the numbers of each unit. Durations count in hours."""
+    """The numbers given in each unit, and under "numbers" and "units" all of either.
+
+    Durations are turned into hours, so that "two weeks" equals "14 days".
+    """
     amounts = defaultdict(set)
     units = {word for word in words if word.kind is Kind.UNIT}
     for at, word in enumerate(words):
@@ -108,7 +114,7 @@ def _amounts(words: list[Word]) -> dict[str, set[str]]:
 
 
 def _clauses(sentence: Sequence[Word]) -> list[list[Word]]:
-    """Those that claim something: "if it has not arrived" does not."""
+    """The clauses that claim something. A condition, such as "if it is late", does not."""
     clauses: list[list[Word]] = [[]]
     for word in sentence:
         if word.key in _CONDITIONS or word.key in _JOINTS:

@@ -26,6 +26,7 @@ class Side:
     """The words that the other question does not have."""
 
     def only(self, *kinds: Kind) -> list[Word]:
+        """The words of these kinds that only this question has."""
         return [word for word in self.extra if word.kind in kinds]
 
 

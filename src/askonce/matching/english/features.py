@@ -21,7 +21,7 @@ _TELLING = {Kind.CONTENT, Kind.UNIT, Kind.DATE, Kind.NUMBER, Kind.IDENTIFIER}
 def measure_words(pair: Pair) -> dict[str, float]:
     """Every measure but `shared` is zero for the same words, and grows with the difference."""
     a, b = pair.alignment.a, pair.alignment.b
-    new_a, new_b = unexplained(a, b), unexplained(b, a)
+    new_a, new_b = _new_words(a, b), _new_words(b, a)
     less, more = sorted((_weight(new_a), _weight(new_b)))
     shared = _weight([word for word in a.words if word not in a.extra])
     new = new_a + new_b
@@ -41,7 +41,6 @@ def measure_words(pair: Pair) -> dict[str, float]:
         "answer_types": bool(_answer_type(a) and _answer_type(b)),
         "negation": bool(a.only(Kind.NEGATION) or b.only(Kind.NEGATION)),
         "link_replaced": bool(a.only(Kind.LINK) and b.only(Kind.LINK)),
-        "link_added": bool(a.only(Kind.LINK)) != bool(b.only(Kind.LINK)),
         "pronoun_replaced": bool(a.only(Kind.PRONOUN) and b.only(Kind.PRONOUN)),
         "yes_or_no": yes_or_no[0] != yes_or_no[1],
         "tense": _is_past(a) != _is_past(b),
@@ -54,12 +53,12 @@ def measure_words(pair: Pair) -> dict[str, float]:
 def describe_difference(pair: Pair) -> str:
     """The first few words that differ, for a verdict's reason."""
     a, b = pair.alignment.a, pair.alignment.b
-    words = quoted(unexplained(a, b), unexplained(b, a)) or quoted(a.extra, b.extra)
+    words = quoted(_new_words(a, b), _new_words(b, a)) or quoted(a.extra, b.extra)
     return f"words differ: {words}" if words else "the same words, put another way"
 
 
-def unexplained(side: Side, other: Side) -> list[Word]:
-    """The new words of one side. Small words, such as prepositions, are left out."""
+def _new_words(side: Side, other: Side) -> list[Word]:
+    """Small words, such as prepositions, are left out."""
     asks_by_pronoun = any(w.key in {"when", "where", "who"} for w in other.only(Kind.QUESTION))
     implied = _answer_type(side) if asks_by_pronoun else None
     return [

@@ -32,7 +32,10 @@ _SHORT_LETTERS = 4
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """`zipf` is the log10 of uses per billion words: 7 for "the", 0 for a word never seen."""
+    """`zipf` is the log10 of uses per billion words: 7 for "the", 0 for a word never seen.
+
+    `known` says that the dictionary has the word, and `proper` that it has it as a name.
+    """
 
     lemma: str
     zipf: float

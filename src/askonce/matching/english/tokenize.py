@@ -32,7 +32,10 @@ class Kind(Enum):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Word:
-    """One occurrence of a word. Two words with the same `key` mean the same."""
+    """One occurrence of a word. Two words with the same `key` mean the same.
+
+    `rarity` runs from 0 for a small word to 4.5, and says how much a change of it matters.
+    """
 
     text: str
     key: str
@@ -47,7 +50,8 @@ class Word:
         return self.kind is Kind.CONTENT and self.text.endswith("s") and self.text != self.key
 
 
-_CLOSED = {
+# The key and the kind of every listed word.
+_LISTED = {
     word: (key, kind)
     for kind, words in {
         Kind.DATE: english.CALENDAR,
@@ -94,12 +98,16 @@ def tidy(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFC", text).translate(_QUOTES).split())
     text = _EMPHASIS.sub(r"\2", text)
     text = _INITIALS.sub(lambda initials: initials[0].replace(".", ""), text)
-    for pattern, full in english.CONTRACTIONS:
-        text = pattern.sub(full, text)
-    text = " ".join(text.split())
+    text = " ".join(without_contractions(text).split())
     text = english.CLOSING_COURTESY.sub("", english.OPENING_COURTESY.sub("", text)) or text
     for pattern, plain in english.FRAMES:
         text = pattern.sub(plain, text)
+    return text
+
+
+def without_contractions(text: str) -> str:
+    for pattern, full in english.CONTRACTIONS:
+        text = pattern.sub(full, text)
     return text
 
 
@@ -114,7 +122,7 @@ def read(text: str) -> list[Word]:
     words: list[Word] = []
     for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
         capital = cased and token not in openers and not token.islower() and token != "I"
-        literal = token in quoted or (capital and token.isupper() and token.lower() in _CLOSED)
+        literal = token in quoted or (capital and token.isupper() and token.lower() in _LISTED)
         word = _word(before.lower(), token.lower(), after.lower(), capital, literal)
         if token == "A" and (cased or after.islower()) and token not in openers:
             word = Word("a", "a", Kind.IDENTIFIER)
@@ -125,6 +133,7 @@ def read(text: str) -> list[Word]:
 
 
 def _word(before: str, text: str, after: str, capital: bool, literal: bool) -> Word:
+    """A `literal` word is quoted or in capitals, so it is no small word: "IT" is not "it"."""
     if _NUMBER.fullmatch(text):
         return Word(text, _number(text), Kind.NUMBER)
     if ordinal := _ORDINAL.fullmatch(text):
@@ -144,8 +153,8 @@ def _word(before: str, text: str, after: str, capital: bool, literal: bool) -> W
         return Word(text, "1", Kind.NUMBER)
     if text in {"do", "have"} and not after:
         return Word(text, text, Kind.CONTENT, rarity=1.0)
-    if text in _CLOSED:
-        key, kind = _CLOSED[text]
+    if text in _LISTED:
+        key, kind = _LISTED[text]
         if kind in {Kind.UNIT, Kind.DATE, Kind.NUMBER}:
             return Word(text, key, kind, rarity=1.5)
         if literal and kind is not Kind.NEGATION:

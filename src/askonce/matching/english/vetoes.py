@@ -11,7 +11,6 @@ from askonce.matching.english.align import Alignment, Side
 from askonce.matching.english.opposites import are_opposite
 from askonce.matching.english.order import swapped_roles
 from askonce.matching.english.pair import Pair
-from askonce.matching.english.tense import tense_differs
 from askonce.matching.english.tokenize import Kind, Word
 
 # These are often no number or symbol at all: "which one", "first of all", "salt & pepper".
@@ -27,7 +26,7 @@ _SAME_ASKS = ({"a place", "a method"}, {"a time", "a duration"}, {"a time", "a f
 
 def english_veto(pair: Pair) -> str | None:
     """Say why the two questions cannot share an answer, or return None."""
-    return next(_vetoes(pair.alignment, asks(pair.a), asks(pair.b)), None)
+    return next(_vetoes(pair), None)
 
 
 def exact_word_veto(alignment: Alignment, *, even_if_added: bool) -> str | None:
@@ -40,24 +39,19 @@ def exact_word_veto(alignment: Alignment, *, even_if_added: bool) -> str | None:
     return None
 
 
-def asks(text: str) -> set[str]:
-    """The kinds of answer that a tidied question plainly asks for."""
-    return {wanted for wanted, pattern in english.ASKS.items() if pattern.search(text)}
-
-
 def quoted(*sides: Sequence[Word]) -> str:
     """The first few words of each side, for a reason."""
     return " / ".join(repr(" ".join(w.text for w in side[:3])[:40]) for side in sides if side)
 
 
-def _vetoes(alignment: Alignment, asks_a: set[str], asks_b: set[str]) -> Iterator[str]:
-    a, b = alignment.a, alignment.b
+def _vetoes(pair: Pair) -> Iterator[str]:
+    a, b = pair.alignment.a, pair.alignment.b
     for x, y in product(a.extra, b.extra):
         if are_opposite(x.key, y.key) or are_opposite(x.text, y.text):
             yield f"opposites: {quoted([x], [y])}"
     yield from _negation(a, b)
     yield from _negation(b, a)
-    if reason := exact_word_veto(alignment, even_if_added=True):
+    if reason := exact_word_veto(pair.alignment, even_if_added=True):
         yield reason
     if a.only(Kind.UNIT) and b.only(Kind.UNIT):
         yield f"unit differs: {quoted(a.only(Kind.UNIT), b.only(Kind.UNIT))}"
@@ -67,17 +61,20 @@ def _vetoes(alignment: Alignment, asks_a: set[str], asks_b: set[str]) -> Iterato
         yield f"name differs: {quoted(names_a, names_b)}"
     yield from _only_difference(a, b)
     yield from _only_difference(b, a)
-    if swapped := swapped_roles(alignment):
+    if swapped := swapped_roles(pair.alignment):
         yield f"roles swapped: {quoted(swapped[:1], swapped[1:])}"
     for (x, around_x), (y, around_y) in product(_extra_links(a), _extra_links(b)):
         if {x.key, y.key} in _DIRECTIONS and any(map(str.__eq__, around_x, around_y)):
             yield f"direction differs: {quoted([x], [y])}"
-    if (
-        asks_a
-        and asks_b
-        and not any(x == y or {x, y} in _SAME_ASKS for x in asks_a for y in asks_b)
-    ):
+    asks_a, asks_b = _asks(pair.a), _asks(pair.b)
+    ask_alike = any(x == y or {x, y} in _SAME_ASKS for x, y in product(asks_a, asks_b))
+    if asks_a and asks_b and not ask_alike:
         yield f"one asks for {min(asks_a)}, the other for {min(asks_b)}"
+
+
+def _asks(text: str) -> set[str]:
+    """The kinds of answer that a tidied question plainly asks for."""
+    return {wanted for wanted, pattern in english.ASKS.items() if pattern.search(text)}
 
 
 def _only_difference(side: Side, other: Side) -> Iterator[str]:
@@ -94,7 +91,7 @@ def _only_difference(side: Side, other: Side) -> Iterator[str]:
             yield f"name differs: only one has {quoted([word])} as a name"
     if ours:
         return
-    if tense_differs(side, other):
+    if _tense_differs(side, other):
         yield "tense differs: only one asks about the past"
     if (bounds := _bounds(side)) and not _bounds(other):
         yield f"qualifier added: {quoted(bounds)}"
@@ -102,6 +99,43 @@ def _only_difference(side: Side, other: Side) -> Iterator[str]:
     for x, y in _SMALL_CONTRASTS:
         if x in here - there and y in there - here:
             yield f"one says {x!r}, the other {y!r}"
+
+
+def _tense_differs(side: Side, other: Side) -> bool:
+    """Whether `side` asks about the past, and `other` about the future or a state that may change.
+
+    People say "is" and "was" alike of settled facts: "who is the first president of Ghana".
+    """
+    if _tenses(side) != {"past"}:
+        return False
+    if _tenses(other) == {"future"}:
+        return True
+    is_same = [word.key for word in side.written] == [word.key for word in other.written]
+    return is_same and _tenses(other) == {"present"} and _may_change(side)
+
+
+def _tenses(side: Side) -> set[str]:
+    """The times that the auxiliary verbs point to."""
+    tenses = set()
+    for at, word in enumerate(side.written):
+        rest = side.written[at + 1 :]
+        if word.text in english.FUTURE:
+            tenses.add("future")
+        elif word.text in {"has", "have"}:
+            tenses.add("past" if any(w.tense == "past" for w in rest) else "present")
+        elif word.text in english.PAST:
+            tenses.add("past")
+        elif word.text in english.PRESENT:
+            tenses.add("present")
+    return tenses
+
+
+def _may_change(side: Side) -> bool:
+    """As in "was the site down" or "who was the mayor of Lyon", with no rank or date to fix it."""
+    keys = [word.key for word in side.written]
+    if any(word.kind is Kind.NUMBER or word.tense == "past" for word in side.words):
+        return False
+    return keys[0] == "be" or (keys[:3] == ["who", "be", "the"] and keys[4:5] == ["of"])
 
 
 def _bounds(side: Side) -> list[Word]:
