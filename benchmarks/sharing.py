@@ -20,7 +20,7 @@ from statistics import mean, median
 from askonce.sharing import SharingCheck
 
 sys.path.append(str(Path(__file__).parent.parent / "training"))
-from sharing_lines import fold, written
+from sharing_lines import written
 
 # The small model needs far less than this, and the large one far more.
 LARGE_MODEL_MS = 4
@@ -66,7 +66,7 @@ def main():
     report_labelled(check, "sharing.jsonl", rows)
     held_out = defaultdict(list)
     for line in written():
-        if fold(line) == 0:
+        if line.held_out:
             held_out[line.language].append((line.question, line.answer, line.label == "ok"))
     for language, rows in sorted(held_out.items()):
         report_labelled(check, f"held out, {language}", rows)

@@ -6,16 +6,14 @@ They are fitted on pairs that tune_model.py held out. A full cache offers the ch
 nearest stored questions, so of the pairs that differ, only each question's nearest are used.
 """
 
-import argparse
 import json
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 import numpy as np
-from labelled import Example, examples
+from labelled import Example, data_folder, examples
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -42,6 +40,7 @@ SAMPLES = {
 
 # The range that a weight may take. Whatever the data suggest, a difference may not help a pair.
 HELPS, HARMS, EITHER = (0, np.inf), (-np.inf, 0), (-np.inf, np.inf)
+PENALTY = 10
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,6 @@ class Recipe:
     measures: dict[str, tuple[float, float]]
     shares: dict[str, tuple[int, int]]
     """How much each source counts: its pairs that ask the same, and its others."""
-    penalty: float
 
 
 # With no model to ask, a changed small word or an added one must cost something. The data hold too
@@ -70,7 +68,6 @@ WORDS = Recipe(
         "ambigqa": (0, 500),
         "paws_wiki": (200, 200),
     },
-    penalty=10,
 )
 ANY_LANGUAGE = {"model": HELPS, "is_message": EITHER, "number_added": HARMS}
 # Wrong pairs are picked for their high cosine here, so a free fit would give closeness no weight.
@@ -87,14 +84,12 @@ ENGLISH = Recipe(
         "ambigqa": (0, 300),
         "paws_wiki": (150, 200),
     },
-    penalty=10,
 )
 # The English sentences of PAWS stand in for rearranged ones, of which the other languages have few.
 # Wrong pairs count double, since the model has had less practice in each of these languages.
 OTHER_LANGUAGES = Recipe(
     ANY_LANGUAGE | {"rearranged": HARMS, "zh_ja": (-np.inf, -1), "zh_ja_closeness": (1.5, np.inf)},
     {"languages": (1000, 2000), "paws_wiki": (100, 600)},
-    penalty=10,
 )
 
 
@@ -161,7 +156,7 @@ def fit(recipe: Recipe, pairs: list[Measured]) -> Scorer:
     share = np.array([recipe.shares[p.source][not p.same] / sizes[p.source, p.same] for p in pairs])
     mean, spread = x.mean(axis=0), x.std(axis=0) + 1e-9
     x = np.column_stack([(x - mean) / spread, np.ones(len(x))])
-    penalty = np.array([*(1 if name == "model" else recipe.penalty for name in names), 0])
+    penalty = np.array([*(1 if name == "model" else PENALTY for name in names), 0])
 
     def loss(w):
         z = x @ w
@@ -176,9 +171,7 @@ def fit(recipe: Recipe, pairs: list[Measured]) -> Scorer:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    held_out = unseen(list(examples(parser.parse_args().data)))
+    held_out = unseen(list(examples(data_folder(__doc__))))
     near = [p for p in held_out if p.source in WORDS.shares and p.similarity >= WORDS_FLOOR]
     judged = list(measured(sample(held_out), model=True))
     scorers = {

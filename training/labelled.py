@@ -1,28 +1,27 @@
 """The labelled pairs that the match check learns from: our own, and the public ones in DATA/fit.
 
-tune_model.py and fit_weights.py read them. README.md describes the files.
+Every training script reads them. README.md describes the files.
 """
 
+import argparse
 import csv
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 from pathlib import Path
-from zlib import crc32
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from sharing_lines import HERE, is_held_out
 
 from askonce.embedding.bundled import BundledEmbedder, model_for
 
-HERE = Path(__file__).parent / "data"
 ENGLISH_FOLDERS = ["families", "triples"]
 # In these, the name of each file starts with its language.
 TAGGED_FOLDERS = ["messages", "emails", "reasons", "intents", "support", "languages"]
 PUBLIC = ["ambigqa", "paws_wiki"]
-HELD_OUT_ONE_IN = 10
 NEAR_MISS_SIMILARITY = 0.6
 
 
@@ -40,6 +39,13 @@ class Example:
     def similarity(self) -> float:
         embedder = model_for(self.language)
         return float(vector(self.a, embedder) @ vector(self.b, embedder))
+
+
+def data_folder(usage: str) -> Path:
+    """The one argument that every script takes. `usage` is the script's docstring."""
+    parser = argparse.ArgumentParser(description=usage.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    return parser.parse_args().data
 
 
 def examples(data: Path) -> Iterator[Example]:
@@ -82,22 +88,9 @@ def comqa(rows: list[dict[str, str]]) -> Iterator[Example]:
         yield Example("comqa", "en", questions[i], questions[j], same, held)
 
 
-def sharing_examples() -> Iterator[tuple[str, str, str]]:
-    """Each label, question and answer of the sharing data that is not held out."""
-    for path in sorted((HERE / "sharing").glob("*.tsv")):
-        for line in filter(None, path.read_text(encoding="utf-8").splitlines()):
-            label, question, answer = line.split("\t")
-            if not is_held_out(question):
-                yield label, unescaped(question), unescaped(answer)
-
-
 def components(links, count: int) -> np.ndarray:
     graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=(count, count))
     return connected_components(graph)[1]
-
-
-def is_held_out(text: str) -> bool:
-    return crc32(text.encode()) % HELD_OUT_ONE_IN == 0
 
 
 def unescaped(text: str) -> str:

@@ -9,16 +9,15 @@ A line says only that its answer is personal, not which repeated word makes it s
 out by itself which of them explains the label.
 """
 
-import argparse
 import random
-from pathlib import Path
 
 import numpy as np
+from labelled import data_folder
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import expit
 from sharing_examples import Composer
-from sharing_lines import Example, fold, written
+from sharing_lines import Example, written
 
 from askonce.sharing import small_model
 from askonce.sharing.echoes import Echo, find_echoes
@@ -111,10 +110,8 @@ def as_bytes(weights: np.ndarray) -> np.ndarray:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    lines = [line for line in written() if fold(line) != 0]
-    examples = list(Composer(lines, parser.parse_args().data).examples())
+    lines = [line for line in written() if not line.held_out]
+    examples = list(Composer(lines, data_folder(__doc__)).examples())
     np.savez_compressed(small_model.WEIGHTS, **fit(examples))
     print(f"Fitted on {len(lines):,} written lines, {len(examples):,} examples in all.")
 

@@ -18,6 +18,10 @@ class Example:
     echoed: str = ""
     """The repeated text that makes a composed example personal."""
 
+    @property
+    def held_out(self) -> bool:
+        return is_held_out(self.question.replace("\n", "\\n"))
+
 
 def written() -> list[Example]:
     """Every written line. A file's name starts with its language, or with "mixed"."""
@@ -25,10 +29,10 @@ def written() -> list[Example]:
         Example(*line.replace("\\n", "\n").split("\t"), language=path.stem.partition("_")[0])
         for path in sorted((HERE / "sharing").glob("*.tsv"))
         for line in path.read_text(encoding="utf-8").splitlines()
-        if line.count("\t") == 2
+        if line
     ]
 
 
-def fold(example: Example) -> int:
-    """Which tenth a written line belongs to. Tenth 0 is held out from all fitting."""
-    return crc32(example.question.replace("\n", "\\n").encode()) % 10
+def is_held_out(text: str) -> bool:
+    """One text in ten is kept from the models' training."""
+    return crc32(text.encode()) % 10 == 0

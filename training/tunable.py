@@ -16,6 +16,8 @@ import torch
 from safetensors.torch import load_file, save
 from torch.nn import functional
 
+from askonce.inference import HubModel
+
 
 class Int8Matrix:
     """Multiplies rows by a fixed matrix in 8-bit integers, as the exported model does."""
@@ -47,12 +49,14 @@ class FrozenProduct(torch.autograd.Function):
 class Tunable:
     """A frozen model and its adapter. The backward pass stops above the `frozen_layers`."""
 
-    def __init__(self, config: Path, weights: Path, *, rank: int, frozen_layers: int) -> None:
+    def __init__(self, base: HubModel, *, rank: int, frozen_layers: int) -> None:
+        torch.manual_seed(0)
+        torch.set_num_threads(1)  # the matrices are too small for a second thread to help much
         torch.backends.quantized.engine = "fbgemm"
-        self.config = json.loads(config.read_bytes())
+        self.config = json.loads(base.fetch("config.json").read_bytes())
         self.frozen = {
             re.sub(r"^(bert|deberta)\.", "", key): value if "word_emb" in key else value.float()
-            for key, value in load_file(weights).items()
+            for key, value in load_file(base.fetch("model.safetensors")).items()
         }
         self.adapter: dict[str, torch.Tensor] = {}
         self._matrices: dict[str, tuple[Int8Matrix, Int8Matrix | None]] = {}
@@ -107,8 +111,8 @@ class Tunable:
 class LargeModel(Tunable):
     """DeBERTa-v3. Its adapter also holds a new output layer, for the sharing labels."""
 
-    def __init__(self, config: Path, weights: Path, sharing_labels: int) -> None:
-        super().__init__(config, weights, rank=16, frozen_layers=4)
+    def __init__(self, base: HubModel, sharing_labels: int) -> None:
+        super().__init__(base, rank=16, frozen_layers=4)
         shape = sharing_labels, self.config["hidden_size"]
         self.adapter["sharing.weight"] = torch.zeros(shape, requires_grad=True)
         self.adapter["sharing.bias"] = torch.zeros(sharing_labels, requires_grad=True)
@@ -159,8 +163,8 @@ class LargeModel(Tunable):
 class SmallModel(Tunable):
     """BERT with a single output."""
 
-    def __init__(self, config: Path, weights: Path) -> None:
-        super().__init__(config, weights, rank=32, frozen_layers=0)
+    def __init__(self, base: HubModel) -> None:
+        super().__init__(base, rank=32, frozen_layers=0)
 
     def log_odds(self, ids: torch.Tensor, type_ids: torch.Tensor) -> torch.Tensor:
         """The log odds of "same", for pairs that are equally long."""

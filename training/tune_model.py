@@ -5,20 +5,18 @@
 Writes the model's adapter. It uses one core. Run fit_weights.py afterwards.
 """
 
-import argparse
 import random
 from collections import defaultdict
 from collections.abc import Iterator
 from math import exp
-from pathlib import Path
-from typing import NamedTuple
 
 import torch
-from labelled import Example, examples, sharing_examples
+from labelled import Example, data_folder, examples
 from rapidfuzz import fuzz
-from tokenizers import Tokenizer
+from sharing_lines import written
 from torch.nn import functional
 from tunable import LargeModel
+from tuning import Batch, Lesson, Schedule, batches, tune
 from variants import variant
 
 from askonce.matching.comparison import Comparison
@@ -48,20 +46,9 @@ JOINED = {"languages": (450, 100), "families": (200, 80)}
 SHARING_DRAWS = 6000
 LEAST_SIMILARITY = 0.45  # a cache never shows the model a pair that is much further apart
 LONGEST_PUBLIC_PAIR = 210  # characters. Longer ones cost much time and teach no more.
-LEARNING_RATE = 6e-4
-WARM_UP_STEPS = 30
+FIRST_SCHEDULE = Schedule(learning_rate=6e-4, warm_up_steps=30)
+SECOND_SCHEDULE = FIRST_SCHEDULE._replace(falling_share=2 / 3)
 TOKENS_PER_BATCH = 350
-BATCHES_PER_STEP = 2
-
-
-class Lesson(NamedTuple):
-    a: str
-    b: str
-    is_sharing: bool
-    label: int
-
-
-Batch = list[tuple[list[int], bool, int]]
 
 
 def draw(pairs: list[Example], counts: dict, rng: random.Random) -> Iterator[Example]:
@@ -105,7 +92,7 @@ def match_lessons(pairs: list[Example], counts: dict, rng: random.Random) -> Ite
         texts = pair.a, pair.b
         if counts is SECOND_STAGE:
             texts = (variant(text, pair.language, rng) for text in texts)
-        yield Lesson(*Comparison.of(*texts, pair.language).texts, False, pair.same)
+        yield Lesson(*Comparison.of(*texts, pair.language).texts, pair.same)
 
 
 def joined_lessons(pairs: list[Example], rng: random.Random) -> Iterator[Lesson]:
@@ -122,82 +109,36 @@ def joined_lessons(pairs: list[Example], rng: random.Random) -> Iterator[Lesson]
             rng.shuffle(parts)
             texts = (" ".join(side).strip() for side in zip(*parts, strict=True))
             label = pair.same and not is_left_out
-            yield Lesson(*Comparison.of(*texts, language).texts, False, label)
+            yield Lesson(*Comparison.of(*texts, language).texts, label)
 
 
 def sharing_lessons(rng: random.Random) -> Iterator[Lesson]:
-    rows = list(sharing_examples())
-    rng.shuffle(rows)
+    lines = [line for line in written() if not line.held_out]
+    rng.shuffle(lines)
     for number in range(SHARING_DRAWS):
-        label, question, answer = rows[number % len(rows)]
-        yield Lesson(question, answer, True, SHARING_LABELS.index(label))
+        line = lines[number % len(lines)]
+        yield Lesson(line.question, line.answer, SHARING_LABELS.index(line.label), is_sharing=True)
 
 
-def batches(lessons: list[Lesson], rng: random.Random) -> list[Batch]:
-    """Each batch holds pairs of one length, so that no time is spent on padding."""
-    tokenizer = Tokenizer.from_file(str(LARGE_MODEL.model.fetch("tokenizer.json")))
-    tokenizer.no_padding()
-    by_length = defaultdict(list)
-    for a, b, is_sharing, label in lessons:
-        ids = tokenizer.encode(a, b).ids
-        by_length[len(ids)].append((ids, is_sharing, label))
-    found = []
-    for length, pairs in by_length.items():
-        rng.shuffle(pairs)
-        size = max(TOKENS_PER_BATCH // length, 1)
-        found += [pairs[at : at + size] for at in range(0, len(pairs), size)]
-    rng.shuffle(found)
-    return found
-
-
-def losses(model: LargeModel, batch: Batch) -> torch.Tensor:
-    """The loss of each pair, from the output layer for its job."""
-    ids, is_sharing, labels = (torch.tensor(column) for column in zip(*batch, strict=True))
-    same, sharing = model.outputs(ids)
+def summed_loss(model: LargeModel, batch: Batch) -> torch.Tensor:
+    """Each pair's loss comes from the output layer for its job."""
+    same, sharing = model.outputs(batch.ids)
     return torch.where(
-        is_sharing,
-        functional.cross_entropy(sharing, labels.long(), reduction="none"),
-        functional.binary_cross_entropy_with_logits(same, labels.float(), reduction="none"),
-    )
-
-
-def tune(model: LargeModel, batches: list[Batch], *, is_last_stage: bool) -> None:
-    """The learning rate warms up, and in the last stage it then falls to zero."""
-    steps = [batches[at : at + BATCHES_PER_STEP] for at in range(0, len(batches), BATCHES_PER_STEP)]
-    # The sharing layer starts from zero, so it must learn faster than the rest.
-    groups = [
-        {"params": [tensor], "speed": 5 if name.startswith("sharing") else 1}
-        for name, tensor in model.adapter.items()
-    ]
-    optimizer = torch.optim.AdamW(groups)
-    recent_loss = 0.5
-    for number, step in enumerate(steps):
-        left = min(1.5 * (1 - number / len(steps)), 1) if is_last_stage else 1
-        for group in optimizer.param_groups:
-            group["lr"] = group["speed"] * LEARNING_RATE * min((number + 1) / WARM_UP_STEPS, left)
-        optimizer.zero_grad()
-        for batch in step:
-            loss = losses(model, batch).sum() / sum(map(len, step))
-            loss.backward()
-            recent_loss += (BATCHES_PER_STEP * loss.item() - recent_loss) / 100
-        torch.nn.utils.clip_grad_norm_(model.adapter.values(), 1.0)
-        optimizer.step()
-        if number % 50 == 0:
-            print(f"step {number} of {len(steps)}: loss {recent_loss:.3f}", flush=True)
+        batch.is_sharing,
+        functional.cross_entropy(sharing, batch.targets.long(), reduction="none"),
+        functional.binary_cross_entropy_with_logits(same, batch.targets, reduction="none"),
+    ).sum()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    pairs, rng = list(examples(parser.parse_args().data)), random.Random(0)
-    torch.manual_seed(0)
-    torch.set_num_threads(1)  # the matrices are too small for a second thread to help much
-    files = map(LARGE_MODEL.model.fetch, ["config.json", "model.safetensors"])
-    model = LargeModel(*files, len(SHARING_LABELS))
-    tune(model, batches([*match_lessons(pairs, FIRST_STAGE, rng)], rng), is_last_stage=False)
+    pairs, rng = list(examples(data_folder(__doc__))), random.Random(0)
+    base = LARGE_MODEL.model
+    model = LargeModel(base, len(SHARING_LABELS))
+    lessons = list(match_lessons(pairs, FIRST_STAGE, rng))
+    tune(model, batches(lessons, base, TOKENS_PER_BATCH, rng), summed_loss, FIRST_SCHEDULE)
     lessons = [*match_lessons(pairs, SECOND_STAGE, rng), *joined_lessons(pairs, rng)]
     lessons += sharing_lessons(rng)
-    tune(model, batches(lessons, rng), is_last_stage=True)
+    tune(model, batches(lessons, base, TOKENS_PER_BATCH, rng), summed_loss, SECOND_SCHEDULE)
     model.save(LARGE_MODEL.adapter)
 
 
