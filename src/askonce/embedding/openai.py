@@ -17,6 +17,35 @@ _TEXTS_PER_REQUEST = 32
 _TIMEOUT_S = 30.0
 
 
+class OpenAIClients:
+    """A client for each process, so that a forked child never writes to its parent's connections.
+
+    `feature` is the class that errors name: `OpenAIEmbedder` or `LLMJudge`.
+    """
+
+    def __init__(self, feature: str, base_url: str | None, api_key: str | None) -> None:
+        self._feature, self._base_url, self._api_key = feature, base_url, api_key
+        self._by_process: dict[int, OpenAI] = {}
+
+    def current(self) -> "OpenAI":
+        if (process := os.getpid()) not in self._by_process:
+            self._by_process.setdefault(process, self._new_client())
+        return self._by_process[process]
+
+    def _new_client(self) -> "OpenAI":
+        with needs_extra("openai", self._feature):
+            from openai import OpenAI, OpenAIError
+        try:
+            return OpenAI(
+                base_url=self._base_url, api_key=self._api_key, max_retries=0, timeout=_TIMEOUT_S
+            )
+        except OpenAIError as error:
+            raise SetupError(
+                f"{self._feature} needs api_key= or OPENAI_API_KEY. "
+                "For a server that checks no key, any text will do"
+            ) from error
+
+
 class OpenAIEmbedder(CallableEmbedder):
     """Calls `POST {base_url}/embeddings`, with no retries. Needs the `openai` extra.
 
@@ -40,38 +69,15 @@ class OpenAIEmbedder(CallableEmbedder):
         name = _name_of(model, base_url) if name is None else name
         super().__init__(name, self._request, batch=True, max_chars=max_chars)
         self._model = model
-        self._base_url = base_url
-        self._api_key = api_key
         self._options: dict[str, Any] = {} if dimensions is None else {"dimensions": dimensions}
-        # Keyed by process id, so that a forked child never writes to its parent's connections.
-        self._clients: dict[int, OpenAI] = {}
+        self._clients = OpenAIClients("OpenAIEmbedder", base_url, api_key)
 
     def load(self) -> None:
         """Create the client. Sends no request."""
-        self._client()
-
-    def _client(self) -> "OpenAI":
-        process = os.getpid()
-        if process not in self._clients:
-            with needs_extra("openai", "OpenAIEmbedder"):
-                from openai import OpenAI, OpenAIError
-            try:
-                client = OpenAI(
-                    base_url=self._base_url,
-                    api_key=self._api_key,
-                    max_retries=0,
-                    timeout=_TIMEOUT_S,
-                )
-            except OpenAIError as error:
-                raise SetupError(
-                    "OpenAIEmbedder needs api_key= or OPENAI_API_KEY. "
-                    "For a server that checks no key, any text will do"
-                ) from error
-            self._clients.setdefault(process, client)
-        return self._clients[process]
+        self._clients.current()
 
     def _request(self, texts: list[str]) -> list[list[float]]:
-        embeddings = self._client().embeddings
+        embeddings = self._clients.current().embeddings
         vectors = []
         for start in range(0, len(texts), _TEXTS_PER_REQUEST):
             response = embeddings.create(
