@@ -5,10 +5,22 @@ drafts, or refuses all of them and gives the reason, such as a purge since their
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
-from sqlalchemy import ARRAY, BigInteger, Boolean, Double, Uuid, func, select
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Boolean,
+    ColumnElement,
+    Double,
+    Uuid,
+    cast,
+    func,
+    select,
+    tuple_,
+)
+from sqlalchemy.dialects.postgresql import array
 
 from askonce.backend.snapshot import SNAPSHOT_PARAMS, Snapshot, snapshot_values
 from askonce.costs import cost_json
@@ -24,37 +36,42 @@ from askonce.semantic.search.sketches import sketch
 from askonce.validation import canonical_json
 from askonce.vectors import Vector, unit_vector
 
-# These fields, and the tuple that `insert` builds, are in the order of the SQL type's.
-_NEW_ENTRY = record_type(
-    "askonce.new_entry",
+# These are the fields of the SQL type `new_entry`, in order. `_new_entry` gives their values.
+_FIELDS = (
     *(Entry.question_key, Entry.question, Entry.embedding, Entry.sketch, Entry.answer),
     *(Entry.sources, Entry.metadata_, Entry.ttl_s, Entry.tokens, Entry.seconds),
     *(Entry.nearest_id, Entry.nearest_similarity, Entry.nearest_reason, Entry.context_free_key),
     Entry.cost,
 )
-# These parameters are in the order of the function's, in db/sql/20_store.sql.
-_STORE = Statement(
-    select(
-        func.askonce.store(
-            *params_for(Entry.namespace, Entry.tenant, Entry.language, Entry.prompt_version),
-            *params_for(Entry.context_hash, Entry.embedder, Entry.dimensions, Entry.scope_key),
-            *params_for(Entry.kind),
-            param("entries", ARRAY(_NEW_ENTRY)),
-            param("cited", TEXTS),
-            param("hashes", TEXTS),
-            param("any_uncited", Boolean),
-            *SNAPSHOT_PARAMS,
-            param("clock_id", Uuid),
-            param("now", Double),
-            param("replaced", HASHES),
-            param("is_refresh", Boolean),
-            param("radius", BigInteger),
-            param("checked_until", Double),
-            param("durable", Boolean),
-        )
-    ),
-    repeatable=False,
-)
+_NEW_ENTRY = record_type("askonce.new_entry", *_FIELDS)
+
+
+def _store_statement(entries: ColumnElement[Any]) -> Statement:
+    """The parameters are in the order of the function's, in db/sql/20_store.sql."""
+    store = func.askonce.store(
+        *params_for(Entry.namespace, Entry.tenant, Entry.language, Entry.prompt_version),
+        *params_for(Entry.context_hash, Entry.embedder, Entry.dimensions, Entry.scope_key),
+        *params_for(Entry.kind),
+        entries,
+        param("cited", TEXTS),
+        param("hashes", TEXTS),
+        param("any_uncited", Boolean),
+        *SNAPSHOT_PARAMS,
+        param("clock_id", Uuid),
+        param("now", Double),
+        param("replaced", HASHES),
+        param("is_refresh", Boolean),
+        param("radius", BigInteger),
+        param("checked_until", Double),
+        param("durable", Boolean),
+    )
+    return Statement(select(store), repeatable=False)
+
+
+_STORE_MANY = _store_statement(param("entries", ARRAY(_NEW_ENTRY)))
+# A single entry goes as plain parameters, which psycopg encodes much faster than a record.
+_STORE_ONE = _store_statement(array([cast(tuple_(*params_for(*_FIELDS)), _NEW_ENTRY)]))
+
 _ENTRIES_PER_BATCH = 500
 _SOURCES_PER_BATCH = 500  # a larger batch holds up purges for longer
 _BYTES_PER_BATCH = 2_000_000
@@ -160,39 +177,26 @@ def insert(
     other refresh concerns this question.
     """
     cited: dict[str, str | None] = {}
-    entries, replaced = [], list(outdated or ())
-    has_context = partition.context_hash is not None and partition.kind == CACHE
+    entries, replaced, size, any_uncited = [], list(outdated or ()), 0, False
     for draft in batch:
-        question, answer, vector, seconds, near_miss, replaces, ttl_s = draft
-        ttl_s = answer.ttl_s if ttl_s is None else ttl_s
+        entries.append(entry := _new_entry(engine, partition, draft))
+        size += draft.size
+        any_uncited |= not draft.answer.sources
         # The three caches' similarity tier lists dependencies in `sources`, and not documents.
         if partition.kind == CACHE:
-            cited.update(answer.sources)
-        question_key = partition.question_key(question)
-        if replaces:
-            replaced.append(question_key)
-        entries.append(
-            (
-                question_key,
-                question,
-                vector,
-                None if vector is None else sketch(vector),
-                answer.text,
-                list(answer.sources),
-                draft.metadata_json,
-                engine.ttl_s if ttl_s is None else ttl_s,
-                answer.tokens,
-                seconds,
-                *near_miss,
-                partition.context_free_key(question) if has_context else None,
-                cost_json(answer.cost),
-            )
-        )
+            cited.update(draft.answer.sources)
+        if draft.replaces:
+            replaced.append(entry["question_key"])
+    if len(batch) == 1:
+        statement, values = _STORE_ONE, entries[0]
+    else:
+        statement, values = _STORE_MANY, {"entries": [tuple(each.values()) for each in entries]}
     source_ids, dimensions = sorted(cited), batch[0].dimensions
     tenant, language, prompt_version = partition.scope
     try:
         [(refusal,)] = yield from engine.database.query(
-            _STORE,
+            statement,
+            **values,
             namespace=partition.namespace,
             tenant=tenant,
             language=language,
@@ -202,10 +206,9 @@ def insert(
             dimensions=dimensions,
             scope_key=partition.scope_key(dimensions),
             kind=partition.kind,
-            entries=entries,
             cited=source_ids,
             hashes=[cited[id] for id in source_ids] if any(cited.values()) else None,
-            any_uncited=not all(draft.answer.sources for draft in batch),
+            any_uncited=any_uncited,
             **snapshot_values(snapshot),
             clock_id=engine.clock_id,
             now=engine.now(),
@@ -222,5 +225,29 @@ def insert(
     if refusal is not None:
         return str(refusal)
     engine.count(partition.scope, "stored", "", len(batch))
-    engine.budget.written += sum([draft.size for draft in batch])
+    engine.budget.written += size
     return None
+
+
+def _new_entry(engine: Engine, partition: Partition, draft: Draft) -> dict[str, Any]:
+    """The values of `_FIELDS`, in their order."""
+    question, answer, vector, seconds, (nearest_id, similarity, reason), _, ttl_s = draft
+    ttl_s = answer.ttl_s if ttl_s is None else ttl_s
+    has_context = partition.context_hash is not None and partition.kind == CACHE
+    return {
+        "question_key": partition.question_key(question),
+        "question": question,
+        "embedding": vector,
+        "sketch": None if vector is None else sketch(vector),
+        "answer": answer.text,
+        "sources": list(answer.sources),
+        "metadata_": draft.metadata_json,
+        "ttl_s": engine.ttl_s if ttl_s is None else ttl_s,
+        "tokens": answer.tokens,
+        "seconds": seconds,
+        "nearest_id": nearest_id,
+        "nearest_similarity": similarity,
+        "nearest_reason": reason,
+        "context_free_key": partition.context_free_key(question) if has_context else None,
+        "cost": cost_json(answer.cost),
+    }
