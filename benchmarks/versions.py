@@ -28,6 +28,7 @@ WORKS = (
     "lookup, a hit",
     "lookup, a miss",
     "get, a repeat",
+    "get with a context, a repeat",
     "get with a vector, a miss",
     "store, 3 sources",
     "store, no source",
@@ -49,13 +50,15 @@ def serve(checkout, url, pipe):
     stored = random.normal(size=(ENTRIES, DIMENSIONS))
     with askonce.SemanticCache(0.9, url=url) as cache:
         for number, vector in enumerate(stored):
-            assert cache.store(READ, question(number), vector, "Within 30 days.", SOURCES)
+            for context in (None, "chat"):
+                cache.store(READ, question(number), vector, "Soon.", SOURCES, context=context)
 
         # Each takes the number of an entry, a vector near that entry's, and an unrelated vector.
         calls = (
             lambda n, near, far: cache.lookup(READ, near) is not None,
             lambda n, near, far: cache.lookup(READ, far) is None,
             lambda n, near, far: cache.get(READ, question(n), vector=near).hit,
+            lambda n, near, far: cache.get(READ, question(n), vector=near, context="chat").hit,
             lambda n, near, far: not cache.get(READ, question(-n - 1), vector=far).hit,
             lambda n, near, far: cache.store(WRITTEN, question(n), far, "Yes.", SOURCES),
             lambda n, near, far: cache.store(WRITTEN, question(n), far, "Yes.", []),

@@ -49,23 +49,22 @@ class RecentMisses:
 
     def note(self, key: Hashable, snapshot: Any) -> None:
         """Remember a miss. It takes the place of this caller's earlier miss of the same key."""
-        caller = _caller()
+        caller, now = _caller(), time.monotonic()
         with self._lock:
-            self._age()
+            self._age(now)
             self._room -= 1
-            if older := self._older.get(key):
-                older.pop(caller, None)
-            misses = self._newer.setdefault(key, {})
-            misses.pop(caller, None)
-            misses[caller] = _Miss(snapshot, time.monotonic())
+            for generation in self._older, self._newer:
+                if key in generation:
+                    generation[key].pop(caller, None)
+            self._newer.setdefault(key, {})[caller] = _Miss(snapshot, now)
 
     def take(self, key: Hashable) -> Any:
         """The snapshot to judge a write of this key by, or None if it follows no miss."""
         with self._lock:
             if key not in self._newer and key not in self._older:
                 return None
-            self._age()
-            caller = _caller()
+            caller, now = _caller(), time.monotonic()
+            self._age(now)
             generations = self._older.get(key, {}), self._newer.get(key, {})
             open_misses = [
                 miss
@@ -75,7 +74,7 @@ class RecentMisses:
             ]
             own = [misses.pop(caller) for misses in generations if caller in misses]
             if own:
-                long_ago = time.monotonic() - _OTHERS_COUNT_FOR_S
+                long_ago = now - _OTHERS_COUNT_FOR_S
                 open_misses = [m for m in open_misses if m is own[0] or m.noted_at > long_ago]
             elif open_misses:
                 # We cannot tell whose miss this write answers. Assuming the newest is safe, since
@@ -83,8 +82,8 @@ class RecentMisses:
                 open_misses[-1].answered = True
             return open_misses[0].snapshot if open_misses else None
 
-    def _age(self) -> None:
-        if (now := time.monotonic()) > self._ends_at or not self._room:
+    def _age(self, now: float) -> None:
+        if now > self._ends_at or not self._room:
             long_idle = now > self._ends_at + _GENERATION_S
             self._older, self._newer = {} if long_idle else self._newer, {}
             self._room, self._ends_at = _GENERATION_SIZE, now + _GENERATION_S

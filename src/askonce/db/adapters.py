@@ -31,6 +31,7 @@ def type_id(name: str) -> int:
 
 _BIGINT_ID, _TEXT_ID = type_id("bigint"), type_id("text")
 _NULL = struct.pack("!i", -1)
+_SKETCH_HEADER = struct.pack("!i", SKETCH_BITS)
 
 
 def register_record(name: str, field_types: dict[str, str]) -> None:
@@ -61,7 +62,7 @@ class _SketchDumper(Dumper):
     format, oid = Format.BINARY, type_id("bit")
 
     def dump(self, obj: bytes) -> bytes:
-        return struct.pack("!i", SKETCH_BITS) + obj
+        return _SKETCH_HEADER + obj
 
 
 class _VectorDumper(Dumper):

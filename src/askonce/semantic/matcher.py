@@ -8,7 +8,7 @@ has the last word. Each of the three is behind a circuit breaker.
 import os
 import warnings
 from collections.abc import Awaitable, Callable, Collection, Iterable
-from functools import partial
+from functools import lru_cache, partial
 from math import exp
 from types import FunctionType
 from typing import NamedTuple, TypeAlias, TypeVar
@@ -93,7 +93,7 @@ class Matcher:
     def verdict_key(self, partition: Partition, question_key: bytes, setting: Setting) -> bytes:
         """The key of a remembered verdict. It changes with any model, weight or setting."""
         checks = self.check.identity if self.check else "", self._verifier_identity
-        rule = "learned" if self._learns else repr(tuple(setting))
+        rule = "learned" if self._learns else _as_text(setting)
         return digest(question_key.hex(), partition.embedder, *checks, rule)
 
     def load(self, languages: Iterable[str] = ("en",)) -> Steps[None]:
@@ -189,6 +189,12 @@ class Matcher:
         if self.check and (veto := self.check.veto(question, candidate, language=language)):
             return Verdict(False, 0.0, veto)
         return Verdict(True, 1.0, "left to the verifier")
+
+
+@lru_cache(maxsize=256)
+def _as_text(setting: Setting) -> str:
+    """Cached, because printing two floats takes longer than the rest of a verdict key."""
+    return repr(tuple(setting))
 
 
 def warn_of_a_distance(threshold: object, stacklevel: int = 3) -> None:

@@ -71,13 +71,15 @@ class SketchTable:
         """The ids that could be this similar to a vector, nearest first, and their distances."""
         if not self.size:
             return [], []
-        query = np.frombuffer(sketch, np.uint64).reshape(_WORDS, 1)
+        query = np.frombuffer(sketch, np.uint64)
         if self.size >= _PLANES_FROM and (groups := _groups_needed(similarity)):
             rows = self._with_surest_bits(rotated, groups)
         else:
             rows = self._with_near_prefix(query, *_prefix_needed(similarity))
-        if len(rows) <= 1:  # the database checks a single row as quickly as we could
-            return [self.ids.item(row) for row in rows.tolist()], [0] * len(rows)
+        if not len(rows):
+            return [], []
+        if len(rows) == 1:  # the database checks a single row as quickly as we could
+            return [self.ids.item(rows.item())], [0]
         distances = _differing(self.words.take(rows, 1), query)
         [close] = (distances <= radius(similarity)).nonzero()
         close = close[distances[close].argsort()]
@@ -87,7 +89,7 @@ class SketchTable:
         self, query: NDArray[np.uint64], used: int, limit: int
     ) -> NDArray[np.intp]:
         """The rows that differ in at most `limit` bits of their first `used` words."""
-        words, query = self.words[:used, : self.size], query[:used]
+        words = self.words[:used, : self.size]
         if self.size <= (step := _BLOCK // used):
             return (_differing(words, query) <= limit).nonzero()[0]
         blocks = [_differing(words[:, at : at + step], query) for at in range(0, self.size, step)]
@@ -118,13 +120,14 @@ def _bytes(bits: int) -> int:
 
 
 def _differing(words: NDArray[np.uint64], query: NDArray[np.uint64]) -> NDArray[Any]:
-    counts = np.bitwise_count(words ^ query)
-    total: NDArray[Any] = (
-        counts[0] + counts[1]  # the usual prefix, where a reduction would cost more to set up
-        if len(counts) == 2
-        else np.add.reduce(counts, 0, np.uint8 if len(counts) < 4 else np.uint16)
-    )
-    return total
+    """For each column of `words`, in how many bits it differs from the start of the query."""
+    if len(words) == 2:  # the usual prefix, where broadcasting and summing cost more to set up
+        counts: NDArray[Any] = np.bitwise_count(words[0] ^ query[0])
+        counts += np.bitwise_count(words[1] ^ query[1])
+    else:
+        counts = np.bitwise_count(words ^ query[: len(words), None])
+        counts = np.add.reduce(counts, 0, np.uint8 if len(words) < 4 else np.uint16)
+    return counts
 
 
 @lru_cache(maxsize=256)
