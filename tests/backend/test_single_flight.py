@@ -162,6 +162,9 @@ def test_followers_do_not_get_an_answer_that_a_purge_overtook(open_cache, follow
         followers.cache.invalidate_source("policy")
         return answer("stale")
 
+    # In a scope that has a hint, the search takes a snapshot, which is older than that purge.
+    followers.cache.warm(ACME, {"something else": answer(sources=["other"])})
+    assert not any(followers.cache.get(ACME, "q").hit for _ in range(2))
     open_cache(**WORDS).ask(ACME, "q", generate)
     assert (followers.answers(), followers.generations) == ({"a follower's"}, 1)
 

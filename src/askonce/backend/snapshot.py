@@ -39,18 +39,15 @@ SNAPSHOT_PARAMS = (
 _TAKE = Statement(select(*SNAPSHOT_COLUMNS))
 
 
-def take_snapshot(database: Database) -> Steps[Snapshot]:
-    [row] = yield from database.query(_TAKE)
-    return Snapshot(*row)
+def take_snapshot(database: Database, selected: Sequence[Any] | None = None) -> Steps[Snapshot]:
+    """Take a snapshot, or use the `SNAPSHOT_COLUMNS` that a read of a cache's table has `selected`.
 
-
-def selected_snapshot(database: Database, columns: Sequence[Any]) -> Snapshot | None:
-    """The snapshot that a statement on a cache's table selected, or None if it cannot be used.
-
-    Citus runs such a statement on a worker, whose transaction ids say nothing about the purges
-    on the coordinator.
+    Those are no use on Citus. It runs such a read on a worker, whose transaction ids say nothing
+    about the purges on the coordinator.
     """
-    return None if database.has_citus else Snapshot(*columns)
+    if selected is None or database.has_citus:
+        [selected] = yield from database.query(_TAKE)
+    return Snapshot(*selected)
 
 
 def snapshot_values(snapshot: Snapshot | None) -> dict[str, object]:

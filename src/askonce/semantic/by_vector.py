@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from askonce.backend.snapshot import UNKNOWN_SNAPSHOT, take_snapshot
+from askonce.backend.snapshot import SNAPSHOT_COLUMNS, UNKNOWN_SNAPSHOT, take_snapshot
 from askonce.db.models import Entry
 from askonce.errors import UnavailableError
 from askonce.results import Answer, Reason
@@ -18,12 +18,12 @@ from askonce.scope import Scope
 from askonce.semantic.engine import Engine
 from askonce.semantic.insert import Draft, insert, storable_vector
 from askonce.semantic.partition import Partition
-from askonce.semantic.search.nearest import nearest_statement
+from askonce.semantic.search.nearest import NearestQuery
 from askonce.sharing import personal_identifier
 from askonce.validation import MAX_QUESTION_BYTES, checked_text
 from askonce.vectors import Vector, unit_vector
 
-NEAREST_ANSWER = nearest_statement(Entry.id, Entry.answer, limit=2)  # a second row reveals a tie
+NEAREST_ANSWER = NearestQuery(Entry.id, Entry.answer, wanted=1, at_miss=SNAPSHOT_COLUMNS)
 
 
 def store(
@@ -73,15 +73,15 @@ def lookup(
     reason = Reason.NO_MATCH
     if (unit := unit_vector(vector)) is not None:
         try:
-            rows, snapshot = yield from engine.search.nearest(
-                NEAREST_ANSWER, partition, unit, threshold, 1, engine.now()
+            rows, at_miss = yield from engine.search.nearest(
+                NEAREST_ANSWER, partition, unit, threshold, now=engine.now()
             )
             if rows:
                 _, id, answer = rows[0]
                 engine.count(scope, "hit", Reason.SIMILAR)
                 engine.hit_log.usage.note((scope[0], partition.scope_key(len(unit)), id))
                 return str(answer)
-            snapshot = snapshot or (yield from take_snapshot(engine.database))
+            snapshot = yield from take_snapshot(engine.database, at_miss)
         except UnavailableError as error:
             reason = Reason.of_failure(error)
             snapshot = UNKNOWN_SNAPSHOT

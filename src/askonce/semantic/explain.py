@@ -19,17 +19,18 @@ from askonce.results import Candidate, Reason
 from askonce.runtime.steps import Steps
 from askonce.scope import Scope, checked_scope
 from askonce.semantic.engine import CACHE, Engine
-from askonce.semantic.get import embed_all, lookups_for
+from askonce.semantic.get import embed_all, lookup_for
 from askonce.semantic.learning import serving
-from askonce.semantic.lookup import CANDIDATES, NEAREST_ENTRIES, Lookup
+from askonce.semantic.lookup import CANDIDATES, Lookup
 from askonce.semantic.matcher import Setting
 from askonce.semantic.partition import Partition
-from askonce.semantic.search.entries import EntryRow, is_live
-from askonce.semantic.search.nearest import TOLERANCE
+from askonce.semantic.search.entries import ENTRY_COLUMNS, EntryRow, is_live
+from askonce.semantic.search.nearest import TOLERANCE, NearestQuery
 from askonce.sharing import personal_identifier
 from askonce.validation import checked_entry_id, checked_name
 from askonce.vectors import Vector
 
+_NEAREST = NearestQuery(*ENTRY_COLUMNS, wanted=CANDIDATES)
 _BELOW_THRESHOLD = 0.25  # how much less similar than the threshold an entry may be, to be listed
 _SEEN_BEFORE = {Reason.EXACT: "the same text", Reason.KNOWN_PARAPHRASE: "it passed before"}
 
@@ -57,14 +58,13 @@ def explain(
             raise ValueError("give a context or an entry's id, not both: the entry has its own")
         named = yield from _find_named_entry(engine, scope, checked_entry_id(entry_id))
         scope = named.scope
-    [lookup] = lookups_for(engine, scope, [question], context, None if vector is None else [vector])
+    lookup = lookup_for(engine, scope, question, context, vector)
     if named:
         lookup.partition = named.partition_like(lookup.partition)
     if found := personal_identifier(question):
         raise ValueError(f"this question is personal, and so never looked up: it holds {found}")
     setting = yield from engine.settings.of(lookup.partition)
-    if vector is None:
-        yield from embed_all([lookup])
+    yield from embed_all([lookup])
 
     listed: list[Candidate] = []
     if seen := (yield from lookup.seen_before()):
@@ -99,7 +99,7 @@ def _nearest(lookup: Lookup, setting: Setting, listed: list[Candidate]) -> Steps
     if room := CANDIDATES - len(candidates):
         lower = threshold - _BELOW_THRESHOLD
         rows = yield from engine.search.roughly_nearest(
-            NEAREST_ENTRIES, lookup.partition, lookup.vector, lower, engine.now()
+            _NEAREST, lookup.partition, lookup.vector, lower, now=engine.now()
         )
         too_far = [e for e in map(EntryRow._make, rows) if e.similarity < threshold - TOLERANCE]
         for entry in too_far[:room]:

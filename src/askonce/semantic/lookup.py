@@ -1,4 +1,4 @@
-"""Looking up one question: first by its text, and then by its vector and the match check.
+"""Looking up one question: first by its text, and then by its meaning.
 
 `get.py` makes a `Lookup` for each question and takes it through these steps. A *candidate* is a
 stored entry whose vector is near enough to the question's. A *verdict* says whether it asks the
@@ -6,17 +6,18 @@ same thing.
 """
 
 import random
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from sqlalchemy import BigInteger, Double, cast, false, func, select, true, union_all
+from sqlalchemy import select
 
-from askonce.backend.snapshot import Snapshot
+from askonce.backend.snapshot import SNAPSHOT_COLUMNS, Snapshot, take_snapshot
 from askonce.costs import Cost
-from askonce.db.models import Entry, Paraphrase
-from askonce.db.statement import Statement, equal_to_params, param
-from askonce.errors import CheckUnavailableError
+from askonce.db.connection import Row
+from askonce.db.statement import Statement
+from askonce.errors import CheckUnavailableError, UnavailableError
 from askonce.keys import digest
 from askonce.matching import Verdict
 from askonce.results import Reason, Result
@@ -26,15 +27,28 @@ from askonce.semantic.hit_log import ROW_BYTES
 from askonce.semantic.matcher import Setting
 from askonce.semantic.partition import Partition
 from askonce.semantic.restrictions.reports import folded, is_repeat, pair_key
-from askonce.semantic.restrictions.tenants import HAS_RESTRICTIONS, REPORTED, REWORDS_A_REPORT
-from askonce.semantic.search.entries import ENTRY_COLUMNS, UNINDEXED_TENANT, EntryRow, is_live
-from askonce.semantic.search.nearest import nearest_statement
+from askonce.semantic.restrictions.tenants import REPORTED, REWORDS_A_REPORT
+from askonce.semantic.search.entries import ENTRY_COLUMNS, EntryRow
+from askonce.semantic.search.nearest import NearestQuery
+from askonce.semantic.search.same_text import IN_OTHER_CONTEXT, SAME_TEXT
 from askonce.vectors import Vector
 
 if TYPE_CHECKING:
     from askonce.semantic.learning.serving import Assessment
 
 CANDIDATES = 3
+
+NOT_STORABLE = (
+    Reason.PERSONAL,
+    Reason.DATABASE_UNAVAILABLE,
+    Reason.EMBEDDER_UNAVAILABLE,
+    Reason.OVERLOADED,
+)
+"""The answer to a miss with one of these reasons is never stored."""
+
+_AT_MISS = (IN_OTHER_CONTEXT, *SNAPSHOT_COLUMNS)
+_NEAREST = NearestQuery(*ENTRY_COLUMNS, wanted=CANDIDATES, at_miss=_AT_MISS)
+_AT_MISS_ALONE = Statement(select(*_AT_MISS))
 
 IsTooOld: TypeAlias = Callable[[Mapping[str, Any]], bool]
 """Says from an entry's metadata whether the caller wants it refreshed, and not served."""
@@ -52,35 +66,6 @@ class Miss:
     assessment: "Assessment | None" = None  # what a cache that learns made of the question
 
 
-def _by_text_statement() -> Statement:
-    """Find the entry with this very question, or else one that it is a known paraphrase of."""
-    dimensions = func.coalesce(param("dimensions", BigInteger), Entry.dimensions)
-    usable = select(*ENTRY_COLUMNS).where(is_live(), Entry.dimensions.in_([0, dimensions]))
-    repeat = (
-        usable.with_only_columns(true(), false(), cast(0, Double), *usable.selected_columns)
-        .where(equal_to_params(Entry.question_key), Entry.tenant == UNINDEXED_TENANT)
-        .order_by(Entry.id.desc())
-    )
-    entry = usable.where(
-        equal_to_params(Entry.tenant),
-        Entry.scope_key == Paraphrase.scope_key,
-        Entry.id == Paraphrase.entry_id,
-    )
-    entry_row = entry.offset(0).lateral()
-    paraphrase = (
-        select(false(), HAS_RESTRICTIONS, 1 - Paraphrase.similarity, entry_row)
-        .join_from(Paraphrase, entry_row, true())
-        .where(equal_to_params(Paraphrase.verdict_key), Paraphrase.tenant == UNINDEXED_TENANT)
-        .order_by(Paraphrase.entry_id.desc())
-    )
-    # The second half only runs if the first finds nothing.
-    return Statement(union_all(repeat.limit(1), paraphrase.limit(1)).limit(1))
-
-
-_BY_TEXT = _by_text_statement()
-NEAREST_ENTRIES = nearest_statement(*ENTRY_COLUMNS, limit=CANDIDATES)
-
-
 @dataclass(slots=True)
 class Lookup:
     """The state of one question's lookup. `result` is None until the outcome is known."""
@@ -89,27 +74,34 @@ class Lookup:
     partition: Partition
     question: str
     vector: Vector | None = None
-    result: Result | None = None
-    verdict_key: bytes | None = None  # what the question is remembered under if it passes the check
+    is_embedded: bool = False  # if so and there is no vector, only the same text can match
+    refresh: bool = False
     is_too_old: IsTooOld | None = None
+    result: Result | None = None
+    verdict_key: bytes = b""  # what the question is remembered under if it passes the check
+    at_miss: Row | None = None  # the columns `_AT_MISS`, if the search has brought them along
+
+    def set_vector(self, vector: Vector | None) -> None:
+        self.vector, self.is_embedded = vector, True
 
     def by_text(self) -> Steps[Result | None]:
         """Hit without a model if this very text was stored, or once passed as a paraphrase."""
-        seen = yield from self.seen_before()
-        return self.serve(*seen) if seen else None
+        if self.refresh or (seen := (yield from self.seen_before())) is None:
+            return None
+        result = self.serve(*seen)
+        self.refresh = result.reason is Reason.REFRESH  # the hit was too old
+        return None if self.refresh else result
 
     def seen_before(self) -> Steps[tuple[EntryRow, Reason] | None]:
-        engine, partition = self.engine, self.partition
+        engine, partition, matcher = self.engine, self.partition, self.engine.matcher
         question_key = partition.question_key(self.question)
         setting = yield from engine.settings.of(partition)
-        dimensions = (
-            engine.matcher.embedders.dimensions if self.vector is None else len(self.vector)
-        )
-        if dimensions is None and not engine.matcher.embedders.is_identified:
+        self.verdict_key = matcher.verdict_key(partition, question_key, setting)
+        dimensions = matcher.embedders.dimensions if self.vector is None else len(self.vector)
+        if dimensions is None and not matcher.embedders.is_identified:
             dimensions = 0  # so only a question that was too long to embed can match
-        self.verdict_key = engine.matcher.verdict_key(partition, question_key, setting)
         rows = yield from engine.database.query(
-            _BY_TEXT,
+            SAME_TEXT,
             namespace=partition.namespace,
             tenant=partition.tenant,
             question_key=question_key,
@@ -130,8 +122,6 @@ class Lookup:
 
     def by_meaning(self, setting: Setting | None = None) -> Steps[Result]:
         """Serve the nearest candidate that passes the checks."""
-        if self.vector is None:
-            return self.miss(Reason.TOO_LONG)
         setting = setting or (yield from self.engine.settings.of(self.partition))
         refused: dict[str, tuple[EntryRow, Verdict]] = {}
         candidates = yield from self.candidates(setting.threshold)
@@ -158,8 +148,8 @@ class Lookup:
 
     def candidates(self, threshold: float) -> Steps[list[EntryRow]]:
         assert self.vector is not None
-        rows, _ = yield from self.engine.search.nearest(
-            NEAREST_ENTRIES, self.partition, self.vector, threshold, CANDIDATES, self.engine.now()
+        rows, self.at_miss = yield from self.engine.search.nearest(
+            _NEAREST, self.partition, self.vector, threshold, **self._miss_params()
         )
         return [EntryRow(*row) for row in rows]
 
@@ -215,6 +205,37 @@ class Lookup:
             _miss=Miss(self.partition, self.vector, withheld=withheld),
         )
 
+    def finish(self) -> Steps[Result]:
+        """Return the result. A miss is counted, and gets the snapshot that `put` will send."""
+        result = self.result
+        assert result is not None
+        if result.hit:
+            return result
+        if isinstance(miss := result._miss, Miss) and result.reason not in NOT_STORABLE:
+            database = self.engine.database
+            try:
+                if self.at_miss is None:
+                    [self.at_miss] = yield from database.query(
+                        _AT_MISS_ALONE, tenant=self.partition.tenant, **self._miss_params()
+                    )
+                in_other_context, *snapshot = self.at_miss
+                miss.snapshot = yield from take_snapshot(database, snapshot)
+                miss.taken_at = time.time()
+                if in_other_context and result.reason is Reason.NO_MATCH:
+                    detail = "this question is cached under another context"
+                    result = replace(result, reason=Reason.OTHER_CONTEXT, detail=detail)
+            except UnavailableError as error:
+                result = replace(result, reason=Reason.of_failure(error))
+        self.engine.count(result.scope, "miss", result.reason)
+        return result
+
+    def _miss_params(self) -> dict[str, Any]:
+        return {
+            "context_free_key": self.partition.context_free_key(self.question),
+            "context_hash": self.partition.context_hash,
+            "now": self.engine.now(),
+        }
+
     def serve(self, entry: EntryRow, reason: Reason, detail: str = "") -> Result:
         engine, scope = self.engine, self.partition.scope
         if self.is_too_old and self.is_too_old(entry.metadata_ or {}):
@@ -244,7 +265,7 @@ class Lookup:
 
     def _paraphrase_key(self, reason: Reason) -> bytes:
         """A hit that did not pass the check is noted under a key that `by_text` never looks for."""
-        if reason in (Reason.SIMILAR, Reason.KNOWN_PARAPHRASE) and self.verdict_key:
+        if reason in (Reason.SIMILAR, Reason.KNOWN_PARAPHRASE):
             return self.verdict_key
         return digest(reason, self.partition.question_key(self.question).hex())
 

@@ -17,10 +17,10 @@ from askonce.runtime.methods import traced_as
 from askonce.runtime.steps import Call, Steps
 from askonce.scope import Scope
 from askonce.semantic.engine import Engine
-from askonce.semantic.get import NOT_STORABLE, find, finish_misses, lookups_for
+from askonce.semantic.get import find, lookup_for
 from askonce.semantic.insert import Draft, insert, storable_vector, write
 from askonce.semantic.learning.teaching import submit_lesson
-from askonce.semantic.lookup import IsTooOld, Lookup, Miss
+from askonce.semantic.lookup import NOT_STORABLE, IsTooOld, Lookup, Miss
 from askonce.semantic.partition import Partition
 from askonce.semantic.refresh import announce_refresh, outdated_questions, rule_out_refreshes
 from askonce.semantic.sampler import count_sample, record_sample
@@ -156,16 +156,15 @@ def find_or_generate(
     is_too_old: IsTooOld | None = None,
 ) -> Steps[Result]:
     """`ask` for the integrations, whose `generate` is an operation and is shown the miss."""
-    [lookup] = lookups_for(engine, scope, [question], context, None if vector is None else [vector])
+    lookup = lookup_for(engine, scope, question, context, vector)
     lookup.is_too_old = is_too_old
-    yield from find([lookup], personal=personal, refresh=refresh, vectors_given=vector is not None)
+    yield from find([lookup], personal=personal, refresh=refresh)
     assert lookup.result is not None
     if lookup.result.hit:
         return lookup.result
 
     def produce() -> Steps[tuple[Result, bool]]:
-        assert lookup.result is not None
-        [miss] = yield from finish_misses(engine, [lookup.result])
+        miss = yield from lookup.finish()
         answer = yield from generate(miss)
         refusal = yield from put_or_refuse(engine, miss, answer)
         fresh = replace(
@@ -174,6 +173,7 @@ def find_or_generate(
         return fresh, not answer.personal and refusal not in NOT_SHAREABLE
 
     def answered_meanwhile() -> Steps[Result | None]:
+        lookup.at_miss = None  # so that its snapshot is taken after the wait
         lookup.result = (yield from lookup.by_text()) or lookup.result
         return lookup.result if lookup.result and lookup.result.hit else None
 

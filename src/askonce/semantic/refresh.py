@@ -16,7 +16,7 @@ from askonce.errors import CheckUnavailableError
 from askonce.runtime.steps import Steps
 from askonce.semantic.learning.serving import outdated_with, same_words_setting
 from askonce.semantic.lookup import Lookup
-from askonce.semantic.search.nearest import nearest_statement
+from askonce.semantic.search.nearest import NearestQuery
 from askonce.semantic.search.sketches import sketch
 from askonce.vectors import SKETCH_BITS
 
@@ -42,7 +42,7 @@ _NEWER = Statement(
         Refresh.missed_at > func.to_timestamp(param("missed_at", Double)),
     )
 )
-_NEAREST = nearest_statement(Entry.question_key, Entry.question, limit=_MOST_REPLACED)
+_NEAREST = NearestQuery(Entry.question_key, Entry.question, wanted=_MOST_REPLACED)
 
 
 def announce_refresh(lookup: Lookup, snapshot: Snapshot) -> Steps[str | None]:
@@ -69,9 +69,8 @@ def outdated_questions(lookup: Lookup) -> Steps[list[bytes]]:
         setting = yield from engine.settings.of(partition)
         if engine.learner and not engine.matcher.check:  # its low threshold says nothing alone
             setting = same_words_setting(setting)
-        threshold = setting.threshold
         rows, _ = yield from engine.search.nearest(
-            _NEAREST, partition, vector, threshold, _MOST_REPLACED, engine.now()
+            _NEAREST, partition, vector, setting.threshold, now=engine.now()
         )
         for distance, key, question in rows:
             if key not in outdated and (yield from _may_be_same(lookup, question, 1 - distance)):

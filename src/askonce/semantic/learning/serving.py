@@ -92,8 +92,7 @@ def decide(lookup: Lookup) -> Steps[Result]:
     """Serve the question, or miss with an `Assessment` for the lesson that follows."""
     learner = lookup.engine.learner
     assert learner is not None
-    if lookup.vector is None:
-        return lookup.miss(Reason.TOO_LONG)
+    assert lookup.vector is not None
     setting = yield from lookup.engine.settings.of(lookup.partition)
     memory = yield from learner.memory(lookup.partition, len(lookup.vector))
     try:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from cachetools import LRUCache, TTLCache
-from sqlalchemy import Double, func, select
+from sqlalchemy import Double, exists, func, select
 
 from askonce.backend.backend import Backend
 from askonce.db.models import DistinctTerms, WrongPair
@@ -44,7 +44,7 @@ _LATEST_REPORT = (
 ).scalar_subquery()
 _TERMS_HASH = select(DistinctTerms.terms_hash).where(_OWN_TERMS).scalar_subquery()
 
-HAS_RESTRICTIONS = _LATEST_REPORT.is_not(None) | _TERMS_HASH.is_not(None)
+HAS_RESTRICTIONS = exists().where(_OWN_REPORTS) | exists().where(_OWN_TERMS)
 """A column for another statement to select, given the parameters `namespace` and `tenant`."""
 READ_TERMS = Statement(select(DistinctTerms.terms_hash, DistinctTerms.terms).where(_OWN_TERMS))
 

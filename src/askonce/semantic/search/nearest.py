@@ -11,6 +11,7 @@ holds, and a miss slows toward the cost of an exact scan.
 """
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import BigInteger, Double, Select, any_, func, select, true
@@ -18,7 +19,6 @@ from sqlalchemy.dialects.postgresql import BIT
 from sqlalchemy.orm import aliased
 
 from askonce.backend.backend import Backend
-from askonce.backend.snapshot import SNAPSHOT_COLUMNS, Snapshot, selected_snapshot
 from askonce.db.connection import Row
 from askonce.db.models import Entry
 from askonce.db.statement import INTEGERS, Statement, param
@@ -43,29 +43,39 @@ _UNSEEN = select(Entry.id).where(
     param("radius", BigInteger) >= _DIFFERING_BITS,
 )
 _NEAREST_UNSEEN = Statement(_UNSEEN.where(is_live()).order_by(_DIFFERING_BITS).limit(_MOST_PROBES))
-_ANY_UNSEEN = Statement(select(_UNSEEN.exists(), *SNAPSHOT_COLUMNS))
 
 
-def nearest_statement(*columns: Any, limit: int) -> Statement:
-    """Select the distance and these columns of the nearest live entries, and a snapshot."""
+class NearestQuery:
+    """Selects the distance and these columns of the nearest live entries, up to `wanted` of them.
 
-    def nearest_first(entry: Any) -> Select[Any]:
-        distance = entry.embedding.cosine_distance(param("vector", Entry.embedding.type))
-        # Distances up to `tied` count as equal, so that the newest of them comes first.
-        distance = func.greatest(distance, param("tied", Double)).label("distance")
-        wanted = (getattr(entry, column.key) for column in columns)
-        query = select(distance, *wanted, *SNAPSHOT_COLUMNS).where(is_live(entry))
-        return query.order_by(distance, entry.id.desc()).limit(limit)
+    `at_miss` lists what the caller needs to know if none of them is served, such as a snapshot.
+    Selecting that in the same statement spares a miss a round trip.
+    """
 
-    ids = param("hinted", INTEGERS) + func.array(_UNSEEN.correlate(None).scalar_subquery())
-    # Postgres 15 and 16 read all of a scope that they think is small to apply `id = ANY (...)`.
-    # A lateral join with an OFFSET makes them look up each id instead.
-    candidate = select(func.unnest(ids).label("id")).subquery()
-    found = select(Entry).where(IN_SCOPE, Entry.id == candidate.c.id).offset(0).lateral()
-    return Statement(
-        nearest_first(Entry).where(IN_SCOPE, Entry.id == any_(ids)),
-        before_17=nearest_first(aliased(Entry, found)).select_from(candidate.join(found, true())),
-    )
+    def __init__(self, *columns: Any, wanted: int, at_miss: Sequence[Any] = ()) -> None:
+        self.wanted = wanted
+        self.row_length = 1 + len(columns)
+
+        def nearest_first(entry: Any) -> Select[Any]:
+            distance = entry.embedding.cosine_distance(param("vector", Entry.embedding.type))
+            # Distances up to `tied` count as equal, so that the newest of them comes first.
+            distance = func.greatest(distance, param("tied", Double)).label("distance")
+            query = select(distance, *(getattr(entry, column.key) for column in columns), *at_miss)
+            limit = max(wanted, 2)  # a second row reveals a tie
+            return query.where(is_live(entry)).order_by(distance, entry.id.desc()).limit(limit)
+
+        ids = param("hinted", INTEGERS) + func.array(_UNSEEN.correlate(None).scalar_subquery())
+        # Postgres 15 and 16 read all of a scope that they think is small to apply `id = ANY (...)`.
+        # A lateral join with an OFFSET makes them look up each id instead.
+        candidate = select(func.unnest(ids).label("id")).subquery()
+        found = select(Entry).where(IN_SCOPE, Entry.id == candidate.c.id).offset(0).lateral()
+        self.nearest = Statement(
+            nearest_first(Entry).where(IN_SCOPE, Entry.id == any_(ids)),
+            before_17=nearest_first(aliased(Entry, found)).select_from(
+                candidate.join(found, true())
+            ),
+        )
+        self.if_none_unseen = Statement(select(*at_miss).where(~_UNSEEN.exists()))
 
 
 class Search:
@@ -75,18 +85,19 @@ class Search:
 
     def nearest(
         self,
-        statement: Statement,
+        query: NearestQuery,
         partition: Partition,
         vector: Vector,
         threshold: float,
-        wanted: int,
-        now: float | None,
-    ) -> Steps[tuple[list[Row], Snapshot | None]]:
-        """Up to `wanted` rows that reach the threshold: nearest first, and of ties the newest.
+        **values: Any,
+    ) -> Steps[tuple[list[Row], Row | None]]:
+        """The rows that reach the threshold: nearest first, and of ties the newest.
 
-        It also returns a snapshot, if one came back with a row, which spares a miss a round trip.
+        It also returns the columns `at_miss`, unless the database had no row to send them with.
+        `values` has their parameters, and the caller's clock as `now`.
         """
-        tenant, scope_key = partition.tenant, partition.scope_key(len(vector))
+        statement, wanted = query.nearest, query.wanted
+        tenant, scope_key = partition.scope[0], partition.scope_key(len(vector))
         hint = self.hints.of(tenant, scope_key)
         if hint.lookups_left < 0:
             yield from self.hints.update(hint)
@@ -94,12 +105,11 @@ class Search:
         sketch = signs(rotated)
         ids, distances = table.near(rotated, sketch, threshold)
         tried = _FIRST_TRY_PER_ROW * wanted
-        values: dict[str, Any] = {
+        values |= {
             "vector": vector,
             "tied": 0.0,
             "tenant": tenant,
             "scope_key": scope_key,
-            "now": now,
             "hinted": ids[:tried],
             "last_id": table.last_id,
             "sketch": sketch,
@@ -108,10 +118,10 @@ class Search:
         # With no hinted entry, this is most likely a miss. Asking only whether any unseen entry is
         # near costs the server a fifth as much as the full query.
         if table.size and not ids:
-            [(any_unseen, *snapshot)] = yield from self._database.query(_ANY_UNSEEN, **values)
-            if not any_unseen:
+            rows = yield from self._database.query(query.if_none_unseen, **values)
+            if rows:
                 hint.update_soon_if_slow()
-                return [], selected_snapshot(self._database, snapshot)
+                return [], rows[0]
         rows = yield from self._database.query(statement, **values)
 
         if len(ids) > tried:
@@ -136,30 +146,28 @@ class Search:
             values["tied"] = min(tied, farthest)
             rows = yield from self._database.query(statement, **values)
         hint.update_soon_if_slow()
-        # The last two columns of each row are the snapshot.
-        near_enough = [row[:-2] for row in rows[:wanted] if row[0] <= farthest]
-        return near_enough, selected_snapshot(self._database, rows[0][-2:]) if rows else None
+        near_enough = [row[: query.row_length] for row in rows[:wanted] if row[0] <= farthest]
+        return near_enough, rows[0][query.row_length :] if rows else None
 
     def roughly_nearest(
         self,
-        statement: Statement,
+        query: NearestQuery,
         partition: Partition,
         vector: Vector,
         threshold: float,
-        now: float | None,
+        **values: Any,
     ) -> Steps[list[Row]]:
         """Like `nearest`, but only among the few hundred entries whose sketches are nearest.
 
         `explain` uses this for a low threshold, at which `nearest` would read most of a scope.
         """
-        tenant, scope_key = partition.tenant, partition.scope_key(len(vector))
-        table, rotated = self.hints.of(tenant, scope_key).table, rotate(vector)
-        values: dict[str, Any] = {"tenant": tenant, "scope_key": scope_key, "now": now}
-        values |= {"sketch": signs(rotated), "radius": radius(threshold)}
+        scope, rotated = partition.scope_params(len(vector)), rotate(vector)
+        table = self.hints.of(**scope).table
+        values |= {**scope, "sketch": signs(rotated), "radius": radius(threshold)}
         hinted, _ = table.near(rotated, values["sketch"], threshold)
         unseen = yield from self._database.query(_NEAREST_UNSEEN, last_id=table.last_id, **values)
         ids = hinted[:_MOST_PROBES] + [id for (id,) in unseen]
         rows = yield from self._database.query(
-            statement, vector=vector, tied=0.0, hinted=ids, last_id=_HIGHEST_ID, **values
+            query.nearest, vector=vector, tied=0.0, hinted=ids, last_id=_HIGHEST_ID, **values
         )
-        return [row[:-2] for row in rows if row[0] <= 1 - threshold + TOLERANCE]
+        return [row for row in rows if row[0] <= 1 - threshold + TOLERANCE]
