@@ -74,6 +74,15 @@ def test_a_replaced_value_leaves_every_l0_within_the_lease(open_caches, counted,
     assert sql("SELECT cache, hashes FROM askonce.replacements") == [("answer", ["h"])]
 
 
+def test_so_does_one_that_a_batch_replaced(open_caches):
+    reader, writer = open_caches(), open_caches()
+    put(reader, "answer")
+    values = {"h": b"new", "another": b"new"}
+    writer.answer.put_many(ACME, corpus_version=0, policy_version="p1", values=values)
+    time.sleep(L0_LEASE_S)
+    assert get(reader, "answer") == b"new"
+
+
 def test_so_does_one_that_was_evicted_first(open_caches):
     reader = open_caches()
     writer = open_caches(settings=Settings.from_dict({"answer": {"max_memory_mb": 0.01}}))

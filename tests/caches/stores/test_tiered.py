@@ -20,7 +20,7 @@ from askonce.caches import (
 )
 from askonce.caches.keys import ANSWER, EMBEDDING, RETRIEVAL
 from askonce.caches.stores import purge_feed, tiered
-from askonce.caches.stores.postgres import statements_for
+from askonce.caches.stores.statements import statements_for
 from tests.caches.entries import ACME, ALL, KEYS, LEFT_BY, MODEL, fill, get, invalidate, put, served
 from tests.db.test_deployments import pgbouncer  # noqa: F401  (a fixture)
 
