@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import json
 import uuid
 from types import SimpleNamespace
 
@@ -66,6 +67,14 @@ def test_a_bad_value_is_refused_and_replaces_nothing(caches):
         with pytest.raises(ValueError, match=message):
             put(caches, name, **options)
     assert served(caches) == ALL
+
+
+def test_metadata_may_be_nested_100_levels_deep(caches):
+    inner = json.loads("[" * 99 + "]" * 99)
+    put(caches, "retrieval", value=chunks(deep=inner))
+    assert get(caches, "retrieval") == chunks(deep=inner)
+    with pytest.raises(ValueError, match="100 levels"):
+        put(caches, "retrieval", value=chunks(deep=[inner]))
 
 
 def test_a_tenant_id_may_be_a_number_or_a_uuid(caches):

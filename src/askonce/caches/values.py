@@ -134,6 +134,8 @@ def pack_chunks(value: list[ChunkRef]) -> bytes:
     if not isinstance(value, list | tuple) or not all(isinstance(ref, ChunkRef) for ref in value):
         raise ValueError("value must be a list of ChunkRef")
     rows = [_chunk_row(ref) for ref in value]
+    # One list stands in for every chunk's dict, since checking each apart takes longer.
+    check_depth("a chunk's metadata", [item for ref in value for item in ref.metadata.values()])
     try:
         text = json.dumps(rows, separators=(",", ":"))
     except (TypeError, ValueError, RecursionError) as error:
@@ -149,7 +151,6 @@ def pack_chunks(value: list[ChunkRef]) -> bytes:
 def _chunk_row(ref: ChunkRef) -> list[Any]:
     if not isinstance(ref.metadata, Mapping):
         raise ValueError(f"metadata must be a dict, not {type(ref.metadata).__name__}")
-    check_depth("a chunk's metadata", ref.metadata)
     return [
         checked_text("chunk_id", ref.chunk_id, MAX_VALUE_BYTES),
         checked_text("document_id", ref.document_id, MAX_VALUE_BYTES),
