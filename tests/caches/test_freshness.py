@@ -2,6 +2,7 @@
 
 import time
 
+import psycopg
 import pytest
 from click.testing import CliRunner
 
@@ -38,6 +39,19 @@ def test_put_is_refused_after_a_purge_since_its_get(open_caches, options, rule):
     assert served(caches) == LEFT_BY[rule]
     fill(caches)  # these follow the misses of the line above
     assert served(caches) == ALL
+
+
+@pytest.mark.usefixtures("long_lease")
+@pytest.mark.parametrize("hashes", [["h"], ["h", "another"]])
+def test_put_is_not_refused_for_a_purge_before_its_get(caches, url, hashes):
+    prefix = {"corpus_version": 0, "policy_version": "p1"}
+    with psycopg.connect(url) as connection:
+        invalidate(caches, "corpus", connection=connection)
+        put(caches, "embedding")  # a later transaction, which commits first
+        caches.answer.get_many(ACME, **prefix, plan_hashes=["x", "y"])  # takes a snapshot
+    assert not any(caches.answer.get_many(ACME, **prefix, plan_hashes=hashes))
+    put(caches, "answer")
+    assert get(caches, "answer")
 
 
 @pytest.mark.parametrize("options", [{}, {"tiered": False}, {"settings": IN_MEMORY}])

@@ -214,6 +214,16 @@ def test_an_answer_is_not_built_from_a_copy_that_l0_has_yet_to_drop(caches, sql)
     assert caches.answer.get_or_compute(ACME, **KEYS["answer"], compute=compute) == b"fresh"
 
 
+@pytest.mark.usefixtures("long_lease")
+def test_nor_is_one_that_follows_a_plain_get(caches, sql):
+    assert get(caches, "answer") is None  # which leaves a snapshot for the next miss to reuse
+    put(caches, "retrieval")
+    sql("SELECT askonce.purge_corpus('default', 'acme', 'docs')")
+    assert get(caches, "retrieval")
+    assert get(caches, "answer") is None
+    assert get(caches, "retrieval") is None
+
+
 def test_a_purge_that_is_logged_before_its_rows_are_gone_still_reaches_l0(reader, sql):
     """Plays the moment between a coordinator's commit and its worker's."""
     sql("""

@@ -198,7 +198,7 @@ class Operations(Generic[V]):
         snapshot = UNKNOWN_SNAPSHOT
         if reason is not Reason.DATABASE_UNAVAILABLE:
             with suppress(UnavailableError):
-                snapshot = yield from self.store.take_snapshot()
+                snapshot = yield from self.store.take_snapshot(may_reuse=True)
         for hash in hashes:
             self.recent_misses.note((prefix, hash), snapshot)
 

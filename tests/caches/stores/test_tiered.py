@@ -160,17 +160,36 @@ def test_nothing_is_kept_under_an_unknown_version(caches, sql):
     assert sql("SELECT * FROM askonce.answers") == []
 
 
-def test_one_check_vouches_for_every_tenant_and_an_idle_process_makes_none(caches, monkeypatch):
+@pytest.fixture
+def checks(monkeypatch):
+    """Gains an item each time that the purge log is read."""
+    made, renew = [], purge_feed.PurgeFeed.renew
+    monkeypatch.setattr(purge_feed.PurgeFeed, "renew", lambda self: made.append(1) or renew(self))
+    return made
+
+
+def test_one_check_vouches_for_every_tenant_and_an_idle_process_makes_none(
+    caches, checks, monkeypatch
+):
     tenants = [RequestContext(f"tenant {number}") for number in range(50)]
     for ctx in tenants:
         put(caches, "answer", ctx)
-    checks, renew = [], purge_feed.PurgeFeed.renew
-    monkeypatch.setattr(purge_feed.PurgeFeed, "renew", lambda self: checks.append(1) or renew(self))
+    checks.clear()
     monkeypatch.setattr(purge_feed, "_RENEW_AFTER_S", 600)
     time.sleep(3 * purges.L0_LEASE_S)
     assert checks == []
     assert all(get(caches, "answer", ctx) for ctx in tenants)
     assert checks == [1]
+
+
+@pytest.mark.one_node
+@pytest.mark.parametrize(("life_s", "expected"), [(600, 0), (0, 3)])
+def test_a_miss_reuses_a_recent_snapshot(caches, checks, monkeypatch, life_s, expected):
+    monkeypatch.setattr(tiered, "_REUSE_FOR_S", life_s)
+    assert not served(caches)
+    checks.clear()
+    assert not served(caches)
+    assert len(checks) == expected
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -215,5 +234,8 @@ def test_plans_made_on_empty_tables_use_the_whole_key(sql):
             [condition] = index_conditions(statement)
             for column in ("tenant", "namespace", *kind.version_columns, kind.hash_column):
                 assert column in condition
+        by_key, by_transaction = index_conditions(statements_for(kind).read_one_or_purge)
+        assert kind.hash_column in by_key
+        assert "purged_by" in by_transaction
     conditions = index_conditions(purge_feed.NEW_PURGES)
     assert ["purged_by" in line or "replaced_by" in line for line in conditions] == [True] * 4

@@ -36,8 +36,7 @@ class PostgresStore:
         found: list[StoredValue | None] = [None] * len(hashes)
         for start in range(0, len(hashes), _READ_AT_ONCE):
             some, now = hashes[start : start + _READ_AT_ONCE], time.monotonic()
-            statement = self._statements.read_one if len(some) == 1 else self._statements.read_many
-            rows = yield from self._query(statement, prefix, hash=some[0], hashes=some)
+            rows = yield from self._select(prefix, some)
             for position, data, seconds_left, fields, took_s in rows:
                 expires_at = math.inf if seconds_left is None else now + seconds_left
                 cost = Cost(**fields) if fields else None
@@ -49,7 +48,7 @@ class PostgresStore:
         self, prefix: KeyPrefix, batch: Batch, conditions: WriteConditions
     ) -> Steps[str | None]:
         # Sorted, so that two batches lock their rows in the same order.
-        rows = [
+        rows: list[tuple[Any, ...]] = [
             (hash, data, cost_json(cost), seconds)
             for hash, (data, cost, seconds) in sorted(batch.items())
         ]
@@ -76,7 +75,7 @@ class PostgresStore:
             self._budget.written += sum(len(each.value) + ROW_BYTES for each in batch.values())
         return refusal
 
-    def take_snapshot(self) -> Steps[Snapshot]:
+    def take_snapshot(self, *, may_reuse: bool = False) -> Steps[Snapshot]:
         return take_snapshot(self._backend.database)
 
     def share(self, key: bytes, find: Find[V], produce: Produce[V]) -> Steps[V]:
@@ -88,6 +87,11 @@ class PostgresStore:
         names = dict(zip(("name", "version"), dependency.names, strict=False))
         purge = purges.BY_RULE[dependency.rule]
         return purges.run_purge(self._backend, purge, connection, tenant=tenant, **names)
+
+    def _select(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[Any]]:
+        if len(hashes) == 1:
+            return self._query(self._statements.read_one, prefix, hash=hashes[0])
+        return self._query(self._statements.read_many, prefix, hashes=hashes)
 
     def _write_uses(self, uses: dict[tuple[KeyPrefix, str], Use]) -> Steps[None]:
         idle_s: defaultdict[KeyPrefix, dict[str, float]] = defaultdict(dict)

@@ -37,8 +37,11 @@ class Store(Protocol):
     ) -> Steps[str | None]:
         """Store all the values or none. Returns None, or why it stored none."""
 
-    def take_snapshot(self) -> Steps[Any]:
-        """Mark the present moment, so that `write` can refuse a value that was purged after it."""
+    def take_snapshot(self, *, may_reuse: bool = False) -> Steps[Any]:
+        """Mark the present moment, so that `write` can refuse a value that was purged after it.
+
+        With `may_reuse`, an earlier moment will do, if the last `read` saw no purge since then.
+        """
 
     def share(self, key: bytes, find: Find[V], produce: Produce[V]) -> Steps[V]:
         """Let one of the callers that use this store produce a value, while the others wait."""
@@ -57,7 +60,7 @@ class NoopStore:
     ) -> Steps[str | None]:
         return done("noop")
 
-    def take_snapshot(self) -> Steps[None]:
+    def take_snapshot(self, *, may_reuse: bool = False) -> Steps[None]:
         return done(None)
 
     def share(self, key: bytes, find: Find[V], produce: Produce[V]) -> Steps[V]:

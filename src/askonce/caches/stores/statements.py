@@ -16,15 +16,17 @@ from sqlalchemy import (
     any_,
     case,
     func,
+    null,
     select,
     true,
+    union_all,
     update,
 )
 from sqlalchemy.dialects.postgresql import JSONB, insert
 
-from askonce.backend.snapshot import SNAPSHOT_PARAMS
+from askonce.backend.snapshot import SNAPSHOT_PARAMS, as_pg_snapshot
 from askonce.caches.keys import CacheSpec
-from askonce.db.models import CACHES
+from askonce.db.models import CACHES, Purge
 from askonce.db.statement import (
     FLOATS,
     TEXTS,
@@ -43,6 +45,7 @@ NEW_ROW: dict[str, Any] = {"hash": Text, "value": LargeBinary, "cost": JSONB, "s
 class Statements(NamedTuple):
     read_one: Statement
     read_many: Statement
+    read_one_or_purge: Statement
     write_one: Statement
     write_many: Statement
     touch: Statement
@@ -63,8 +66,11 @@ def statements_for(spec: CacheSpec[Any]) -> Statements:
     )
 
 
-def _reads(table: Any, prefix: list[Any], hash: Any) -> tuple[Statement, Statement]:
-    """Each selects a value's position among the hashes, its bytes, time left and cost."""
+def _reads(table: Any, prefix: list[Any], hash: Any) -> tuple[Statement, Statement, Statement]:
+    """Each selects a value's position among the hashes, its bytes, time left and cost.
+
+    If the third finds no value, but a purge since the snapshot `seen`, it selects a row of NULLs.
+    """
     seconds_left = func.date_part("epoch", table.c.expires_at - func.now()).label("seconds_left")
     # Written this way round, the condition cannot lead the planner to the index on expires_at.
     is_live = (table.c.expires_at <= func.now()).is_not(true())
@@ -76,7 +82,13 @@ def _reads(table: Any, prefix: list[Any], hash: Any) -> tuple[Statement, Stateme
     # The LIMIT makes this one probe of the whole key for each hash, whatever the statistics say.
     found = live.where(hash == wanted.c.hash).limit(1).lateral()
     many = select(wanted.c.number, found).select_from(wanted.join(found, true()))
-    return Statement(one), Statement(many)
+    seen = as_pg_snapshot(param("seen"))
+    purge = select(*(null() for _ in one.selected_columns)).where(
+        equal_to_params(Purge.namespace),
+        Purge.purged_by >= func.pg_snapshot_xmin(seen),  # for the index
+        ~func.pg_visible_in_snapshot(Purge.purged_by, seen),
+    )
+    return Statement(one), Statement(many), Statement(union_all(one, purge).limit(1))
 
 
 def _write(table: Any, prefix: list[Any], hash: Any, new: Any, cache_name: str) -> Statement:

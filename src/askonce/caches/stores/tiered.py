@@ -22,6 +22,8 @@ from askonce.runtime.threads import reset_now_and_after_fork
 
 # An operator's plain UPDATE is in no log, so every copy is read again from L1 after this long.
 COPY_LIFE_S = 10.0
+_REUSE_FOR_S = 10.0  # how long later misses may use the snapshot of an earlier one
+_REUSE_FOR_READS = 10  # looking for a purge slows a hit a little, so it stops when misses are rare
 
 
 class TieredStore(PostgresStore):
@@ -38,6 +40,9 @@ class TieredStore(PostgresStore):
     def reset(self) -> None:
         self._lock = threading.Lock()
         self._copies: Lru[int] = Lru(self._l0_mb)  # each with the epoch that it was made in
+        self._reusable: Snapshot | None = None
+        self._reusable_until = -math.inf
+        self._reads_since_miss = 0
 
     def read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]:
         feed = self._feed
@@ -71,9 +76,37 @@ class TieredStore(PostgresStore):
                     self._copies.put((prefix, hash), copy, epoch)
         return refusal
 
-    def take_snapshot(self) -> Steps[Snapshot]:
-        """Update L0 too, so that the answer to this miss is not built from a purged copy."""
-        return self._feed.renew()
+    def take_snapshot(self, *, may_reuse: bool = False) -> Steps[Snapshot]:
+        """Update L0 too, so that the answer to this miss is not built from a purged copy.
+
+        Reusing the last snapshot saves a round trip. That is always safe, since an older snapshot
+        only refuses more writes. `_select` keeps a purge before the miss from doing that.
+        """
+        self._reads_since_miss = 0
+        now, snapshot = time.monotonic(), self._reusable
+        if not (may_reuse and snapshot and now < self._reusable_until):
+            snapshot = yield from self._feed.renew()
+            self._reusable, self._reusable_until = snapshot, now + _REUSE_FOR_S
+        return snapshot
+
+    def _select(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[Any]]:
+        """Read L1, and give up the reusable snapshot if a purge may have followed it."""
+        self._reads_since_miss += 1
+        last = self._reusable
+        if (
+            last is None
+            or len(hashes) > 1
+            or self._reads_since_miss > _REUSE_FOR_READS
+            or self._backend.database.has_citus  # its purge log is not on the value's node
+        ):
+            self._reusable = None
+            return (yield from super()._select(prefix, hashes))
+        statement = self._statements.read_one_or_purge
+        rows = yield from self._query(statement, prefix, hash=hashes[0], seen=last.transactions)
+        if rows and rows[0][0] is None:
+            self._reusable = None
+            return []
+        return rows
 
     def _has_copy(self, prefix: KeyPrefix, hashes: Sequence[str], now: float) -> bool:
         with self._lock:
