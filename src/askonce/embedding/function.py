@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
 from askonce.embedding.protocol import Vectors
+from askonce.validation import checked_name
 
 # Many models silently stop reading at 256 tokens, and would give two long questions that begin
 # alike the same vector. Digits and Chinese take a token for each character.
@@ -28,13 +29,11 @@ class CallableEmbedder:
         batch: bool = False,
         max_chars: int = DEFAULT_MAX_CHARS,
     ) -> None:
-        if not isinstance(name, str) or not name.strip():
-            raise ValueError(f"an embedder's name must be a non-blank string, not {name!r}")
         if not callable(function):
             raise ValueError(f"function must be callable, not a {type(function).__name__}")
         if not isinstance(max_chars, int) or max_chars < 1:
             raise ValueError(f"max_chars must be a positive integer, not {max_chars!r}")
-        self.name = name
+        self.name = checked_name("the embedder's name", name)
         self.languages: frozenset[str] | None = None
         self.max_chars = max_chars
         self._function = function

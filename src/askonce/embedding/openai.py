@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from askonce.embedding.function import DEFAULT_MAX_CHARS, CallableEmbedder
 from askonce.errors import SetupError, needs_extra
+from askonce.validation import checked_name
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -63,12 +64,10 @@ class OpenAIEmbedder(CallableEmbedder):
         name: str | None = None,
         max_chars: int = DEFAULT_MAX_CHARS,
     ) -> None:
-        if not isinstance(model, str) or not model.strip():
-            raise ValueError(f"model must be a non-blank string, not {model!r}")
+        self._model = checked_name("model", model)
         base_url = base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL
         name = _name_of(model, base_url) if name is None else name
         super().__init__(name, self._request, batch=True, max_chars=max_chars)
-        self._model = model
         self._options: dict[str, Any] = {} if dimensions is None else {"dimensions": dimensions}
         self._clients = OpenAIClients("OpenAIEmbedder", base_url, api_key)
 
