@@ -78,7 +78,7 @@ class CacheSpec(Generic[V]):
     """What sets one of the three caches apart: the columns of its key, and its values."""
 
     name: str  # as in the counters and in `models.CACHES`
-    version_columns: tuple[str, ...]
+    version_columns: tuple[str, ...]  # their order is part of the stored format of L2
     hash_column: str
     pack: Callable[[V], bytes]
     unpack: Callable[[bytes], V]
