@@ -204,6 +204,25 @@ def test_a_purge_during_the_import_counts(cache, url, file, export, lose_everyth
     assert cache.invalidate_all() == 0
 
 
+def test_a_tenant_erased_during_the_import_gets_no_reports_or_terms_back(
+    cache, url, sql, file, export, monkeypatch
+):
+    monkeypatch.setattr("askonce.admin.bulk_write._ROWS_AT_ONCE", 1)
+    cache.warm(ACME, {"can I return these boots": answer()})
+    for word in ("tomorrow", "abroad"):
+        cache.report_wrong(cache.get(ACME, f"can I return these boots {word}"))
+    cache.set_distinct_terms("acme", ["Pro"])
+    export()
+
+    def erase_once(done, _total):
+        if done == 1:
+            cache.erase_tenant("acme")
+
+    counts = restore_export(url, file, progress=erase_once)
+    assert counts == {"reports": 1, "purged": 2, "purged_since_miss": 1}
+    assert sql("SELECT 1 FROM askonce.wrong_pairs UNION SELECT 1 FROM askonce.distinct_terms") == []
+
+
 def test_an_export_older_than_the_purge_log_is_in_doubt(cache, url, file, export, lose_everything):
     cache.warm(ACME, {"a": answer(ttl_s=math.inf)})
     export()

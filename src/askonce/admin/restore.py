@@ -15,31 +15,46 @@ from askonce.admin.connection import open_backend, opened, verified_url
 from askonce.admin.export import Progress
 from askonce.admin.export_reader import ExportedEntry, ExportedRestriction, export_rows, parse_row
 from askonce.admin.purge_log import PurgeLog, database_time
-from askonce.backend.snapshot import take_snapshot
+from askonce.backend.snapshot import (
+    SNAPSHOT_PARAMS,
+    not_erased_since,
+    snapshot_values,
+    take_snapshot,
+)
 from askonce.db.models import Entry
 from askonce.db.statement import HASHES, Statement, param
 from askonce.db.url import Url
 from askonce.runtime.steps import run
-from askonce.semantic.complaints import distinct_terms, save_report, set_distinct_terms
+from askonce.semantic.complaints import (
+    SAVE_REPORT,
+    SET_TERMS,
+    checked_terms,
+    distinct_terms,
+    report_params,
+)
 from askonce.semantic.engine import Engine
 from askonce.semantic.insert import write
 from askonce.semantic.partition import Partition
+from askonce.semantic.search.entries import UNINDEXED_TENANT
 
 # The database refuses a write whose snapshot is an hour old, so a long import takes new ones.
 _SNAPSHOT_LASTS_S = 600
 # A TTL starts when its row is written. Shortening it by this keeps the expiry from moving later.
 _WRITE_TAKES_S = 1
 
-# Which of these questions had a live answer before the import began. `semantic/lookup.py` explains
-# the collation.
+# Which of these questions had a live answer before the import began.
 _ANSWERED = Statement(
     select(Entry.question_key).where(
         Entry.question_key == any_(param("keys", HASHES)),
-        Entry.tenant == param("tenant").collate("default"),
+        Entry.tenant == UNINDEXED_TENANT,
         (Entry.expires_at > func.now()).is_(true()),  # which keeps the index on expiry out
         Entry.stored_at < func.to_timestamp(param("before", Double)),
     )
 )
+# These return no row, and write nothing, if the tenant was erased after the log was read.
+_NOT_ERASED = not_erased_since(param("tenant"), *SNAPSHOT_PARAMS)
+_SAVE_REPORT = Statement(SAVE_REPORT.query.where(_NOT_ERASED))
+_SET_TERMS = Statement(SET_TERMS.query.where(_NOT_ERASED))
 
 
 def restore_export(
@@ -111,12 +126,16 @@ class _Restorer:
         """Add a report or terms to what the tenant has, and return the outcome to count."""
         if any(log.erased_since(line.tenant, line.exported_at) for log in self._logs):
             return "purged"
+        engine, namespace = self._engine, self._engine.backend.namespace
         if line.report:
-            run(save_report(self._engine, line.tenant, *line.report))
-            return "reports"
-        present = run(distinct_terms(self._engine, line.tenant))
-        run(set_distinct_terms(self._engine, line.tenant, present + line.terms))
-        return "term_lists"
+            outcome, statement = "reports", _SAVE_REPORT
+            values = report_params(namespace, line.tenant, *line.report)
+        else:
+            outcome, statement = "term_lists", _SET_TERMS
+            terms = checked_terms(run(distinct_terms(engine, line.tenant)) + line.terms)
+            values = {"namespace": namespace, "tenant": line.tenant, "terms": terms}
+        values |= snapshot_values(self._snapshot)
+        return outcome if run(engine.database.query_patiently(statement, **values)) else "purged"
 
     def _wanted(self, partition: Partition, entries: list[ExportedEntry]) -> list[ExportedEntry]:
         """The entries that are neither cached already nor purged. The others are counted."""

@@ -11,9 +11,10 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 from sqlalchemy import func, select
-from sqlalchemy.dialects.postgresql import array, insert
+from sqlalchemy.dialects.postgresql import insert
 
 from askonce.backend.prices import record_list_prices
+from askonce.backend.snapshot import not_erased_since
 from askonce.costs import Cost
 from askonce.db.database import Database
 from askonce.db.errors import ReplyLostError
@@ -55,18 +56,13 @@ def _add_statement() -> Statement:
     new = unnested(**_BATCH_COLUMNS).c
     *columns, age_s = new
     key, sums = columns[: -len(_SUMS)], columns[-len(_SUMS) :]
-    namespace = param("namespace")
-    # Counts from before a tenant was erased must not bring its name back. So a row is dropped if
-    # the tenant was erased after the row's first count, by the check that refuses stale answers.
-    # That check refuses anything over an hour old, which is why the age is capped.
-    refusal = func.askonce.refusal(
-        array([func.askonce.mark_key("erased", namespace, new.tenant)]),
-        func.pg_current_snapshot(),
-        func.now() - seconds(func.least(age_s, 3000)),
-    )
+    # A row is dropped if its tenant was erased after the row's first count. A snapshot that is over
+    # an hour old would refuse any write, which is why the age is capped.
+    first_counted_at = func.now() - seconds(func.least(age_s, 3000))
+    is_wanted = not_erased_since(new.tenant, func.pg_current_snapshot(), first_counted_at)
     hour = func.date_trunc("hour", func.now(), "UTC")
     # Every flush locks its rows in the same order, so that two flushes never deadlock.
-    rows = select(namespace, hour, *key, *sums).where(refusal.is_(None)).order_by(*key)
+    rows = select(param("namespace"), hour, *key, *sums).where(is_wanted).order_by(*key)
     add = insert(Counter).from_select(["namespace", "hour", *(c.name for c in key + sums)], rows)
     added = {c.name: Counter.__table__.c[c.name] + add.excluded[c.name] for c in sums}
     return Statement(

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Double, Text, cast, func, literal_column, select
+from sqlalchemy.dialects.postgresql import array
 
 from askonce.db.database import Database
 from askonce.db.statement import Statement, param
@@ -35,6 +36,18 @@ SNAPSHOT_PARAMS = (
     func.to_timestamp(param("database_time", Double)),
 )
 """Pass these to a SQL function that takes a snapshot, and fill them in with `snapshot_values`."""
+
+
+def not_erased_since(
+    tenant: ColumnElement[Any], *snapshot: ColumnElement[Any]
+) -> ColumnElement[bool]:
+    """The condition for a write that must not bring the name of an erased tenant back.
+
+    It takes the parameter `namespace`, and holds off the tenant's erasure until the write commits.
+    """
+    erased = func.askonce.mark_key("erased", param("namespace"), tenant)
+    return func.askonce.refusal(array([erased]), *snapshot).is_(None)
+
 
 _TAKE = Statement(select(*SNAPSHOT_COLUMNS))
 

@@ -26,11 +26,11 @@ Outcome: TypeAlias = Literal["blocked", "purged"]
 _MOST_TERMS = 10_000
 _WAIT_FOR_HIT_LOG_S = 0.25
 
-_SAVE_REPORT = Statement.calling(
+SAVE_REPORT = Statement.calling(
     "save_report", namespace=Text, tenant=Text, language=Text, key=Uuid, asked=Text, matched=Text
 )
 _REPORT_BY_ID = Statement.calling("try_report_wrong", namespace=Text, tenant=Text, hit_id=Text)
-_SET_TERMS = Statement.calling("set_distinct_terms", namespace=Text, tenant=Text, terms=TEXTS)
+SET_TERMS = Statement.calling("set_distinct_terms", namespace=Text, tenant=Text, terms=TEXTS)
 
 
 def report_wrong(
@@ -59,25 +59,26 @@ def report_wrong(
     asked, matched = result.question, result.matched_question
     partition = Partition(namespace, result.scope, None, engine.matcher.embedders.name)
     if partition.question_key(asked) != partition.question_key(matched):
-        yield from save_report(engine, tenant, language, asked, matched)
+        report = report_params(namespace, tenant, language, asked, matched)
+        yield from engine.database.query_patiently(SAVE_REPORT, **report)
     if not is_repeat(asked, matched):
         return "blocked"
     yield from invalidate_entry(engine, result.entry_id, tenant=tenant)
     return "purged"
 
 
-def save_report(
-    engine: Engine, tenant: str, language: str, asked: str, matched: str
-) -> Steps[None]:
-    """Block a pair of questions in a tenant. Saving it twice changes nothing."""
-    yield from engine.database.query_patiently(
-        _SAVE_REPORT,
-        **_whose(engine, tenant),
-        language=language,
-        key=pair_key(engine.backend.namespace, asked, matched),
-        asked=asked,
-        matched=matched,
-    )
+def report_params(
+    namespace: str, tenant: str, language: str, asked: str, matched: str
+) -> dict[str, object]:
+    """What `SAVE_REPORT` takes to block a pair of questions. Saving it twice changes nothing."""
+    return {
+        "namespace": namespace,
+        "tenant": tenant,
+        "language": language,
+        "key": pair_key(namespace, asked, matched),
+        "asked": asked,
+        "matched": matched,
+    }
 
 
 def _report_by_id(engine: Engine, tenant: str, hit_id: str) -> Steps[Outcome]:
@@ -105,7 +106,7 @@ def set_distinct_terms(engine: Engine, tenant: str, terms: Iterable[str]) -> Ste
     the terms' order matters is left to the match check. With `check=False`, it always does.
     """
     listed = checked_terms(terms)
-    yield from engine.database.query_patiently(_SET_TERMS, **_whose(engine, tenant), terms=listed)
+    yield from engine.database.query_patiently(SET_TERMS, **_whose(engine, tenant), terms=listed)
 
 
 def checked_terms(terms: Iterable[str]) -> list[str]:
