@@ -4,9 +4,10 @@ Each worker keeps the hashes of all live keys in memory, and asks the database o
 any key has changed. So a request with a good key never waits for the database, even when that
 hangs, and in an outage it does not matter which worker or copy the request reaches.
 
-A server is *idle* once none of its workers has seen a key for a while. It then stops asking, so
-that a serverless database can sleep. It would not hear of a revocation meanwhile, so it trusts no
-key until the database has answered again.
+With `idle_after_s`, a server is *idle* once none of its workers has seen a key for that long. It
+then stops asking, so that a serverless database can sleep. It would not hear of a revocation, so it
+trusts no key until the database has answered again. That would turn an outage into failed calls,
+which is why a server does not go idle by default.
 """
 
 import asyncio

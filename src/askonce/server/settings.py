@@ -4,6 +4,7 @@ A later one of those three overrides an earlier one. A setting such as `ttl_s` h
 file, and is $ASKONCE_TTL_S in the environment.
 """
 
+import math
 import os
 import re
 import tomllib
@@ -90,7 +91,7 @@ class Settings(_CacheOptions):
     database_url: str | None = Field(None, repr=False)
     max_body_mb: float = Field(16, gt=0, le=1024)
     key_grace_s: float = Field(3600, ge=0)  # how long keys go on working without the database
-    idle_after_s: float = Field(300, gt=0)  # how long it polls for revocations after a request
+    idle_after_s: float = Field(math.inf, gt=0)  # how long it polls for revocations after a request
     stop_timeout_s: int = Field(120, ge=1)  # how long a stop waits for calls that are under way
 
     openai_url: Annotated[str, AfterValidator(_openai_url)] | None = None
