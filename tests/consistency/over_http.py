@@ -117,10 +117,10 @@ def _serve(url, port, workload):
     import uvicorn
 
     from askonce.server.app import create_app
-    from askonce.server.settings import Settings
+    from askonce.server.settings import ServerSettings
 
     SharingCheck.refusal = lambda *_, **__: None  # it could take a random token for a secret
-    app = create_app(Settings(database_url=url, **cache_options(workload)))
+    app = create_app(ServerSettings(database_url=url, **cache_options(workload)))
     uvicorn.run(app, port=port, log_level="warning")
 
 

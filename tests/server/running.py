@@ -15,7 +15,7 @@ import uvicorn
 from askonce.admin.connection import Selection, opened
 from askonce.admin.keys import DEFAULT_PERMISSIONS, create_key
 from askonce.server.app import create_app
-from askonce.server.settings import Settings
+from askonce.server.settings import ServerSettings
 from tests.support import WORDS
 
 EMBEDDER = WORDS["embedder"]
@@ -46,7 +46,7 @@ class Running:
 @contextmanager
 def in_thread(database_url, **settings):
     """It matches by shared words, with no model, unless the settings say otherwise."""
-    app = create_app(Settings(database_url=database_url, **WORDS | settings))
+    app = create_app(ServerSettings(database_url=database_url, **WORDS | settings))
     server = uvicorn.Server(uvicorn.Config(app, port=0, log_config=None, lifespan="on"))
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()

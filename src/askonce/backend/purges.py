@@ -22,19 +22,19 @@ _CLOCK_DRIFT = 1.01  # we wait 1% longer, in case another host's clock runs slow
 
 
 @dataclass(frozen=True)
-class Purge:
+class PurgeFunction:
     statement: Statement
     reaches_l0: bool  # whether it can remove values of the three caches
 
 
-def _function(name: str, /, *, reaches_l0: bool = False, **parameter_types: Any) -> Purge:
-    return Purge(Statement.calling(name, namespace=Text, **parameter_types), reaches_l0)
+def _function(name: str, /, *, reaches_l0: bool = False, **parameter_types: Any) -> PurgeFunction:
+    return PurgeFunction(Statement.calling(name, namespace=Text, **parameter_types), reaches_l0)
 
 
 SOURCES = _function("purge_sources", ids=TEXTS, tenant=Text, dry_run=Boolean)
 SYNC = _function("sync_sources", tenant=Text, ids=TEXTS, hashes=TEXTS, dry_run=Boolean)
 SCOPE = _function("purge_scope", tenant=Text, language=Text, prompt_version=Text, dry_run=Boolean)
-WHOLE_TENANT = Purge(SCOPE.statement, reaches_l0=True)
+WHOLE_TENANT = PurgeFunction(SCOPE.statement, reaches_l0=True)
 """`purge_scope` with no language or prompt version, which also takes retrievals and answers."""
 ENTRY = _function("purge_entry", tenant=Text, id=BigInteger, dry_run=Boolean)
 ERASE_TENANT = _function("erase_tenant", tenant=Text, dry_run=Boolean, reaches_l0=True)
@@ -47,7 +47,9 @@ BY_RULE = {
 """The three caches' purges, by what they invalidate."""
 
 
-def run_purge(backend: Backend, purge: Purge, connection: object, **values: object) -> Steps[int]:
+def run_purge(
+    backend: Backend, purge: PurgeFunction, connection: object, **values: object
+) -> Steps[int]:
     """Run a purge in the backend's namespace, and return the number that its function returns.
 
     With a `connection`, the purge joins that transaction. Without one it commits, and then waits

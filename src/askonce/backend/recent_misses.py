@@ -27,13 +27,13 @@ _OTHERS_COUNT_FOR_S = 60
 
 
 @dataclass(slots=True)
-class _Miss:
+class _NotedMiss:
     snapshot: Any
     noted_at: float
     answered: bool = False  # whether another caller's write has been taken as its answer
 
 
-_ByCaller = dict[object, _Miss]  # oldest first
+_ByCaller = dict[object, _NotedMiss]  # oldest first
 
 
 class RecentMisses:
@@ -56,7 +56,7 @@ class RecentMisses:
             for generation in self._older, self._newer:
                 if key in generation:
                     generation[key].pop(caller, None)
-            self._newer.setdefault(key, {})[caller] = _Miss(snapshot, now)
+            self._newer.setdefault(key, {})[caller] = _NotedMiss(snapshot, now)
 
     def take(self, key: Hashable) -> Any:
         """The snapshot to judge a write of this key by, or None if it follows no miss."""

@@ -99,7 +99,7 @@ class Replay:
     comparisons: int
 
 
-class _Turn(NamedTuple):
+class _Replayed(NamedTuple):
     """What became of one question of the log."""
 
     hit: bool
@@ -131,7 +131,7 @@ def replay(
     many questions are done, and of how many. The other keywords are the cache's and its setting's.
 
     With a `wrong_hit_budget` the cache learns, from `learn_with` or else from `comparator`. Several
-    `instances` take the questions in turn. An entry expires after `ttl_questions` more questions.
+    `instances` take the questions in each. An entry expires after `ttl_questions` more questions.
     Raises UnavailableError if the database or a model fails.
     """
     log = list(log)
@@ -141,7 +141,7 @@ def replay(
         raise ValueError("the log holds no questions")
     if cutoff is not None and (threshold is None or not check):
         raise ValueError("a cutoff needs a threshold beside it, and the match check")
-    turns: list[_Turn] = []
+    replayed: list[_Replayed] = []
     comparisons = 0
 
     def counted_comparison(cached: str, fresh: str, question: str) -> bool:
@@ -156,7 +156,7 @@ def replay(
         options |= {"wrong_hit_budget": wrong_hit_budget, "comparator": counted_comparison}
         options["comparisons_per_minute"] = _NO_RATE_LIMIT
     if ttl_questions is not None:
-        options["clock"] = SimpleNamespace(now=lambda: len(turns))  # It ticks once a question.
+        options["clock"] = SimpleNamespace(now=lambda: len(replayed))  # It ticks once a question.
         options["ttl_s"] = checked_number("ttl_questions", ttl_questions, 1)
     count = int(checked_number("instances", instances, 1, 16))
     with _scratch_caches(url, count, threshold=threshold, **options) as caches:
@@ -165,13 +165,13 @@ def replay(
         caches[0].load_models({logged.scope[1] for logged in log})
         for logged, cache in zip(log, cycle(caches)):
             try:
-                turns.append(_take_turn(cache, logged, comparator))
+                replayed.append(_replay_one(cache, logged, comparator))
             except UnavailableError as error:
-                where = f"question {len(turns) + 1:,} of {len(log):,}"
+                where = f"question {len(replayed) + 1:,} of {len(log):,}"
                 raise UnavailableError(f"The replay stopped at {where}: {error}") from None
             if progress:
-                progress(len(turns), len(log))
-    return _summary(turns, len({logged.scope for logged in log}), comparisons)
+                progress(len(replayed), len(log))
+    return _summary(replayed, len({logged.scope for logged in log}), comparisons)
 
 
 @contextmanager
@@ -200,11 +200,11 @@ def _forget_purges(engine: Engine) -> Steps[None]:
     yield from engine.database.query(_FORGET_PURGES, namespace=engine.backend.namespace)
 
 
-def _take_turn(
+def _replay_one(
     cache: SemanticCache, logged: LoggedQuestion, comparator: Callable[[str, str], bool]
-) -> _Turn:
+) -> _Replayed:
     if not logged.cacheable:
-        return _Turn(False, "not_cacheable")
+        return _Replayed(False, "not_cacheable")
     scope = make_scope(_TENANT, logged.scope[1], digest(*logged.scope).hex())
     started = time.perf_counter()
     result = cache.get(scope, logged.question, context=logged.context)
@@ -215,10 +215,10 @@ def _take_turn(
         _store(cache, result, logged)
     served, mistake = result.answer, None
     if served is None or served == UNKNOWN or logged.answer is None:
-        return _Turn(result.hit, result.reason.value, seconds)
+        return _Replayed(result.hit, result.reason.value, seconds)
     if not comparator(served, logged.answer):
         mistake = WrongHit(logged.question, logged.answer, str(result.matched_question), served)
-    return _Turn(result.hit, result.reason.value, seconds, judged=True, mistake=mistake)
+    return _Replayed(result.hit, result.reason.value, seconds, judged=True, mistake=mistake)
 
 
 def _store(cache: SemanticCache, miss: Result, logged: LoggedQuestion) -> None:
@@ -229,33 +229,33 @@ def _store(cache: SemanticCache, miss: Result, logged: LoggedQuestion) -> None:
     run(steps_of(cache, finish_learning))  # live traffic leaves time for that between questions
 
 
-def _summary(turns: Sequence[_Turn], scopes: int, comparisons: int) -> Replay:
-    hits, judged = sum(turn.hit for turn in turns), sum(turn.judged for turn in turns)
-    mistakes = [turn.mistake for turn in turns if turn.mistake]
+def _summary(replayed: Sequence[_Replayed], scopes: int, comparisons: int) -> Replay:
+    hits, judged = sum(each.hit for each in replayed), sum(each.judged for each in replayed)
+    mistakes = [each.mistake for each in replayed if each.mistake]
     return Replay(
-        questions=len(turns),
+        questions=len(replayed),
         scopes=scopes,
         hits=hits,
-        hit_rate=hits / len(turns),
+        hit_rate=hits / len(replayed),
         judged_hits=judged,
         wrong_hits=len(mistakes),
         wrong_rate=len(mistakes) / judged if judged else None,
-        reasons=dict(Counter(turn.reason for turn in turns).most_common()),
-        hit_ms=_latency([turn.seconds for turn in turns if turn.hit and turn.seconds]),
-        miss_ms=_latency([turn.seconds for turn in turns if not turn.hit and turn.seconds]),
+        reasons=dict(Counter(each.reason for each in replayed).most_common()),
+        hit_ms=_latency([each.seconds for each in replayed if each.hit and each.seconds]),
+        miss_ms=_latency([each.seconds for each in replayed if not each.hit and each.seconds]),
         examples=mistakes[:_EXAMPLES],
-        periods=_periods(turns),
+        periods=_periods(replayed),
         comparisons=comparisons,
     )
 
 
-def _periods(turns: Sequence[_Turn]) -> list[Period]:
-    edges = sorted({len(turns) * n // _PERIODS for n in range(_PERIODS + 1)})
+def _periods(replayed: Sequence[_Replayed]) -> list[Period]:
+    edges = sorted({len(replayed) * n // _PERIODS for n in range(_PERIODS + 1)})
     periods = []
     for start, end in pairwise(edges):
-        stretch = turns[start:end]
-        hits, judged = sum(turn.hit for turn in stretch), sum(turn.judged for turn in stretch)
-        wrong = sum(turn.mistake is not None for turn in stretch)
+        stretch = replayed[start:end]
+        hits, judged = sum(each.hit for each in stretch), sum(each.judged for each in stretch)
+        wrong = sum(each.mistake is not None for each in stretch)
         periods.append(Period(end, len(stretch), hits, judged, wrong))
     return periods
 

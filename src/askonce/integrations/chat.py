@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 from askonce.integrations.options import Caching, current_options
 from askonce.integrations.question import split
-from askonce.integrations.shapes import UNCACHEABLE, Json, Reply, Request, require
+from askonce.integrations.shapes import UNCACHEABLE, ChatReply, ChatRequest, Json, require
 from askonce.keys import digest
 from askonce.results import Answer, Result, values_in
 from askonce.runtime.methods import steps_of
@@ -74,7 +74,7 @@ class Turn:
     def put(self, miss: Result, answer: Answer) -> Steps[bool]:
         return steps_of(self.cache, put, miss, answer)
 
-    def answer(self, read: Callable[[], Reply]) -> Steps[Answer]:
+    def answer(self, read: Callable[[], ChatReply]) -> Steps[Answer]:
         """The reply that `read` gives, or else an answer that will not be stored.
 
         It is read off the event loop, since checking it against a schema can take a while.
@@ -82,7 +82,7 @@ class Turn:
         answer: Answer = yield Compute(partial(self._answer, read))
         return answer
 
-    def _answer(self, read: Callable[[], Reply]) -> Answer:
+    def _answer(self, read: Callable[[], ChatReply]) -> Answer:
         with suppress(*UNCACHEABLE):
             reply = read()
             return _ChatAnswer(
@@ -144,7 +144,7 @@ class Chat:
             )
         return checked_scope(scope)
 
-    def turn(self, read: Callable[[], Request], size: int) -> Steps[Turn | None]:
+    def turn(self, read: Callable[[], ChatRequest], size: int) -> Steps[Turn | None]:
         """The call that `read` describes, or None if it should go straight to the model."""
         options = current_options()
         options.result = None
@@ -153,7 +153,7 @@ class Chat:
         describe = partial(self._turn, read, self.scope(), options)
         return (yield from off_loop_if_large(size, describe))
 
-    def _turn(self, read: Callable[[], Request], scope: Scope, options: Caching) -> Turn | None:
+    def _turn(self, read: Callable[[], ChatRequest], scope: Scope, options: Caching) -> Turn | None:
         with suppress(*UNCACHEABLE):
             request = read()
             names = set(_setting_names(request.settings))

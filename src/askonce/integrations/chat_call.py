@@ -15,7 +15,7 @@ from askonce.integrations.exchange import HttpRequest, HttpResponse, without_hea
 from askonce.integrations.formats import responses
 from askonce.integrations.formats.framing import DONE
 from askonce.integrations.formats.routes import Route
-from askonce.integrations.shapes import UNCACHEABLE, Json, Reply, Request, require, without
+from askonce.integrations.shapes import UNCACHEABLE, ChatReply, ChatRequest, Json, require, without
 from askonce.results import Result
 
 # A reply may repeat these from its request. They are not stored, and a hit repeats its own.
@@ -52,7 +52,7 @@ class ChatCall:
     def streams(self) -> bool:
         return self.route.always_streams or bool(self.body.get("stream"))
 
-    def described(self) -> Request:
+    def described(self) -> ChatRequest:
         """The request in the terms that all integrations share."""
         route, url = self.route, urlsplit(self.request.url)
         login, _, host = url.netloc.rpartition("@")
@@ -69,9 +69,11 @@ class ChatCall:
         needs_own_id = self._needs_own_id()
         if needs_own_id:
             settings["caller"] = [credentials, body]
-        return Request(messages, settings, credentials, self._headers.cache_control, needs_own_id)
+        return ChatRequest(
+            messages, settings, credentials, self._headers.cache_control, needs_own_id
+        )
 
-    def reply(self, body: Json) -> Reply:
+    def reply(self, body: Json) -> ChatReply:
         """What to store of the provider's reply."""
         if isinstance(body.get("metadata"), dict):  # A gateway may name the user unasked.
             body = body | {"metadata": without(body["metadata"], *END_USER)}

@@ -24,7 +24,7 @@ from askonce.integrations.credentials import (
     token_holder,
 )
 from askonce.integrations.options import current_options
-from askonce.integrations.shapes import Json, Request, require, require_standalone, without
+from askonce.integrations.shapes import ChatRequest, Json, require, require_standalone, without
 
 _ROLES = {"human": "user", "ai": "assistant"}
 _URL_LOGIN = re.compile(r"^(https?://)[^/]*@")
@@ -62,12 +62,12 @@ class ModelCall(NamedTuple):
         ]
         return next((place[name] for place in places if place and name in place), None)
 
-    def described(self, token: object) -> Request:
+    def described(self, token: object) -> ChatRequest:
         """The call in the terms that all integrations share. `token` is from `token_provider`."""
         if self.model is None:
             hides_a_key = '"type": "secret"' in self.llm_string
             require(not hides_a_key or current_options().share_across_users, "the key is hidden")
-            return Request(self._messages(), {"model": _literal(self.llm_string)})
+            return ChatRequest(self._messages(), {"model": _literal(self.llm_string)})
         require_standalone(self.setting)
         fields, arguments = self.fields, self.arguments
         sdk_client = getattr(fields.get("client"), "_client", None)
@@ -105,7 +105,7 @@ class ModelCall(NamedTuple):
             token_holder(token) if isinstance(token, str) else getattr(sdk_client, "api_key", None),
             fields.get("credentials") and google_account(fields["credentials"]),
         ]
-        return Request(self._messages(), settings, credentials, headers.cache_control)
+        return ChatRequest(self._messages(), settings, credentials, headers.cache_control)
 
     def _model_settings(self) -> Json:
         model = self.model

@@ -17,8 +17,8 @@ from askonce.integrations.chat import END_USER
 from askonce.integrations.langchain_model import ModelCall, schema_of
 from askonce.integrations.shapes import (
     REASONING_FIELDS,
+    ChatReply,
     Json,
-    Reply,
     output_format,
     require,
     require_format,
@@ -40,14 +40,14 @@ _OF_ONE_CALL = (*END_USER, "cost", "headers", "metadata")
 _OF_THE_FIRST_ASKER = ("id", "prompt_filter_results", "thinking", "context", *REASONING_FIELDS)
 
 
-def reply(generations: Sequence[Generation], call: ModelCall) -> Reply:
+def reply(generations: Sequence[Generation], call: ModelCall) -> ChatReply:
     """What to store of a model's generations."""
     texts = [_answer_text(each, call) for each in generations]
     require(all(map(str.strip, texts)), "the reply is blank")
     usage = getattr(getattr(generations[0], "message", None), "usage_metadata", None)
     stored = [_stored(each) for each in generations]
     cost = _cost(generations[0], call) if usage else None
-    return Reply("\n\n".join(texts), stored, usage["total_tokens"] if usage else 0, cost)
+    return ChatReply("\n\n".join(texts), stored, usage["total_tokens"] if usage else 0, cost)
 
 
 def restored(stored: Json, call: ModelCall, hit_id: str | None, *, repeats: bool) -> Generation:

@@ -1,4 +1,4 @@
-"""What every integration reduces a model call to: a `Request` and a `Reply`, in plain JSON.
+"""What every integration reduces a model call to: a `ChatRequest` and a `ChatReply`, in JSON.
 
 The code that reads a request or a reply simply assumes the shape that it can cache. Any other
 shape raises one of `UNCACHEABLE`, and the call then goes on as it would without a cache.
@@ -21,7 +21,7 @@ UNCACHEABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionErro
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
 
 
-class Request(NamedTuple):
+class ChatRequest(NamedTuple):
     """A call to a chat model.
 
     settings: everything besides the messages that bears on the reply.
@@ -37,7 +37,7 @@ class Request(NamedTuple):
     same_wording: bool = False
 
 
-class Reply(NamedTuple):
+class ChatReply(NamedTuple):
     """A finished reply: the text of its answer, and the `body` that a hit is rebuilt from."""
 
     text: str

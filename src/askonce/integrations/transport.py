@@ -16,7 +16,7 @@ from askonce.integrations.chat_call import ChatCall
 from askonce.integrations.exchange import Chunks, HttpRequest, HttpResponse, Send, read_all
 from askonce.integrations.formats.routes import route_of
 from askonce.integrations.recording import Recording
-from askonce.integrations.shapes import Json, Reply
+from askonce.integrations.shapes import ChatReply, Json
 from askonce.integrations.stream_flight import NoReplyError, StreamFlight
 from askonce.results import Answer, Reason, Result
 from askonce.runtime.steps import Steps
@@ -63,7 +63,7 @@ def _whole(
     miss: Result
     fresh: HttpResponse
 
-    def read(body: bytes) -> Reply:
+    def read(body: bytes) -> ChatReply:
         reply = call.reply(json.loads(body))
         if vet:
             vet(json.loads(body))
@@ -120,7 +120,7 @@ def _recorded(
     if fresh.status != 200:
         return fresh
 
-    def read(events: list[Json]) -> Reply:
+    def read(events: list[Json]) -> ChatReply:
         return call.reply(call.route.format.joined(events))
 
     def finish(events: list[Json]) -> Steps[None]:

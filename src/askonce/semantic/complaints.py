@@ -21,7 +21,7 @@ from askonce.semantic.restrictions.tenants import READ_TERMS
 from askonce.semantic.restrictions.words import words
 from askonce.validation import checked_name
 
-Outcome: TypeAlias = Literal["blocked", "purged"]
+ReportOutcome: TypeAlias = Literal["blocked", "purged"]
 
 _MOST_TERMS = 10_000
 _WAIT_FOR_HIT_LOG_S = 0.25
@@ -35,7 +35,7 @@ SET_TERMS = Statement.calling("set_distinct_terms", namespace=Text, tenant=Text,
 
 def report_wrong(
     engine: Engine, result: Result | str, *, tenant: str | None = None
-) -> Steps[Outcome]:
+) -> Steps[ReportOutcome]:
     """Report a wrong hit, given its result, or its `hit_id` and its tenant.
 
     Its two questions, and rewordings of them, then miss each other for good throughout the tenant,
@@ -81,7 +81,7 @@ def report_params(
     }
 
 
-def _report_by_id(engine: Engine, tenant: str, hit_id: str) -> Steps[Outcome]:
+def _report_by_id(engine: Engine, tenant: str, hit_id: str) -> Steps[ReportOutcome]:
     values = {"namespace": engine.backend.namespace, "tenant": tenant, "hit_id": hit_id}
     [(outcome,)] = yield from engine.database.query_patiently(_REPORT_BY_ID, **values)
     if outcome is None:
@@ -94,7 +94,7 @@ def _report_by_id(engine: Engine, tenant: str, hit_id: str) -> Steps[Outcome]:
             f"the tenant {tenant!r} has no hit with the id {hit_id!r}. "
             "An id lasts until its entry expires, or is purged, replaced or evicted"
         )
-    return cast(Outcome, outcome)
+    return cast(ReportOutcome, outcome)
 
 
 def set_distinct_terms(engine: Engine, tenant: str, terms: Iterable[str]) -> Steps[None]:

@@ -29,7 +29,7 @@ from askonce.semantic.partition import Partition, hash_context
 from askonce.semantic.restrictions.tenants import Restrictions
 from askonce.semantic.search.nearest import Search
 from askonce.semantic.search.sketches import radius
-from askonce.semantic.settings import Settings
+from askonce.semantic.settings import AppliedSettings
 from askonce.semantic.sharing_gate import SharingGate
 from askonce.validation import checked_flag, checked_number
 
@@ -95,7 +95,7 @@ class Engine:
         self.database = backend.database
         self.count: Count = count or partial(backend.counters.count, CACHE)
         self.matcher = matcher
-        self.settings = Settings(backend, matcher)
+        self.settings = AppliedSettings(backend, matcher)
         self.restrictions = Restrictions(backend, matcher, self.settings)
         self.search = Search(
             backend, checked_number("hint_memory_mb", hint_memory_mb, 0, 1e6) * 2**20

@@ -138,7 +138,7 @@ def _purge_scope(
 
 
 def _purge(
-    engine: Engine, purge: purges.Purge, dry_run: bool, connection: object, **values: object
+    engine: Engine, purge: purges.PurgeFunction, dry_run: bool, connection: object, **values: object
 ) -> Steps[int]:
     dry_run = checked_flag("dry_run", dry_run)
     return purges.run_purge(engine.backend, purge, connection, dry_run=dry_run, **values)

@@ -37,7 +37,7 @@ _REMOVE = Statement(delete(_Row).where(equal_to_params(*_KEY)))
 _FRESH_S = 1.0
 
 
-class Settings:
+class AppliedSettings:
     def __init__(self, backend: Backend, matcher: Matcher) -> None:
         self._database = backend.database
         self._matcher = matcher

@@ -14,13 +14,13 @@ from askonce.server.console import login
 from askonce.server.errors import REFUSALS, error_response
 from askonce.server.proxy import route as proxy
 from askonce.server.service import Service
-from askonce.server.settings import Settings
+from askonce.server.settings import ServerSettings
 
 _NEED_NO_KEY = (*health.PATHS, login.PATH)
 _CALLER_HUNG_UP = 499  # as nginx logs it
 
 
-def create_app(settings: Settings) -> ASGIApp:
+def create_app(settings: ServerSettings) -> ASGIApp:
     """Check the set-up and load the models. Connections are opened by the ASGI lifespan."""
     service = Service(settings)
     return RequestBodyLimitMiddleware(_Entrance(service), int(settings.max_body_mb * 2**20))

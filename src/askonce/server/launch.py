@@ -21,7 +21,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn_worker import UvicornWorker
 
 from askonce.errors import SetupError
-from askonce.server.settings import Settings
+from askonce.server.settings import ServerSettings
 
 log = logging.getLogger("askonce")
 
@@ -32,7 +32,7 @@ _MOST_HEADER_BYTES = 128 * 1024
 _OFFERS_HTTP2 = re.compile(rb"\r\nupgrade: *h2c(?=\r|\Z)", re.IGNORECASE)
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: ServerSettings) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
     if settings.workers == 1:
@@ -41,7 +41,7 @@ def serve(settings: Settings) -> None:
         _run_workers(settings)
 
 
-def _run_here(settings: Settings) -> None:
+def _run_here(settings: ServerSettings) -> None:
     app, listener = _prepare(settings)
     # Uvicorn raises the signal again once it has stopped, which would look like a failure.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -50,7 +50,7 @@ def _run_here(settings: Settings) -> None:
     uvicorn.Server(config).run([listener])
 
 
-def _run_workers(settings: Settings) -> None:
+def _run_workers(settings: ServerSettings) -> None:
     parent = os.getpid()
     metrics_folder = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="askonce-")
     try:
@@ -61,7 +61,7 @@ def _run_workers(settings: Settings) -> None:
             shutil.rmtree(metrics_folder, ignore_errors=True)
 
 
-def _prepare(settings: Settings) -> tuple[ASGIApp, socket.socket]:
+def _prepare(settings: ServerSettings) -> tuple[ASGIApp, socket.socket]:
     # This imports prometheus_client, which looks for the workers' folder as it is imported.
     from askonce.server.app import create_app
 
@@ -81,7 +81,7 @@ def _prepare(settings: Settings) -> tuple[ASGIApp, socket.socket]:
     return app, listener
 
 
-def _uvicorn_options(settings: Settings) -> dict[str, Any]:
+def _uvicorn_options(settings: ServerSettings) -> dict[str, Any]:
     return {
         "loop": "uvloop",
         "http": _Http,
@@ -130,7 +130,7 @@ class _Worker(UvicornWorker):  # type: ignore[misc]
 
 
 class _Workers(BaseApplication):  # type: ignore[misc]
-    def __init__(self, app: ASGIApp, listener: socket.socket, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, listener: socket.socket, settings: ServerSettings) -> None:
         self._app = app
         self._options = {
             "bind": f"fd://{listener.detach()}",

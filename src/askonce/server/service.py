@@ -20,7 +20,7 @@ from askonce.server.keyring import IdleTimer, Keyring
 from askonce.server.metrics import Metrics
 from askonce.server.proxy.upstream import Upstream, open_upstreams
 from askonce.server.seals import Seals
-from askonce.server.settings import Settings
+from askonce.server.settings import ServerSettings
 
 _READERS = 3  # how many of the console's queries a worker runs at once
 
@@ -31,7 +31,7 @@ class Service:
     readers: ThreadPoolExecutor
     upstreams: dict[str, Upstream]
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
         self.metrics = Metrics()
         self.url = ready_url(settings.database_url)
@@ -83,7 +83,7 @@ class Service:
             await asyncio.gather(*(cache.close() for cache in self._caches.values()))
 
 
-def _comparator(settings: Settings) -> object:
+def _comparator(settings: ServerSettings) -> object:
     if settings.judge_model:
         # The SDK insists on a key, even for a server that checks none.
         key = settings.openai_api_key.get_secret_value() or "none"

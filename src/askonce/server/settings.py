@@ -82,7 +82,7 @@ class _CacheOptions(BaseModel):
     durable_writes: bool | None = None
 
 
-class Settings(_CacheOptions):
+class ServerSettings(_CacheOptions):
     model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
 
     host: _Name = "127.0.0.1"
@@ -127,7 +127,7 @@ class Settings(_CacheOptions):
         return self.model_dump(include=set(_CacheOptions.model_fields), exclude_none=True)
 
 
-def read_settings(file: Path | None = None, **given: object) -> Settings:
+def read_settings(file: Path | None = None, **given: object) -> ServerSettings:
     """Raises ValueError for a wrong setting. It never quotes the value, which may be a key."""
     values: dict[str, object] = {}
     if file is not None:
@@ -135,12 +135,12 @@ def read_settings(file: Path | None = None, **given: object) -> Settings:
             values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         except ValueError as error:
             raise ValueError(f"{file} is not a TOML file: {error}") from None
-    for name in Settings.model_fields:
+    for name in ServerSettings.model_fields:
         if value := os.environ.get(_VARIABLES.get(name, f"ASKONCE_{name.upper()}"), "").strip():
             values[name] = value
     values |= {name: value for name, value in given.items() if value is not None}
     try:
-        return Settings.model_validate(values)
+        return ServerSettings.model_validate(values)
     except ValidationError as error:
         raise ValueError("\n".join(map(_described, error.errors()))) from None
 

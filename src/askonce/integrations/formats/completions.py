@@ -6,8 +6,8 @@ from askonce.costs import openai_cost
 from askonce.integrations.formats.framing import DONE
 from askonce.integrations.shapes import (
     REASONING_FIELDS,
+    ChatReply,
     Json,
-    Reply,
     output_format,
     require,
     require_format,
@@ -31,7 +31,7 @@ def messages(request: Json) -> tuple[list[Json], Json]:
     return request["messages"], without(request, "messages")
 
 
-def reply(body: Json, request: Json) -> Reply:
+def reply(body: Json, request: Json) -> ChatReply:
     require(not body.get("error") and not body.get("search_results"), "the reply is not an answer")
     for choice in body["choices"]:
         message = choice["message"]
@@ -44,7 +44,7 @@ def reply(body: Json, request: Json) -> Reply:
     usage = body.get("usage") or _NO_USAGE
     text = "\n\n".join(choice["message"]["content"] for choice in body["choices"])
     stored = body | {"usage": unspent(usage)}
-    return Reply(text, stored, usage.get("total_tokens") or 0, openai_cost(body))
+    return ChatReply(text, stored, usage.get("total_tokens") or 0, openai_cost(body))
 
 
 def for_another_asker(stored: Json) -> Json:

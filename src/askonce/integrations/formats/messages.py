@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from askonce.costs import reported_cost
 from askonce.integrations.shapes import (
+    ChatReply,
     Json,
-    Reply,
     output_format,
     require,
     require_format,
@@ -22,7 +22,7 @@ def messages(request: Json) -> tuple[list[Json], Json]:
     return request["messages"], without(request, "messages")
 
 
-def reply(body: Json, request: Json) -> Reply:
+def reply(body: Json, request: Json) -> ChatReply:
     require(body["stop_reason"] in ("end_turn", "stop_sequence"), "the reply is unfinished")
     require(all(block["type"] in _STREAMED for block in body["content"]), "the reply uses a tool")
     usage = body["usage"]
@@ -31,7 +31,7 @@ def reply(body: Json, request: Json) -> Reply:
     spent = sum(usage.get(kind) or 0 for kind in _SPENT)
     written, cached = usage.get("output_tokens") or 0, usage.get("cache_read_input_tokens")
     cost = reported_cost(body.get("model"), spent - written, written, cached) if spent else None
-    return Reply(text, body | {"usage": unspent(usage)}, spent, cost)
+    return ChatReply(text, body | {"usage": unspent(usage)}, spent, cost)
 
 
 def for_another_asker(stored: Json) -> Json:

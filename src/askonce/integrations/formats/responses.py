@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from askonce.costs import reported_cost
 from askonce.integrations.shapes import (
+    ChatReply,
     Json,
-    Reply,
     output_format,
     require,
     require_format,
@@ -26,7 +26,7 @@ def input_items(request: Json) -> list[Json]:
     return [{"role": "user", "content": items}] if isinstance(items, str) else items
 
 
-def reply(body: Json, request: Json) -> Reply:
+def reply(body: Json, request: Json) -> ChatReply:
     require(body["status"] == "completed" and not body.get("error"), "the reply is unfinished")
     said = [item for item in body["output"] if item["type"] != "reasoning"]
     require(all(item["type"] == "message" for item in said), "the reply calls a tool")
@@ -39,7 +39,7 @@ def reply(body: Json, request: Json) -> Reply:
     tokens = usage.get("input_tokens"), usage.get("output_tokens"), cached
     cost = reported_cost(body.get("model"), *tokens)
     stored = body | {"usage": unspent(usage) or None}
-    return Reply(text, stored, usage.get("total_tokens") or 0, cost)
+    return ChatReply(text, stored, usage.get("total_tokens") or 0, cost)
 
 
 def for_another_asker(stored: Json) -> Json:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from askonce.integrations.formats import completions, messages, responses
 from askonce.integrations.formats.framing import AwsEventStream, Framing, ServerSentEvents
-from askonce.integrations.shapes import Json, Reply
+from askonce.integrations.shapes import ChatReply, Json
 
 
 class Format(Protocol):
@@ -16,7 +16,7 @@ class Format(Protocol):
     def messages(self, request: Json) -> tuple[list[Json], Json]:
         """The request's messages, and the rest of its body."""
 
-    def reply(self, body: Json, request: Json) -> Reply: ...
+    def reply(self, body: Json, request: Json) -> ChatReply: ...
 
     def for_another_asker(self, stored: Json) -> Json:
         """A stored reply without the parts that tell of the first asker's words."""

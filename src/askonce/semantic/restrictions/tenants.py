@@ -26,7 +26,7 @@ from askonce.semantic.partition import CALLER, Partition
 from askonce.semantic.restrictions.reports import Report, Reports, is_repeat
 from askonce.semantic.restrictions.rewording import Question, rewords
 from askonce.semantic.restrictions.terms import Terms
-from askonce.semantic.settings import Settings
+from askonce.semantic.settings import AppliedSettings
 from askonce.vectors import Vector
 
 REPORTED = Verdict(False, 0.0, "this pair was reported as wrong")
@@ -71,7 +71,7 @@ class _Copy:
 
 
 class Restrictions:
-    def __init__(self, backend: Backend, matcher: Matcher, settings: Settings) -> None:
+    def __init__(self, backend: Backend, matcher: Matcher, settings: AppliedSettings) -> None:
         self._database, self._namespace = backend.database, backend.namespace
         self._matcher, self._settings = matcher, settings
         reset_now_and_after_fork(self)

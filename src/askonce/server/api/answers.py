@@ -13,13 +13,13 @@ from askonce.runtime.methods import steps_of
 from askonce.runtime.steps import run_async
 from askonce.semantic.put import put_or_refuse
 from askonce.server.access import Caller, allowed
-from askonce.server.api.bodies import Body, Reply, Tenant
+from askonce.server.api.bodies import RequestBody, ResponseBody, Tenant
 from askonce.server.api.miss_tokens import miss_from, token_for
 
 router = APIRouter(tags=["Answers"])
 
 
-class Get(Body):
+class Get(RequestBody):
     question: str = Field(examples=["Can I return sale items?"])
     tenant: Tenant = None
     language: str | None = None
@@ -36,7 +36,7 @@ class Get(Body):
     """Fill in `matched_question` and `detail`. It takes the permission `questions`."""
 
 
-class Found(Reply):
+class Found(ResponseBody):
     hit: bool
     reason: Reason
     """Why it hit or missed."""
@@ -57,14 +57,14 @@ class Found(Reply):
     """On a miss, pass this to `put` within an hour. It is null if no answer could be stored."""
 
 
-class Bill(Body):
+class Bill(RequestBody):
     model: str
     input_tokens: int
     output_tokens: int = 0
     cached_tokens: int = 0
 
 
-class Put(Body):
+class Put(RequestBody):
     token: str | None = Field(examples=["TOKEN"])
     """What `get` returned, from any copy of the server. It names the scope and the question."""
     answer: str = Field(examples=["Yes, within 14 days."])
@@ -82,7 +82,7 @@ class Put(Body):
     """In place of `cost`, if only the number of tokens is known."""
 
 
-class Stored(Reply):
+class Stored(ResponseBody):
     stored: bool
     reason: str | None
     """Why not, such as purged_since_miss or personal."""

@@ -15,23 +15,23 @@ TenantOrAll = Annotated[
 ]
 
 
-class Body(BaseModel):
+class RequestBody(BaseModel):
     """Nothing is guessed: a misspelt `tenant` could widen a purge, and "false" could leak."""
 
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
 
 
-class Reply(BaseModel):
+class ResponseBody(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-class Cause(Reply):
+class Cause(ResponseBody):
     type: str
     """Such as invalid_request_error or permission_error."""
     message: str
 
 
-class Failure(Reply):
+class Failure(ResponseBody):
     """The shape that `server/errors.py` writes."""
 
     type: Literal["error"]

@@ -3,30 +3,30 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from askonce.semantic.complaints import Outcome
+from askonce.semantic.complaints import ReportOutcome
 from askonce.server.access import Reporter
-from askonce.server.api.bodies import Body, Reply, Tenant
+from askonce.server.api.bodies import RequestBody, ResponseBody, Tenant
 
 router = APIRouter(tags=["Complaints"])
 
 
-class ReportWrong(Body):
+class ReportWrong(RequestBody):
     hit_id: str = Field(examples=["1842089487552064513-7be03437911ddeae"])
     """From `get`, or from the proxy's Askonce-Hit-Id header. It lasts as long as its entry."""
     tenant: Tenant = None
 
 
-class Reported(Reply):
-    outcome: Outcome
+class Reported(ResponseBody):
+    outcome: ReportOutcome
     """The pair of questions is blocked, or the entry is purged if one only repeated the other."""
 
 
-class SetTerms(Body):
+class SetTerms(RequestBody):
     terms: list[str] = Field(examples=[["Starter", "Business", "Business Plus"]])
     tenant: Tenant = None
 
 
-class Terms(Reply):
+class TermList(ResponseBody):
     terms: list[str]
 
 
@@ -41,7 +41,7 @@ async def report_wrong(body: ReportWrong, caller: Reporter) -> Reported:
 
 
 @router.put("/distinct-terms")
-async def set_distinct_terms(body: SetTerms, caller: Reporter) -> Terms:
+async def set_distinct_terms(body: SetTerms, caller: Reporter) -> TermList:
     """Replace the terms that are never interchangeable in a tenant. An empty list removes them."""
     tenant = caller.tenant(body.tenant)
     await caller.cache.set_distinct_terms(tenant, body.terms)
@@ -49,6 +49,6 @@ async def set_distinct_terms(body: SetTerms, caller: Reporter) -> Terms:
 
 
 @router.get("/distinct-terms")
-async def distinct_terms(caller: Reporter, tenant: Tenant = None) -> Terms:
+async def distinct_terms(caller: Reporter, tenant: Tenant = None) -> TermList:
     """List a tenant's distinct terms."""
-    return Terms(terms=await caller.cache.distinct_terms(caller.tenant(tenant)))
+    return TermList(terms=await caller.cache.distinct_terms(caller.tenant(tenant)))

@@ -5,12 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import Field
 
-from askonce.backend.purges import BUMP_CORPUS, BY_RULE, Purge, run_purge
+from askonce.backend.purges import BUMP_CORPUS, BY_RULE, PurgeFunction, run_purge
 from askonce.runtime.methods import steps_of
 from askonce.runtime.steps import Steps, run_async
 from askonce.semantic.engine import Engine
 from askonce.server.access import Caller, Purger
-from askonce.server.api.bodies import Body, Reply, Tenant, TenantOrAll
+from askonce.server.api.bodies import RequestBody, ResponseBody, Tenant, TenantOrAll
 from askonce.validation import checked_name
 
 router = APIRouter(tags=["Purges"])
@@ -18,7 +18,7 @@ router = APIRouter(tags=["Purges"])
 _Name = Annotated[str, Field(examples=["v1"])]
 
 
-class PurgeAll(Body):
+class PurgeAll(RequestBody):
     dry_run: bool = False
     """Only count what would go."""
 
@@ -52,28 +52,28 @@ class PurgePromptVersion(PurgeAll):
     tenant: TenantOrAll = None
 
 
-class Corpus(Body):
+class Corpus(RequestBody):
     corpus_id: str = Field(examples=["manuals"])
     tenant: Tenant = None
 
 
-class PurgeModel(Body):
+class PurgeModel(RequestBody):
     model_id: str = Field(examples=["e5-small"])
     model_version: _Name
     tenant: Tenant = None
 
 
-class PurgePolicy(Body):
+class PurgePolicy(RequestBody):
     policy_version: _Name
     tenant: Tenant = None
 
 
-class Purged(Reply):
+class Purged(ResponseBody):
     removed: int
     """How many entries and values went, or would go in a dry run."""
 
 
-class Bumped(Reply):
+class Bumped(ResponseBody):
     version: int
     """The corpus's new version."""
 
@@ -172,7 +172,9 @@ async def purge_policy(body: PurgePolicy, caller: Purger) -> Purged:
     return Purged(removed=await _in_three_caches(caller, BY_RULE["policy"], body.tenant, name=name))
 
 
-async def _in_three_caches(caller: Caller, purge: Purge, tenant: str | None, **names: str) -> int:
+async def _in_three_caches(
+    caller: Caller, purge: PurgeFunction, tenant: str | None, **names: str
+) -> int:
     """The server opens no `Caches`, so their purges use the semantic cache's connections."""
 
     def invalidate(engine: Engine) -> Steps[int]:

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 
 from askonce.integrations.exchange import HttpRequest, HttpResponse, decoded
 from askonce.runtime.steps import Steps, resolved
-from askonce.server.settings import Settings
+from askonce.server.settings import ServerSettings
 
 log = logging.getLogger("askonce")
 
@@ -87,7 +87,7 @@ class Upstream:
         return data.replace(self._key, b"[hidden]") if len(self._key) >= shortest else data
 
 
-def open_upstreams(settings: Settings) -> dict[str, Upstream]:
+def open_upstreams(settings: ServerSettings) -> dict[str, Upstream]:
     """The providers that the settings give a URL for, by name."""
     upstreams, timeout_s = {}, settings.upstream_timeout_s
     if settings.openai_url:
