@@ -4,6 +4,8 @@ Every public method calls these before it does anything. A failed check is a Val
 """
 
 import json
+import pkgutil
+import sys
 from collections.abc import Iterable, Mapping
 from numbers import Real
 
@@ -14,6 +16,8 @@ MAX_ANSWER_BYTES = 4_000_000
 MAX_JSON_BYTES = 16_000_000
 MAX_JSON_DEPTH = 100  # Python reads JSON by recursion, and must be able to read it back
 MAX_SOURCES = 1_000
+MAX_ID = 2**63 - 1  # Postgres's largest integer
+DAYS_KEPT = 90  # how far back the counts and the purge log reach
 MAX_DIMENSIONS = 16_000  # pgvector's own limit
 
 
@@ -59,7 +63,7 @@ def checked_flag(what: str, value: object) -> bool:
 
 def checked_entry_id(value: object) -> int:
     """Return `value` if it could be an entry's id. A float would have lost its last digits."""
-    if not isinstance(value, int) or not 0 < value < 2**63:
+    if not isinstance(value, int) or not 0 < value <= MAX_ID:
         raise ValueError(f"entry_id must be a result's entry_id, as an int, not {value!r}")
     return value
 
@@ -79,6 +83,17 @@ def checked_sources(sources: object) -> dict[str, str | None]:
         )
         for id, hash in sources.items()
     }
+
+
+def imported_if_named(what: str, value: object) -> object:
+    """The object that "module:attribute" names. Any other value stands for itself."""
+    if not isinstance(value, str) or ":" not in value:
+        return value
+    sys.path.insert(0, "")  # A command does not search the current folder by itself.
+    try:
+        return pkgutil.resolve_name(value)
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise ValueError(f"cannot load the {what} {value!r}: {error}") from None
 
 
 def check_depth(what: str, value: object) -> None:

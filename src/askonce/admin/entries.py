@@ -24,6 +24,7 @@ from sqlalchemy import (
 from askonce.admin.connection import Record, Selection, records
 from askonce.admin.views import LIVE_ENTRIES as LIVE
 from askonce.db.models import Paraphrase, Sample, WrongPair
+from askonce.validation import MAX_ID
 
 _SUMMARY = (
     cast(LIVE.id, Text),  # JSON readers would round a number this large.
@@ -45,7 +46,6 @@ _DETAILS = LIVE[
 ]
 _ORDERS = {"newest": [LIVE.id.desc()], "hits": [LIVE.hits.desc(), LIVE.id.desc()]}
 _MOST_RELATED_ROWS = 50
-_HIGHEST_ID = 2**63 - 1  # Postgres would refuse a larger number, and not just find nothing.
 
 _SERVED_BY_ENTRY = (
     (Paraphrase.tenant == LIVE.tenant)
@@ -109,7 +109,7 @@ def find_entries(
 
 def describe_entry(connection: Connection, selection: Selection, id: int) -> Record | None:
     """One entry in full, with its least similar paraphrases and its latest samples."""
-    if not 0 < id <= _HIGHEST_ID:
+    if not 0 < id <= MAX_ID:  # Postgres would refuse a larger number, and not just find nothing.
         return None
     query = select(*_SUMMARY, *_DETAILS, LIVE.scope_key).where(selection.of(LIVE), LIVE.id == id)
     if not (found := records(connection, query.limit(1))):
@@ -146,7 +146,7 @@ def find_partitions(
     The one that holds the entry `named_id` comes first whatever its size, and `is_named`.
     """
     parts = LIVE["tenant", "language", "prompt_version", "context_hash"]
-    is_named = func.bool_or(LIVE.id == named_id if 0 < (named_id or 0) <= _HIGHEST_ID else false())
+    is_named = func.bool_or(LIVE.id == named_id if 0 < (named_id or 0) <= MAX_ID else false())
     query = select(
         *parts,
         func.max(LIVE.id).label("entry_id"),

@@ -14,9 +14,9 @@ from sqlalchemy import Connection, func, select
 
 from askonce.admin.export_reader import ExportedEntry
 from askonce.db.models import Purge
+from askonce.validation import DAYS_KEPT
 
-# The log keeps a purge for this long, and cuts its list of sources off at either limit.
-_KEPT_S = 90 * 86_400
+# The log cuts a list of sources off at either limit.
 _LISTED_SOURCES, _LISTED_CHARS = 100, 2_000
 _ANY_SOURCE = ("any source", "")  # The kind and name under which such a list is recorded here.
 
@@ -31,7 +31,7 @@ class PurgeLog:
 
     def __init__(self, connection: Connection, namespace: str) -> None:
         self._namespace = namespace
-        self._begins_at = database_time(connection) - _KEPT_S
+        self._begins_at = database_time(connection) - DAYS_KEPT * 86_400
         self._latest: dict[tuple[str | None, str, str], float] = {}  # By tenant, kind and name.
         what = Purge.tenant, Purge.kind, Purge.target
         purges = select(*what, func.date_part("epoch", func.max(Purge.purged_at))).group_by(*what)

@@ -29,6 +29,7 @@ from askonce.db.connection import Row
 from askonce.db.database import Database
 from askonce.db.statement import TEXTS, Statement, as_columns, equal_to_params, param
 from askonce.runtime.steps import Steps
+from askonce.validation import DAYS_KEPT
 
 BATCH = 1_000
 SIMILARITY_TIER = "similarity"
@@ -97,14 +98,14 @@ _EXPIRED = [Removal(model, model.expires_at <= func.now()) for model in models.C
 _OLD_RECORDS = [
     Removal(models.Example, models.Example.expires_at <= func.now()),
     Removal(models.Sample, _older_than(models.Sample.sampled_at, days=30)),
-    Removal(models.Counter, _older_than(models.Counter.hour, days=90)),
+    Removal(models.Counter, _older_than(models.Counter.hour, days=DAYS_KEPT)),
 ]
 # Each handles one batch and returns how many rows that was.
 _BOOKKEEPING = [
     Statement.calling("sweep_marks", batch=BigInteger),
     Statement.calling("sweep_sources", batch=BigInteger),
     _delete_batch(models.Lease, models.Lease.expires_at < func.now()),
-    _delete_batch(models.Purge, _older_than(models.Purge.purged_at, days=90)),
+    _delete_batch(models.Purge, _older_than(models.Purge.purged_at, days=DAYS_KEPT)),
     _delete_batch(models.Refresh, _older_than(models.Refresh.announced_at, minutes=75)),
     _delete_batch(models.Replacement, _older_than(models.Replacement.replaced_at, minutes=75)),
 ]

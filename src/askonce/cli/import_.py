@@ -9,6 +9,7 @@ from click.core import ParameterSource
 from askonce import Scope, make_scope
 from askonce.cli import options, terminal
 from askonce.cli.export import RESTRICTIONS
+from askonce.validation import imported_if_named
 
 _SKIPPED = {
     "already_cached": "the question has an answer already",
@@ -58,7 +59,7 @@ def command(
         raise click.UsageError("--context, --embedder and --ttl are for FAQs, which need --scope.")
     with terminal.progress("Importing") as progress:
         if scope:
-            for_faqs["embedder"] = options.load_embedder(for_faqs["embedder"])
+            for_faqs["embedder"] = imported_if_named("embedder", for_faqs["embedder"])
             for_faqs["namespace"] = "default" if namespace is None else namespace
             counts = import_faqs(url, file, make_scope(*scope), progress=progress, **for_faqs)
         else:

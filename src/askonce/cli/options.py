@@ -1,13 +1,13 @@
 """The options that several commands share. A command takes each one as a decorator."""
 
 import json
-import pkgutil
-import sys
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, TypeAlias
 
 import click
+
+from askonce.validation import DAYS_KEPT, imported_if_named
 
 _Decorator: TypeAlias = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -47,7 +47,11 @@ threshold = click.option("--threshold", type=float, help="The lowest cosine simi
 tenant = click.option("--tenant", help="Only this tenant. Default: all of the namespace.")
 one_tenant = click.option("--tenant", required=True)
 days = click.option(
-    "--days", type=click.IntRange(1, 90), default=7, show_default=True, help="How far to look back."
+    "--days",
+    type=click.IntRange(1, DAYS_KEPT),
+    default=7,
+    show_default=True,
+    help="How far to look back.",
 )
 ttl = click.option(
     "--ttl",
@@ -80,15 +84,4 @@ def matching_keywords(
     from askonce.matching import MatchCheck
 
     check = False if no_check else MatchCheck(model=False if no_model else None)
-    return {"embedder": load_embedder(embedder), "check": check, **rest}
-
-
-def load_embedder(name: str | None) -> object:
-    """What `--embedder` names, in a form that `embedder=` takes."""
-    if name is None or ":" not in name:
-        return name
-    sys.path.insert(0, "")  # The user's module is most likely in the current folder.
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, SyntaxError) as error:
-        raise ValueError(f"cannot load the embedder {name!r}: {error}") from None
+    return {"embedder": imported_if_named("embedder", embedder), "check": check, **rest}

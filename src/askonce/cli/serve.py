@@ -1,6 +1,5 @@
 """`askonce serve`, which calls `server/launch.py`."""
 
-import sys
 from pathlib import Path
 
 import click
@@ -37,5 +36,4 @@ def command(config: Path | None, **given: object) -> None:
         from askonce.server.launch import serve
         from askonce.server.settings import read_settings
 
-    sys.path.insert(0, "")  # A module that the settings name is most likely in the current folder.
     serve(read_settings(config, **given))

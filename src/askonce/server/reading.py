@@ -18,11 +18,11 @@ from askonce.runtime.methods import steps_of
 from askonce.runtime.steps import run_async
 from askonce.semantic.maintenance import flush_counts
 from askonce.server.access import Caller
+from askonce.validation import DAYS_KEPT
 
 log = logging.getLogger("askonce")
 
-# The counts are kept for 90 days.
-Days = Annotated[int, Query(ge=1, le=90, description="How far back to count.")]
+Days = Annotated[int, Query(ge=1, le=DAYS_KEPT, description="How far back to count.")]
 
 _TIMEOUT_S = 30
 

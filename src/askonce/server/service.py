@@ -5,7 +5,6 @@ worker then enters `running`.
 """
 
 import asyncio
-import pkgutil
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
@@ -21,6 +20,7 @@ from askonce.server.metrics import Metrics
 from askonce.server.proxy.upstream import Upstream, open_upstreams
 from askonce.server.seals import Seals
 from askonce.server.settings import ServerSettings
+from askonce.validation import imported_if_named
 
 _READERS = 3  # how many of the console's queries a worker runs at once
 
@@ -37,7 +37,7 @@ class Service:
         self.url = ready_url(settings.database_url)
         self._options: dict[str, Any] = settings.cache_options() | {
             "url": self.url,
-            "embedder": _imported("embedder", settings.embedder),
+            "embedder": imported_if_named("embedder", settings.embedder),
             "comparator": _comparator(settings),
         }
         self._caches: dict[str, AsyncSemanticCache] = {}
@@ -90,14 +90,4 @@ def _comparator(settings: ServerSettings) -> object:
         return comparators.LLMJudge(settings.judge_model, base_url=settings.openai_url, api_key=key)
     if settings.comparator == "equal":
         return comparators.equal
-    return _imported("comparator", settings.comparator)
-
-
-def _imported(what: str, value: object) -> object:
-    """The object that "module:attribute" names. Any other value stands for itself."""
-    if not isinstance(value, str) or ":" not in value:
-        return value
-    try:
-        return pkgutil.resolve_name(value)
-    except (ImportError, AttributeError, SyntaxError) as error:
-        raise ValueError(f"cannot load the {what} {value!r}: {error}") from None
+    return imported_if_named("comparator", settings.comparator)

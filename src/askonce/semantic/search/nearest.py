@@ -27,13 +27,13 @@ from askonce.semantic.partition import Partition
 from askonce.semantic.search.entries import IN_SCOPE, is_live
 from askonce.semantic.search.hints import Hints
 from askonce.semantic.search.sketches import radius, rotate, signs
+from askonce.validation import MAX_ID
 from askonce.vectors import SKETCH_BITS, Vector
 
 TOLERANCE = 1e-6  # float32 reports a true 0.96 as 0.95999998
 _TIE = 2e-7  # two equal similarities can differ by this much in float32
 _FIRST_TRY_PER_ROW = 8  # how many hinted entries the first query tries, for each row wanted
 _MOST_PROBES = 500  # looking up this many entries by id is always cheap enough
-_HIGHEST_ID = 2**63 - 1
 
 
 _DIFFERING_BITS = func.bit_count(Entry.sketch.op("#")(param("sketch", BIT(SKETCH_BITS))))
@@ -168,6 +168,6 @@ class Search:
         unseen = yield from self._database.query(_NEAREST_UNSEEN, last_id=table.last_id, **values)
         ids = hinted[:_MOST_PROBES] + [id for (id,) in unseen]
         rows = yield from self._database.query(
-            query.nearest, vector=vector, tied=0.0, hinted=ids, last_id=_HIGHEST_ID, **values
+            query.nearest, vector=vector, tied=0.0, hinted=ids, last_id=MAX_ID, **values
         )
         return [row for row in rows if row[0] <= 1 - threshold + TOLERANCE]
