@@ -2,9 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from askonce.caches.keys import ANSWER, EMBEDDING, EVERY_CORPUS, CacheSpec, Dependency, KeyPrefix
+from askonce.caches.keys import (
+    ANSWER,
+    EMBEDDING,
+    EVERY_CORPUS,
+    RETRIEVAL,
+    CacheSpec,
+    Dependency,
+    KeyPrefix,
+)
 from askonce.caches.stores.protocol import Batch
 from askonce.caches.values import MAX_VALUE_BYTES, Query, V, check_query
 from askonce.costs import Costed, checked_cost
@@ -54,25 +63,26 @@ def pack(
     value, cost, seconds = as_costed(given)
     if len(data := spec.pack(value)) > MAX_VALUE_BYTES:
         raise ValueError(f"value is over the limit of {MAX_VALUE_BYTES:,} bytes")
-    return Costed(data, cost, seconds), frozenset(_dependencies(spec, prefix, value, corpus_id))
+    chunks: Any = value if spec is RETRIEVAL else ()
+    cited = frozenset(chunk.corpus_id for chunk in chunks)
+    return Costed(data, cost, seconds), _dependencies(spec, prefix.versions, corpus_id, cited)
 
 
+@lru_cache  # the values of a batch mostly have the same ones
 def _dependencies(
-    spec: CacheSpec[Any], prefix: KeyPrefix, value: Any, corpus_id: str | None
-) -> list[Dependency]:
+    spec: CacheSpec[Any], versions: tuple[Any, ...], searched: str | None, cited: frozenset[str]
+) -> frozenset[Dependency]:
     if spec is EMBEDDING:
-        return [Dependency("model", prefix.versions)]
-    if spec is ANSWER:
-        _, policy_version = prefix.versions
-        return [*_corpora(corpus_id, cited=[]), Dependency("policy", (policy_version,))]
-    return _corpora(corpus_id, cited=[chunk.corpus_id for chunk in value])
-
-
-def _corpora(searched: str | None, cited: list[str]) -> list[Dependency]:
-    """A search that names no corpus may have covered any, even one that gave no chunk."""
+        return frozenset([Dependency("model", versions)])
+    # A search that names no corpus may have covered any, even one that gave no chunk.
     if searched is None or len(ids := {searched, *cited}) > _MAX_CORPORA:
-        return [EVERY_CORPUS]
-    return [Dependency("corpus", (id,)) for id in ids]
+        needs = [EVERY_CORPUS]
+    else:
+        needs = [Dependency("corpus", (id,)) for id in ids]
+    if spec is ANSWER:
+        _, policy_version = versions
+        needs.append(Dependency("policy", (policy_version,)))
+    return frozenset(needs)
 
 
 def in_batches(values: Batch) -> Iterator[Batch]:
