@@ -13,7 +13,6 @@ import re
 from math import log
 from typing import TYPE_CHECKING
 
-from askonce.inference import models_installed
 from askonce.matching import model as large_model
 from askonce.results import Reason
 from askonce.sharing.identifiers import personal_identifier
@@ -31,6 +30,7 @@ _BOTH_MODELS_CUTOFF = -1.25
 _PLAINLY_SHAREABLE = -4.0
 _PLAINLY_SHAREABLE_IF_NOT_ENGLISH = -6.0
 _PLAINLY_NOT = 1.0
+_OPENING_CHARACTERS = 200  # enough to tell the language
 # The large model is held to this probability and its complement, so that it cannot decide alone.
 _LEAST_PROBABILITY = 0.005
 # A word before a comma is often a name, as in "I'm Tom, can you help?". Before this one it is not.
@@ -40,17 +40,17 @@ _CLOSING_PLEASE = re.compile(r", ?please(?=\W{0,8}$)", re.IGNORECASE)
 class SharingCheck:
     """Says why an answer must not be served to other people. Safe to share between threads.
 
-    `model` adds the large model, by default whenever the `models` extra is installed. Without it,
-    nothing is downloaded.
+    `model` adds the large model, which needs the `models` extra. Without it, nothing is downloaded.
     """
 
-    def __init__(self, model: bool | None = None) -> None:
-        self._model = models_installed() if model is None else model
+    def __init__(self, *, model: bool) -> None:
+        self._model = model
 
     def load(self) -> None:
         """Load the word lists and the models, so that no request waits for them."""
         if self._model:
             large_model.LARGE_MODEL.load()
+            _is_english("Is it loaded?")
         self.refusal("Is it loaded?", "It is loaded.", has_ttl=False)
 
     def refusal(
@@ -64,7 +64,6 @@ class SharingCheck:
         """
         # Imported late, because a program that only stores vectors needs no word lists.
         from askonce.sharing.small_model import suspicions
-        from askonce.sharing.words import looks_english
 
         if personal_identifier(question, f"{answer_text}\n{other_text}"):
             return Reason.PERSONAL
@@ -74,11 +73,17 @@ class SharingCheck:
         if not self._model or highest >= _PLAINLY_NOT:
             return _REASONS[kind] if highest > _SMALL_MODEL_CUTOFF else None
 
-        lowest = (
-            _PLAINLY_SHAREABLE if looks_english(question) else _PLAINLY_SHAREABLE_IF_NOT_ENGLISH
-        )
+        if highest <= _PLAINLY_SHAREABLE_IF_NOT_ENGLISH:
+            return None
+        lowest = _PLAINLY_SHAREABLE if _is_english(question) else _PLAINLY_SHAREABLE_IF_NOT_ENGLISH
         doubts = [suspicion for suspicion in found if suspicion.log_odds > lowest]
         return _second_opinion(doubts) if doubts else None
+
+
+def _is_english(question: str) -> bool:
+    from askonce.matching.english.lexicon import is_mostly_english
+
+    return is_mostly_english(question[:_OPENING_CHARACTERS].lower())
 
 
 def _second_opinion(doubts: list["Suspicion"]) -> Reason | None:

@@ -34,8 +34,6 @@ _LONG_NUMBERS = regex.compile(r"\d{4,}")
 _LONGEST_SHAPE = 5
 _SHORTEST_STEM = 3
 _LONGEST_ENDING = 3
-_OPENING_CHARACTERS = 200
-_EVERYDAY_ZIPF = 4
 _OTHER_LANGUAGES = "ar cs de el es fa fi fr he hi id it nl pl pt ru sv tr uk vi"
 
 
@@ -80,15 +78,6 @@ def describe(spelling: str) -> Token:
         english_zipf=english.get(spelling.casefold(), 0),
         other_zipf=other.get(spelling.casefold(), 0),
     )
-
-
-def looks_english(text: str) -> bool:
-    """False if the text opens with several words, and many of those are not everyday English."""
-    words = [
-        describe(word) for word in _TOKEN.findall(text[:_OPENING_CHARACTERS]) if word.isalpha()
-    ]
-    everyday = sum(word.english_zipf >= _EVERYDAY_ZIPF for word in words)
-    return len(words) < 3 or everyday > len(words) / 2
 
 
 @lru_cache(maxsize=20_000)
