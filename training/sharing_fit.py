@@ -22,7 +22,7 @@ from sharing_lines import Example, written
 from askonce.sharing import small_model
 from askonce.sharing.echoes import Echo, find_echoes
 from askonce.sharing.small_model import ECHO_SLOTS, KINDS, TEXT_SLOTS, hashed, text_features
-from askonce.sharing.words import Text
+from askonce.sharing.tokens import Text
 
 TEXT_PENALTY = 0.15
 ECHO_PENALTY = 0.3

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
 
-from askonce.sharing.words import Text, Token, describe, is_unspaced, stems
+from askonce.sharing.tokens import Text, Token, describe, is_unspaced, stems
 
 # Words this common in English ("the", "will") count only where the answer capitalises them.
 _FUNCTION_WORD_ZIPF = 6

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askonce.sharing.echoes import find_echoes
-from askonce.sharing.words import Text, Token, describe
+from askonce.sharing.tokens import Text, Token, describe
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 KINDS = ("personal", "random", "now")
