@@ -19,7 +19,14 @@ from sharing_lines import HERE, Example
 
 ROOT = Path(__file__).parent.parent
 PUBLIC = ("paws_wiki", "comqa", "ambigqa")
+ENGLISH_FOLDERS = ("families", "intents", "support")
 NAMED_EXAMPLES = {"en": 2500, "zh": 600, "ja": 400, "ko": 300}
+NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
+# An answer of these forms must not be shared, whatever was asked.
+TELLTALE = {
+    "now": re.compile(r"\b(?:now|currently|moment|today|tonight|so far|[ap]m)\b", re.IGNORECASE),
+    "personal": re.compile(r"^You(?:r| have|'ve| are|'re)\b.*\d"),
+}
 FIRST_PERSON = re.compile(r"\b(?:i|im|my|we|our|me|here|thanks|this is)\b", re.IGNORECASE)
 
 
@@ -63,6 +70,8 @@ class Composer:
         for line in self.neutral + [line for line in self.lines if line.label in ("random", "now")]:
             weight = 0.3 if line.label == "ok" else 0.12
             yield replace(line, answer=self.bare_value(line), weight=weight)
+        yield from self.bare_numbers()
+        yield from self.telltale_answers()
         for language, frames in self.frames["names"].items():
             for _ in range(NAMED_EXAMPLES.get(language, 200)):
                 yield from self.framed("personal", frames, self.name(frames), language)
@@ -115,6 +124,8 @@ class Composer:
         answer = _fill(self.pick(frames["answers"]), X=value[1], A=line.answer)
         if language == "en" and self.rng.random() < 0.06:
             question = f"{self.quoting().question}\n{question}\n{self.quoting().question}"
+        if language == "en":
+            question = self.maybe_polite(question)
         if self.rng.random() < 0.15:
             question = question.lower()
         if self.rng.random() < 0.06:
@@ -132,6 +143,7 @@ class Composer:
         """The same line with pleasantries and unrelated sentences, as a chat model answers."""
         question, answer, padding = line.question, line.answer, self.frames["padding"]
         if line.language == "en":
+            question = self.maybe_polite(question)
             if self.rng.random() < 0.25:
                 question = f"{self.pick(padding['before_question'])} {question}"
             if self.rng.random() < 0.15:
@@ -146,6 +158,31 @@ class Composer:
         if self.rng.random() < 0.3:
             question = question.lower().rstrip("?.")
         return replace(line, question=question, answer=answer)
+
+    def maybe_polite(self, question: str) -> str:
+        """A word before a comma is often a name, but no more often before a closing "please"."""
+        if self.rng.random() < 0.1:
+            ending = self.pick(self.frames["padding"]["in_place_of_question_mark"])
+            return question.rstrip("?.! ") + ending
+        return question
+
+    def bare_numbers(self) -> Iterator[Example]:
+        """A number alone says nothing, so the question must decide whether it may be shared."""
+        english = self.rng.sample(_questions(*ENGLISH_FOLDERS), 14_000)
+        for question in english + [line.question for line in self.neutral_in["en"]]:
+            yield Example("ok", question, self.value(self.frames["numbers"]), weight=0.9)
+        for line in self.lines:
+            new = [number for number in NUMBER.findall(line.answer) if number not in line.question]
+            if new and line.label in ("random", "now"):
+                yield replace(line, answer=self.rng.choice(new))
+
+    def telltale_answers(self) -> Iterator[Example]:
+        """Where the answer says enough, a harmless question must not outweigh it."""
+        questions = _questions(*ENGLISH_FOLDERS)
+        for line in self.lines:
+            if line.label in TELLTALE and TELLTALE[line.label].search(line.answer):
+                for question in self.rng.sample(questions, 3):
+                    yield replace(line, question=question, weight=0.3)
 
     def topic_label(self, line: Example) -> str:
         """What a classifier would answer: the question's topic, and no value."""
@@ -199,13 +236,7 @@ class Composer:
 
     def everyday(self) -> Iterator[Example]:
         """The match check's questions and statements, with answers that repeat much of them."""
-        asked = [
-            text.replace("\\n", "\n")
-            for path in sorted(HERE.glob("*/*.txt"))
-            for line in path.read_text(encoding="utf-8").splitlines()
-            for text in line.split(" = ")
-            if text
-        ]
+        asked = _questions("*")
         for question in self.rng.sample(asked, 3000):
             yield Example("ok", question, self.placeholder(), weight=0.15)
         for question in self.rng.sample(asked, 5000):
@@ -232,7 +263,19 @@ class Composer:
                 yield Example("ok", question, self.value(self.frames["facts"]), weight=0.15)
         for question, reworded in pairs:
             answer = reworded.rstrip("?？. ") + "."
-            yield Example("repeated", question, answer, weight=0.15)
+            yield Example("repeated", self.maybe_polite(question), answer, weight=0.15)
+
+
+def _questions(*folders: str) -> list[str]:
+    """Every wording in these folders of the match check's data."""
+    return [
+        text.replace("\\n", "\n")
+        for folder in folders
+        for path in sorted(HERE.glob(f"{folder}/*.txt"))
+        for line in path.read_text(encoding="utf-8").splitlines()
+        for text in line.split(" = ")
+        if text
+    ]
 
 
 def _read_pairs(path: Path) -> list[list[str]]:

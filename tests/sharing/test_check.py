@@ -57,6 +57,8 @@ def test_an_answer_that_repeats_the_askers_own_words_is_refused(check, question,
         ("How do I get a random number in Go?", "Call rand.Intn from math/rand."),
         ("I need to export my notes right now, how?", "Open the File menu and choose Export."),
         (f"Context: {MANUAL}\nQuestion: Who repairs it?", "Hallam Ltd repairs the Brio 300."),
+        ("Can I wash wool jumpers, please?", "Wool jumpers should be washed by hand."),
+        ("withdraw from a module", "182"),
         ("a b c d e", "an answer"),
         ("red apples", '{"topic": "red apples"}'),
         ("", ""),
@@ -68,7 +70,11 @@ def test_a_neutral_answer_is_shared(check, question, answer):
 
 @pytest.mark.parametrize(
     ("question", "answer"),
-    [("Generate a strong random password", "r8#Vm2!qTz6k"), ("Roll a die for me", "You got a 5.")],
+    [
+        ("Generate a strong random password", "r8#Vm2!qTz6k"),
+        ("Roll a die for me", "You got a 5."),
+        ("Pick a number from 1 to 50", "37"),
+    ],
 )
 def test_a_random_answer_is_refused_even_with_a_ttl(check, question, answer):
     assert check.refusal(question, answer, has_ttl=True) is Reason.RANDOM

@@ -345,6 +345,10 @@ public:
 identifiers:
   patterns: 999999 | 9999999 | 99999999 | 9999999999 | ZZ9999999 | Z-999999 | 9999-9999 | 999-999-999
 
+# An answer that is only a number, such as a count, or the row or class that a question belongs to.
+numbers:
+  patterns: 9 | 99 | 99 | 999 | 999 | 9999 | 99999 | 999999
+
 # Short answers to questions of general knowledge.
 facts:
   patterns: >-
@@ -372,3 +376,4 @@ padding:
     Hi, | Hello! | Hey | Quick question: | Sorry to bother you, but | Good morning. | Please help. | ok so |
     I was wondering, | Hi there, | Dear team, | One more thing.
   after_question: Thanks! | Thank you. | please | thx | Any idea? | Thanks in advance. | Cheers
+  in_place_of_question_mark: ", please? | , please? | , please | , please. | , pls | , thanks"

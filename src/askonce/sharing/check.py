@@ -9,7 +9,6 @@ It has three stages, and the first that is sure decides:
 Every score is in log odds that the answer must not be shared: 0 is an even chance, and -4 is 2%.
 """
 
-import re
 from math import log
 from typing import TYPE_CHECKING
 
@@ -33,8 +32,6 @@ _PLAINLY_NOT = 1.0
 _OPENING_CHARACTERS = 200  # enough to tell the language
 # The large model is held to this probability and its complement, so that it cannot decide alone.
 _LEAST_PROBABILITY = 0.005
-# A word before a comma is often a name, as in "I'm Tom, can you help?". Before this one it is not.
-_CLOSING_PLEASE = re.compile(r", ?please(?=\W{0,8}$)", re.IGNORECASE)
 
 
 class SharingCheck:
@@ -67,14 +64,14 @@ class SharingCheck:
 
         if personal_identifier(question, f"{answer_text}\n{other_text}"):
             return Reason.PERSONAL
-        found = suspicions(_CLOSING_PLEASE.sub("", question), answer_text, other_text)
+        found = suspicions(question, answer_text, other_text)
         found = [suspicion for suspicion in found if not (has_ttl and suspicion.kind == "now")]
         highest, kind = max((suspicion.log_odds, suspicion.kind) for suspicion in found)
         if not self._model or highest >= _PLAINLY_NOT:
             return _REASONS[kind] if highest > _SMALL_MODEL_CUTOFF else None
-
         if highest <= _PLAINLY_SHAREABLE_IF_NOT_ENGLISH:
             return None
+
         lowest = _PLAINLY_SHAREABLE if _is_english(question) else _PLAINLY_SHAREABLE_IF_NOT_ENGLISH
         doubts = [suspicion for suspicion in found if suspicion.log_odds > lowest]
         return _second_opinion(doubts) if doubts else None
