@@ -20,6 +20,8 @@ MAX_ID = 2**63 - 1  # Postgres's largest integer
 DAYS_KEPT = 90  # how far back the counts and the purge log reach
 MAX_DIMENSIONS = 16_000  # pgvector's own limit
 
+_CONTAINERS = (list, tuple, Mapping)
+
 
 def checked_text(what: str, value: object, max_bytes: int) -> str:
     """Return `value` if it is a string that Postgres can store."""
@@ -101,7 +103,7 @@ def check_depth(what: str, value: object) -> None:
     level = [value]
     for _ in range(MAX_JSON_DEPTH + 1):
         # Each object is kept once, or a value that contains itself twice would double each level.
-        nested = {id(item): item for item in level if isinstance(item, Mapping | list | tuple)}
+        nested = {id(item): item for item in level if isinstance(item, _CONTAINERS)}
         if not nested:
             return
         level = [

@@ -1,13 +1,15 @@
 """How psycopg turns our parameters and result columns into Postgres's binary format, and back.
 
 psycopg does most of the encoding, and this module tells it which Python values stand for which
-Postgres types. Vectors and the arrays on the request path are encoded here, because the libraries'
+Postgres types. Vectors and the frames of flat arrays are encoded here, because the libraries'
 general code for them took a tenth of a `lookup` or a `store`. `Statement` and `Connection` use it.
 """
 
 import struct
+from typing import Any
 
 import psycopg
+from psycopg.abc import AdaptContext, Buffer
 from psycopg.adapt import AdaptersMap, Dumper
 from psycopg.pq import Format
 from psycopg.types import TypeInfo
@@ -29,7 +31,6 @@ def type_id(name: str) -> int:
     return info.array_oid if name.endswith("[]") else info.oid
 
 
-_BIGINT_ID, _TEXT_ID = type_id("bigint"), type_id("text")
 _NULL = struct.pack("!i", -1)
 _SKETCH_HEADER = struct.pack("!i", SKETCH_BITS)
 
@@ -72,31 +73,28 @@ class _VectorDumper(Dumper):
         return struct.pack("!HH", len(obj), 0) + obj.astype(">f4").tobytes()
 
 
-def _array(item_type: int, items: list[bytes | None]) -> bytes:
-    """A one-dimensional array: a header, and then each item after its length."""
-    parts = [struct.pack("!5i", 1, 1, item_type, len(items), 1)]
-    for item in items:
-        parts += (_NULL,) if item is None else (len(item).to_bytes(4), item)
-    return b"".join(parts)
+class _ArrayDumper(Dumper):
+    """A flat list: a header, and then each item after its length. Each item type has a subclass."""
 
+    format = Format.BINARY
+    item_id: int
 
-class _IdsDumper(Dumper):
-    format, oid = Format.BINARY, type_id("bigint[]")
+    def __init__(self, cls: type, context: AdaptContext | None = None) -> None:
+        super().__init__(cls, context)
+        self._dump_item = ADAPTERS.get_dumper_by_oid(self.item_id, self.format)(cls, context).dump
 
-    def dump(self, obj: list[int | None]) -> bytes:
-        items = [None if id is None else id.to_bytes(8, signed=True) for id in obj]
-        return _array(_BIGINT_ID, items)
-
-
-class _TextsDumper(Dumper):
-    format, oid = Format.BINARY, type_id("text[]")
-
-    def dump(self, obj: list[str | None]) -> bytes:
-        return _array(_TEXT_ID, [None if text is None else text.encode() for text in obj])
+    def dump(self, obj: list[Any]) -> bytes:
+        parts: list[Buffer] = [struct.pack("!5i", 1, 1, self.item_id, len(obj), 1)]
+        for item in obj:
+            data = None if item is None else self._dump_item(item)
+            parts += (_NULL,) if data is None else (len(data).to_bytes(4), data)
+        return b"".join(parts)
 
 
 TypeInfo("vector", _VECTOR_ID, 0).register(ADAPTERS)
 ADAPTERS.register_loader("uuid", ByteaBinaryLoader)
-_DUMPERS = _HashDumper, _JsonTextDumper, _SketchDumper, _VectorDumper, _IdsDumper, _TextsDumper
-for _dumper in _DUMPERS:
+for _dumper in _HashDumper, _JsonTextDumper, _SketchDumper, _VectorDumper:
     ADAPTERS.register_dumper(None, _dumper)
+for _item in "bigint", "bytea", "float8", "jsonb", "text", "uuid":
+    _ids = {"oid": type_id(f"{_item}[]"), "item_id": type_id(_item)}
+    ADAPTERS.register_dumper(None, type(f"{_item}[]", (_ArrayDumper,), _ids))
