@@ -28,6 +28,13 @@ def test_refreshing_a_paraphrase_replaces_the_entry_that_was_served(cache, sql, 
     assert sql("SELECT answer FROM askonce.entries ORDER BY id") == [("unrelated",), ("new",)]
 
 
+def test_a_refresh_with_nothing_to_replace_is_stored_in_a_busy_scope(cache):
+    cache.warm(ACME, {"u v w": answer("unrelated")})
+    assert not any(cache.get(ACME, QUESTION).hit for _ in range(2))  # which loads the scope's hint
+    assert cache.put(cache.get(ACME, QUESTION, refresh=True), answer("new"))
+    assert cache.get(ACME, QUESTION).answer == "new"
+
+
 def test_a_refresh_spares_a_near_question_that_asks_something_else(open_cache):
     cache = open_cache(verifier=lambda question, stored: False, **WORDS)
     cache.warm(ACME, {QUESTION: answer("other")})

@@ -82,6 +82,16 @@ def test_a_miss_says_when_only_the_context_differs(open_cache):
     assert cache.put(results[0], answer())
 
 
+def test_a_miss_in_a_busy_scope_also_says_when_only_the_context_differs(open_cache):
+    cache = open_cache(**WORDS)
+    cache.warm(ACME, {"dated": answer()}, context="Monday")
+    cache.warm(ACME, {"something else": answer()}, context="Tuesday")
+    # The first of these reads the scope without a hint, and the later ones with one.
+    asked = ["dated", "dated", "new"]
+    reasons = [cache.get(ACME, question, context="Tuesday").reason for question in asked]
+    assert reasons == ["other_context", "other_context", "no_match"]
+
+
 def test_a_distance_typed_for_a_similarity_is_honoured_with_a_warning(open_cache):
     with pytest.warns(UserWarning, match=r"distance.*threshold=0\.9"):
         cache = open_cache(threshold=0.1)

@@ -14,7 +14,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import BigInteger, Double, Select, any_, func, select, true
+from sqlalchemy import BigInteger, Double, Select, any_, func, null, select, true
 from sqlalchemy.dialects.postgresql import BIT
 from sqlalchemy.orm import aliased
 
@@ -33,6 +33,7 @@ from askonce.vectors import SKETCH_BITS, Vector
 TOLERANCE = 1e-6  # float32 reports a true 0.96 as 0.95999998
 _TIE = 2e-7  # two equal similarities can differ by this much in float32
 _FIRST_TRY_PER_ROW = 8  # how many hinted entries the first query tries, for each row wanted
+_NOTHING = (null(),)  # SQLAlchemy cannot select no columns at all
 _MOST_PROBES = 500  # looking up this many entries by id is always cheap enough
 
 
@@ -52,7 +53,7 @@ class NearestQuery:
     Selecting that in the same statement spares a miss a round trip.
     """
 
-    def __init__(self, *columns: Any, wanted: int, at_miss: Sequence[Any] = ()) -> None:
+    def __init__(self, *columns: Any, wanted: int, at_miss: Sequence[Any] = _NOTHING) -> None:
         self.wanted = wanted
         self.row_length = 1 + len(columns)
 
@@ -170,4 +171,4 @@ class Search:
         rows = yield from self._database.query(
             query.nearest, vector=vector, tied=0.0, hinted=ids, last_id=MAX_ID, **values
         )
-        return [row for row in rows if row[0] <= 1 - threshold + TOLERANCE]
+        return [row[: query.row_length] for row in rows if row[0] <= 1 - threshold + TOLERANCE]
