@@ -30,7 +30,7 @@ def answers_agree(cached: str, fresh: str) -> bool:
     """Whether two answers share their subject, and no yes or no, number or name conflicts."""
     if nearly_exact(cached, fresh):
         return True
-    a, b = _Statement(cached), _Statement(fresh)
+    a, b = _Claims(cached), _Claims(fresh)
     said_both = a.says_yes is not None and b.says_yes is not None
     if said_both and a.says_yes != b.says_yes:
         return False
@@ -46,7 +46,7 @@ def answers_agree(cached: str, fresh: str) -> bool:
     return shared > 0 and shared >= _LEAST_SHARED * fewest
 
 
-class _Statement:
+class _Claims:
     """What an answer says, in the parts that can be compared.
 
     `says_yes` is None unless it opens with a yes or a no. `denied` holds the word that each negated
@@ -75,7 +75,7 @@ class _Statement:
         self.is_negative = not self.says_yes if stance else any(map(_is_negated, claims))
 
 
-def _facts_conflict(a: _Statement, b: _Statement) -> bool:
+def _facts_conflict(a: _Claims, b: _Claims) -> bool:
     """Whether each gives an amount, a date or a name that the other lacks."""
     for unit in a.amounts.keys() & b.amounts.keys():
         if a.amounts[unit] - b.amounts[unit] and b.amounts[unit] - a.amounts[unit]:
@@ -83,7 +83,7 @@ def _facts_conflict(a: _Statement, b: _Statement) -> bool:
     return bool(_own_facts(a, b) & _own_facts(b, a))
 
 
-def _own_facts(one: _Statement, other: _Statement) -> set[str]:
+def _own_facts(one: _Claims, other: _Claims) -> set[str]:
     """Which of "date", "identifier" and "name" occur among the words that the other lacks."""
     keys = {word.key for word in other.words}
     own = [word for word in one.words if word.key not in keys]
@@ -127,11 +127,11 @@ def _is_negated(words: Sequence[Word]) -> bool:
     return any(word.kind is Kind.NEGATION for word in words)
 
 
-def _denies(one: _Statement, other: _Statement) -> bool:
+def _denies(one: _Claims, other: _Claims) -> bool:
     return bool((one.denied - one.affirmed) & (other.affirmed - other.denied))
 
 
-def _opposed(a: _Statement, b: _Statement) -> bool:
+def _opposed(a: _Claims, b: _Claims) -> bool:
     """Whether the openings affirm opposites, as "enabled" and "disabled"."""
     own_a, own_b = (
         {word.key for word in one.words[:_OPENING_WORDS]} & one.affirmed - other.affirmed

@@ -31,7 +31,7 @@ _SHORT_LETTERS = 4
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class WordFacts:
     """`zipf` is the log10 of uses per billion words: 7 for "the", 0 for a word never seen.
 
     `known` says that the dictionary has the word, and `proper` that it has it as a name.
@@ -45,7 +45,7 @@ class Entry:
 
 
 @lru_cache(maxsize=20_000)
-def look_up(word: str) -> Entry:
+def look_up(word: str) -> WordFacts:
     """Describe a lower-case word."""
     lemma = simplemma.lemmatize(word, "en", low_memory=True)
     # A name with its apostrophe left out: "obamas".
@@ -53,7 +53,7 @@ def look_up(word: str) -> Entry:
         lemma = word[:-1] if len(word) > 5 else word
     # "best" and "better" do not ask what "good" asks.
     form = word if word.endswith(_COMPARED) else lemma.lower()
-    return Entry(
+    return WordFacts(
         lemma=_BRITISH.sub(lambda ending: _AMERICAN[ending[0]], form),
         zipf=max(_zipf(word), _zipf(form)),
         known=simplemma.is_known(word, "en", low_memory=True),
