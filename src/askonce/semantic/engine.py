@@ -108,8 +108,8 @@ class Engine:
         self.refresh_radius = radius(
             SIMILARITY_FLOOR if matcher.threshold is None else matcher.threshold
         )
-        self.hit_log = HitLog(backend)
-        self.budget = backend.add_cache(budget_name, max_size_mb, self.hit_log.flush)
+        self.hit_log = HitLog(backend, budget_name, max_size_mb)
+        self.budget = self.hit_log.budget
         self.learner: Learner | None = None
         if wrong_hit_budget is not None:
             self.learner = Learner(

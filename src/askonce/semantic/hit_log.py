@@ -26,8 +26,10 @@ from askonce.db.statement import (
 )
 from askonce.runtime.steps import Steps
 from askonce.runtime.threads import reset_now_and_after_fork
+from askonce.semantic.restrictions.reports import is_repeat, pair_key
+from askonce.semantic.search.entries import EntryRow
 
-ROW_BYTES = 400  # what a paraphrase or a sample takes with its index entries, besides its text
+_ROW_BYTES = 400  # what a paraphrase or a sample takes with its index entries, besides its text
 _MOST_BUFFERED = 20_000
 
 
@@ -62,15 +64,34 @@ _TOUCH = Statement.calling(
 
 
 class HitLog:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, budget_name: str, max_size_mb: float) -> None:
         self._backend = backend
         self.usage = UsageBuffer(self._write_uses)  # by tenant, scope key and entry id
+        self.budget = backend.add_cache(budget_name, max_size_mb, self.flush)
         reset_now_and_after_fork(self)
 
     def reset(self) -> None:
         self._paraphrases: deque[dict[str, Any]] = deque(maxlen=_MOST_BUFFERED)
 
-    def remember(self, **paraphrase: Any) -> None:
+    def note_attached(self, tenant: str, entry: EntryRow, text_length: int) -> None:
+        """Count a paraphrase or a sample as part of its entry's size."""
+        size = _ROW_BYTES + text_length
+        self.usage.note((tenant, entry.scope_key, entry.id), hits=0, added_bytes=size)
+        self.budget.written += size
+
+    def remember(self, tenant: str, entry: EntryRow, question: str, verdict_key: bytes) -> None:
+        """Save a question as a paraphrase of the entry that it was served."""
+        self.note_attached(tenant, entry, len(question))
+        paraphrase = {
+            "tenant": tenant,
+            "scope_key": entry.scope_key,
+            "id": entry.id,
+            "verdict_key": verdict_key,
+            "pair_key": pair_key(self._backend.namespace, question, entry.question),
+            "question": question,
+            "similarity": entry.similarity,
+            "is_repeat": is_repeat(question, entry.question),
+        }
         self._paraphrases.append(paraphrase)
         self._backend.background.soon(self._write_paraphrases)
 

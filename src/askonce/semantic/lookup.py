@@ -23,10 +23,9 @@ from askonce.matching import Verdict
 from askonce.results import Reason, Result
 from askonce.runtime.steps import Steps
 from askonce.semantic.engine import Engine
-from askonce.semantic.hit_log import ROW_BYTES
 from askonce.semantic.matcher import Setting
 from askonce.semantic.partition import Partition
-from askonce.semantic.restrictions.reports import folded, is_repeat, pair_key
+from askonce.semantic.restrictions.reports import folded
 from askonce.semantic.restrictions.tenants import REPORTED, REWORDS_A_REPORT
 from askonce.semantic.search.entries import ENTRY_COLUMNS, EntryRow
 from askonce.semantic.search.nearest import NearestQuery
@@ -247,7 +246,7 @@ class Lookup:
         engine.hit_log.usage.note((scope[0], entry.scope_key, entry.id))
         key = entry.scope_key if reason == Reason.EXACT else self._paraphrase_key(reason)
         if reason not in (Reason.EXACT, Reason.KNOWN_PARAPHRASE):
-            self._remember(entry, key)
+            engine.hit_log.remember(scope[0], entry, self.question, key)
         return Result(
             scope,
             self.question,
@@ -268,19 +267,3 @@ class Lookup:
         if reason in (Reason.SIMILAR, Reason.KNOWN_PARAPHRASE):
             return self.verdict_key
         return digest(reason, self.partition.question_key(self.question).hex())
-
-    def _remember(self, entry: EntryRow, verdict_key: bytes) -> None:
-        engine, partition, question = self.engine, self.partition, self.question
-        tenant, size = partition.tenant, ROW_BYTES + len(question)
-        engine.hit_log.usage.note((tenant, entry.scope_key, entry.id), hits=0, added_bytes=size)
-        engine.budget.written += size
-        engine.hit_log.remember(
-            tenant=tenant,
-            scope_key=entry.scope_key,
-            id=entry.id,
-            verdict_key=verdict_key,
-            pair_key=pair_key(partition.namespace, question, entry.question),
-            question=question,
-            similarity=entry.similarity,
-            is_repeat=is_repeat(question, entry.question),
-        )

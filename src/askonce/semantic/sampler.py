@@ -15,7 +15,7 @@ from askonce.errors import UnavailableError
 from askonce.results import Answer, Reason, Result
 from askonce.runtime.steps import Call, Compute, Steps
 from askonce.semantic.engine import Engine
-from askonce.semantic.hit_log import ROW_BYTES, attach_statement
+from askonce.semantic.hit_log import attach_statement
 from askonce.semantic.lookup import Miss
 
 # No cached answer could stand in for an answer that is refused for these reasons.
@@ -35,9 +35,7 @@ def record_sample(
     agreed = yield from count_sample(engine, result, entry.answer, fresh, refusal)
     if refusal:
         return
-    size = ROW_BYTES + len(result.question) + len(fresh.text)
-    engine.hit_log.usage.note((scope[0], entry.scope_key, entry.id), hits=0, added_bytes=size)
-    engine.budget.written += size
+    engine.hit_log.note_attached(scope[0], entry, len(result.question) + len(fresh.text))
     with suppress(UnavailableError):
         yield from engine.database.query(
             _RECORD,

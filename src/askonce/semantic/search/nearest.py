@@ -33,10 +33,9 @@ from askonce.vectors import SKETCH_BITS, Vector
 TOLERANCE = 1e-6  # float32 reports a true 0.96 as 0.95999998
 _TIE = 2e-7  # two equal similarities can differ by this much in float32
 _FIRST_TRY_PER_ROW = 8  # how many hinted entries the first query tries, for each row wanted
-_NOTHING = (null(),)  # SQLAlchemy cannot select no columns at all
 _MOST_PROBES = 500  # looking up this many entries by id is always cheap enough
 
-
+_NOTHING = (null(),)  # a SELECT in SQLAlchemy must have at least one column
 _DIFFERING_BITS = func.bit_count(Entry.sketch.op("#")(param("sketch", BIT(SKETCH_BITS))))
 _UNSEEN = select(Entry.id).where(
     IN_SCOPE,
