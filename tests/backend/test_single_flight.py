@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from askonce import AsyncSemanticCache, SemanticCache
+from askonce import AsyncSemanticCache, Reason, SemanticCache
 from askonce.backend import single_flight
 from askonce.embedding import CallableEmbedder
+from askonce.runtime.steps import done, run
+from askonce.semantic.put import find_or_generate
 from tests.support import ACME, GLOBEX, WORDS, Awaited, answer, eventually
 
 PROCESSES = multiprocessing.get_context("fork")
@@ -167,6 +169,32 @@ def test_followers_do_not_get_an_answer_that_a_purge_overtook(open_cache, follow
     assert not any(followers.cache.get(ACME, "q").hit for _ in range(2))
     open_cache(**WORDS).ask(ACME, "q", generate)
     assert (followers.answers(), followers.generations) == ({"a follower's"}, 1)
+
+
+@pytest.mark.parametrize(
+    ("ages", "expected"),
+    [([60], ("its own", Reason.REFRESH)), ([60, 0], ("0 s old", Reason.EXACT))],
+)
+def test_a_follower_replaces_an_answer_that_is_too_old_unless_a_newer_one_comes(
+    url, monkeypatch, ages, expected
+):
+    def wait(_self, _key, _holder, find):
+        for age in ages:
+            cache.warm(ACME, {"q": answer(f"{age} s old", metadata={"age": age})})
+            found = yield from find()
+        return found
+
+    def generate(_):
+        return done(answer("its own"))
+
+    monkeypatch.setattr(single_flight.SingleFlight, "_wait", wait)
+    with SemanticCache(url=url, **WORDS) as cache:
+        result = run(
+            find_or_generate(
+                cache._engine, ACME, "q", generate, is_too_old=lambda stored: stored["age"] > 10
+            )
+        )
+    assert (result.answer, result.reason) == expected
 
 
 def test_a_leader_keeps_its_lease_however_long_it_generates(url, sql, followers, monkeypatch):

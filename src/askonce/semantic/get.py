@@ -107,6 +107,9 @@ def find(lookups: list[Lookup], *, personal: bool = False, refresh: bool = False
             yield from embed_all(lookups)  # until then, a repeat could be another embedder's
         for lookup in lookups:
             lookup.result = lookup.result or (yield from lookup.by_text())
+            if lookup.result and lookup.result.reason is Reason.REFRESH:
+                # Its hit was too old. It goes on as a refresh, whose answer needs a vector.
+                lookup.refresh, lookup.result = True, None
         yield from embed_all(lookups)
         for lookup in lookups:
             lookup.result = lookup.result or (yield from _by_meaning(lookup))

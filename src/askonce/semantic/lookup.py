@@ -87,9 +87,7 @@ class Lookup:
         """Hit without a model if this very text was stored, or once passed as a paraphrase."""
         if self.refresh or (seen := (yield from self.seen_before())) is None:
             return None
-        result = self.serve(*seen)
-        self.refresh = result.reason is Reason.REFRESH  # the hit was too old
-        return None if self.refresh else result
+        return self.serve(*seen)
 
     def seen_before(self) -> Steps[tuple[EntryRow, Reason] | None]:
         engine, partition, matcher = self.engine, self.partition, self.engine.matcher
