@@ -1,5 +1,6 @@
 """`SemanticEmbeddingCache` and its index."""
 
+import psycopg
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -75,6 +76,15 @@ def test_the_index_forgets_the_least_recently_used(inner):
     borrow(cache, "a b x")
     store(cache, "e f", 3)
     assert [borrow(cache, text) for text in ("a", "c", "e")] == [(1, True), None, (3, True)]
+
+
+def test_a_purge_can_join_the_applications_transaction(caches, url):
+    cache = BlockingSemanticEmbeddingCache(caches.embedding)
+    put(caches, "embedding")
+    with psycopg.connect(url) as connection:
+        assert cache.invalidate_model(ACME, **MODEL, connection=connection) == 1
+        connection.rollback()
+    assert cache.invalidate_model(ACME, **MODEL) == 1
 
 
 def test_a_borrowed_vector_reaches_neither_a_cache_nor_an_answer(open_caches):

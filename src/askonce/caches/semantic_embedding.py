@@ -111,14 +111,18 @@ def put(
 
 
 def invalidate_model(
-    lender: Lender, ctx: Context, *, model_id: str, model_version: str
+    lender: Lender, ctx: Context, *, model_id: str, model_version: str, connection: object = None
 ) -> Steps[int]:
-    """Remove the tenant's embeddings of this model version, and forget their texts."""
+    """Remove the tenant's embeddings of this model version, and forget their texts.
+
+    With `connection=`, the inner cache's purge joins the application's transaction.
+    """
     with lender.lock:
         lender.indexes.pop(model_prefix(ctx, model_id, model_version), None)
-    return resolved(
-        lender.inner.invalidate_model(ctx, model_id=model_id, model_version=model_version)
-    )
+    options: dict[str, Any] = {"model_id": model_id, "model_version": model_version}
+    if connection is not None:  # a user's own `EmbeddingCache` need not take one
+        options["connection"] = connection
+    return resolved(lender.inner.invalidate_model(ctx, **options))
 
 
 def get_many(
