@@ -476,6 +476,10 @@ BEGIN
     -- Before the first sync, an answer on its way may cite a source that has no row here.
     IF first_sync AND NOT dry_run THEN
         PERFORM askonce.mark(namespace, tenant, whole_tenant);
+        -- Nothing below would log this mark, and a miss of the three caches learns of it from the log.
+        IF changed IS NULL THEN
+            PERFORM askonce.log_purge(namespace, tenant, 'source', '', 0);
+        END IF;
     END IF;
     IF changed IS NULL THEN
         RETURN 0;

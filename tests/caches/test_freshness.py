@@ -1,6 +1,8 @@
 """No old value comes back, and no purge or budget takes more than its own."""
 
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -9,6 +11,8 @@ from click.testing import CliRunner
 from askonce import SemanticCache
 from askonce.backend.purges import L0_LEASE_S
 from askonce.caches import Caches, Query, Settings, Similarity
+from askonce.caches.stores.purge_feed import PurgeFeed
+from askonce.caches.stores.tiered import TieredStore
 from askonce.cli import main
 from tests import support
 from tests.caches.entries import (
@@ -50,6 +54,42 @@ def test_put_is_not_refused_for_a_purge_before_its_get(caches, url, hashes):
         put(caches, "embedding")  # a later transaction, which commits first
         caches.answer.get_many(ACME, **prefix, plan_hashes=["x", "y"])  # takes a snapshot
     assert not any(caches.answer.get_many(ACME, **prefix, plan_hashes=hashes))
+    put(caches, "answer")
+    assert get(caches, "answer")
+
+
+def test_nor_if_another_miss_brings_an_older_snapshot_meanwhile(caches, monkeypatch):
+    renew, read = PurgeFeed.renew, TieredStore.read
+    has_snapshot, may_go_on = threading.Event(), threading.Event()
+
+    def slow_renew(feed):
+        snapshot = yield from renew(feed)
+        has_snapshot.set()
+        may_go_on.wait(10)
+        return snapshot
+
+    def read_and_let_the_other_finish(store, prefix, hashes):
+        found = yield from read(store, prefix, hashes)
+        may_go_on.set()
+        other_miss.result()
+        return found
+
+    put(caches, "embedding")  # the first call reads the purge log too
+    monkeypatch.setattr(PurgeFeed, "renew", slow_renew)
+    with ThreadPoolExecutor() as pool:
+        other_miss = pool.submit(get, caches, "answer", plan_hash="another")
+        assert has_snapshot.wait(10)
+        invalidate(caches, "corpus")
+        monkeypatch.setattr(TieredStore, "read", read_and_let_the_other_finish)
+        assert not get(caches, "answer")
+    put(caches, "answer")
+    assert get(caches, "answer")
+
+
+def test_nor_for_an_earlier_sync_of_no_sources(caches, open_cache):
+    assert not get(caches, "answer")
+    open_cache().sync_sources({}, tenant="acme")
+    assert not get(caches, "answer")
     put(caches, "answer")
     assert get(caches, "answer")
 

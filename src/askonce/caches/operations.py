@@ -53,9 +53,10 @@ class Operations(Generic[V]):
 
     def get(self, prefix: KeyPrefix, hash: str, query: Query | None = None) -> Steps[V | None]:
         check_query(query)
+        read_at = time.monotonic()
         found = yield from self._find(prefix, self._checked(hash), query)
         if isinstance(found, Reason):
-            yield from self._note_misses(prefix, [hash], found)
+            yield from self._note_misses(prefix, [hash], found, read_at)
             return None
         return found
 
@@ -63,15 +64,16 @@ class Operations(Generic[V]):
         if isinstance(hashes, str):
             raise ValueError("expected a list of hashes, not a bare string")
         wanted = [self._checked(hash) for hash in hashes]
+        read_at = time.monotonic()
         try:
             found = yield from self._read(prefix, wanted)
         except UnavailableError:
-            yield from self._note_misses(prefix, wanted, Reason.DATABASE_UNAVAILABLE)
+            yield from self._note_misses(prefix, wanted, Reason.DATABASE_UNAVAILABLE, read_at)
             return [None] * len(wanted)
         self._count_hits(prefix, [stored for stored in found if stored])
         if None in found:  # counted last, so that a batch with any miss is traced as a miss
             missed = [hash for hash, stored in zip(wanted, found, strict=True) if not stored]
-            yield from self._note_misses(prefix, missed, Reason.NO_MATCH)
+            yield from self._note_misses(prefix, missed, Reason.NO_MATCH, read_at)
         return [self.spec.unpack(stored.data) if stored else None for stored in found]
 
     def put(
@@ -192,13 +194,15 @@ class Operations(Generic[V]):
                 self.spec, prefix, options.query, batch, conditions, options.ttl_seconds or None
             )
 
-    def _note_misses(self, prefix: KeyPrefix, hashes: list[str], reason: Reason) -> Steps[None]:
+    def _note_misses(
+        self, prefix: KeyPrefix, hashes: list[str], reason: Reason, read_at: float
+    ) -> Steps[None]:
         """Count the misses, and keep a snapshot, so that a later purge refuses their `put`."""
         self._count(prefix, "miss", reason, len(hashes))
         snapshot = UNKNOWN_SNAPSHOT
         if reason is not Reason.DATABASE_UNAVAILABLE:
             with suppress(UnavailableError):
-                snapshot = yield from self.store.take_snapshot(may_reuse=True)
+                snapshot = yield from self.store.take_snapshot(read_at=read_at)
         for hash in hashes:
             self.recent_misses.note((prefix, hash), snapshot)
 

@@ -55,7 +55,7 @@ class MemoryStore:
                 self._entries.put((prefix, hash), stored, conditions.dependencies)
         return None
 
-    def take_snapshot(self, *, may_reuse: bool = False) -> Steps[int]:
+    def take_snapshot(self, *, read_at: float = math.inf) -> Steps[int]:
         return done(self._history.epoch)
 
     def share(self, key: bytes, find: Find[V], produce: Produce[V]) -> Steps[V]:

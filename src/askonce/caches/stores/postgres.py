@@ -75,7 +75,7 @@ class PostgresStore:
             self._budget.written += sum(len(each.value) + ROW_BYTES for each in batch.values())
         return refusal
 
-    def take_snapshot(self, *, may_reuse: bool = False) -> Steps[Snapshot]:
+    def take_snapshot(self, *, read_at: float = math.inf) -> Steps[Snapshot]:
         return take_snapshot(self._backend.database)
 
     def share(self, key: bytes, find: Find[V], produce: Produce[V]) -> Steps[V]:

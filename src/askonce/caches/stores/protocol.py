@@ -1,5 +1,6 @@
 """What `Operations` asks of a store, which is the place that holds one cache's bytes."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -37,10 +38,11 @@ class Store(Protocol):
     ) -> Steps[str | None]:
         """Store all the values or none. Returns None, or why it stored none."""
 
-    def take_snapshot(self, *, may_reuse: bool = False) -> Steps[Any]:
+    def take_snapshot(self, *, read_at: float = math.inf) -> Steps[Any]:
         """Mark the present moment, so that `write` can refuse a value that was purged after it.
 
-        With `may_reuse`, an earlier moment will do, if the last `read` saw no purge since then.
+        `read_at` is when the `read` that missed began, by time.monotonic(). An earlier snapshot
+        will do if no purge came between it and that time.
         """
 
     def share(self, key: bytes, find: Find[V], produce: Produce[V]) -> Steps[V]:
@@ -60,7 +62,7 @@ class NoopStore:
     ) -> Steps[str | None]:
         return done("noop")
 
-    def take_snapshot(self, *, may_reuse: bool = False) -> Steps[None]:
+    def take_snapshot(self, *, read_at: float = math.inf) -> Steps[None]:
         return done(None)
 
     def share(self, key: bytes, find: Find[V], produce: Produce[V]) -> Steps[V]:

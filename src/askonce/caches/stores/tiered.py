@@ -8,6 +8,7 @@ import math
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from askonce.backend.backend import Backend
@@ -26,6 +27,15 @@ _REUSE_FOR_S = 10.0  # how long later misses may use the snapshot of an earlier 
 _REUSE_FOR_READS = 10  # looking for a purge slows a hit a little, so it stops when misses are rare
 
 
+@dataclass(slots=True)
+class _LastSnapshot:
+    """The snapshot of a recent miss. Its times are by time.monotonic()."""
+
+    snapshot: Snapshot
+    expires_at: float
+    no_purge_until: float  # no purge came between the snapshot and this time
+
+
 class TieredStore(PostgresStore):
     """A purge drops all of its tenant's copies. Those that it spared in L1 are copied again."""
 
@@ -40,8 +50,7 @@ class TieredStore(PostgresStore):
     def reset(self) -> None:
         self._lock = threading.Lock()
         self._copies: Lru[int] = Lru(self._l0_mb)  # each with the epoch that it was made in
-        self._reusable: Snapshot | None = None
-        self._reusable_until = -math.inf
+        self._reusable: _LastSnapshot | None = None
         self._reads_since_miss = 0
 
     def read(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[StoredValue | None]]:
@@ -76,21 +85,23 @@ class TieredStore(PostgresStore):
                     self._copies.put((prefix, hash), copy, epoch)
         return refusal
 
-    def take_snapshot(self, *, may_reuse: bool = False) -> Steps[Snapshot]:
+    def take_snapshot(self, *, read_at: float = math.inf) -> Steps[Snapshot]:
         """Update L0 too, so that the answer to this miss is not built from a purged copy.
 
         Reusing the last snapshot saves a round trip. That is always safe, since an older snapshot
-        only refuses more writes. `_select` keeps a purge before the miss from doing that.
+        only refuses more writes. So that it refuses none for a purge before the miss, it is reused
+        only if `_select` has ruled such a purge out.
         """
         self._reads_since_miss = 0
-        now, snapshot = time.monotonic(), self._reusable
-        if not (may_reuse and snapshot and now < self._reusable_until):
-            snapshot = yield from self._feed.renew()
-            self._reusable, self._reusable_until = snapshot, now + _REUSE_FOR_S
+        now, last = time.monotonic(), self._reusable
+        if last and read_at <= last.no_purge_until and now < last.expires_at:
+            return last.snapshot
+        snapshot = yield from self._feed.renew()
+        self._reusable = _LastSnapshot(snapshot, now + _REUSE_FOR_S, no_purge_until=now)
         return snapshot
 
     def _select(self, prefix: KeyPrefix, hashes: Sequence[str]) -> Steps[list[Any]]:
-        """Read L1, and give up the reusable snapshot if a purge may have followed it."""
+        """Read L1. At a miss, also learn whether a purge has followed the last snapshot."""
         self._reads_since_miss += 1
         last = self._reusable
         if (
@@ -101,9 +112,12 @@ class TieredStore(PostgresStore):
         ):
             self._reusable = None
             return (yield from super()._select(prefix, hashes))
-        statement = self._statements.read_one_or_purge
-        rows = yield from self._query(statement, prefix, hash=hashes[0], seen=last.transactions)
-        if rows and rows[0][0] is None:
+        statement, now = self._statements.read_one_or_purge, time.monotonic()
+        seen = last.snapshot.transactions
+        rows = yield from self._query(statement, prefix, hash=hashes[0], seen=seen)
+        if not rows:
+            last.no_purge_until = max(last.no_purge_until, now)
+        elif rows[0][0] is None:  # no value, but a purge
             self._reusable = None
             return []
         return rows
