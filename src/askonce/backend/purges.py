@@ -1,7 +1,7 @@
 """The one path that every purge takes, from either kind of cache and from the command line.
 
 Each purge is a SQL function in `db/sql`, which operators and triggers also call. To add a kind of
-purge, see docs/architecture.md.
+purge, see CONTRIBUTING.md.
 
 L0 is the three caches' copy of values inside each process. A process trusts that copy for at most
 `L0_LEASE_S` before it asks the database what was purged.
