@@ -197,6 +197,7 @@ def test_a_follower_replaces_an_answer_that_is_too_old_unless_a_newer_one_comes(
     assert (result.answer, result.reason) == expected
 
 
+@pytest.mark.usefixtures("share_everything")
 def test_a_leader_keeps_its_lease_however_long_it_generates(url, sql, followers, monkeypatch):
     def generate(_):
         followers.start(monkeypatch)
