@@ -231,8 +231,9 @@ def insert(
 
 def _new_entry(engine: Engine, partition: Partition, draft: Draft) -> dict[str, Any]:
     """The values of `_FIELDS`, in their order."""
-    question, answer, vector, seconds, (nearest_id, similarity, reason), _, ttl_s = draft
-    ttl_s = answer.ttl_s if ttl_s is None else ttl_s
+    question, answer, vector = draft.question, draft.answer, draft.vector
+    nearest_id, similarity, reason = draft.near_miss
+    ttl_s = answer.ttl_s if draft.ttl_s is None else draft.ttl_s
     has_context = partition.context_hash is not None and partition.kind == CACHE
     return {
         "question_key": partition.question_key(question),
@@ -244,7 +245,7 @@ def _new_entry(engine: Engine, partition: Partition, draft: Draft) -> dict[str, 
         "metadata_": draft.metadata_json,
         "ttl_s": engine.ttl_s if ttl_s is None else ttl_s,
         "tokens": answer.tokens,
-        "seconds": seconds,
+        "seconds": draft.seconds,
         "nearest_id": nearest_id,
         "nearest_similarity": similarity,
         "nearest_reason": reason,
