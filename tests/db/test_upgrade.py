@@ -120,7 +120,7 @@ def test_its_export_imports(make_database):
 
 
 def test_its_export_does_not_bring_back_what_it_purged(url, sql, monkeypatch):
-    monkeypatch.setattr("askonce.admin.purge_log._KEPT_S", 1e10)  # however old the fixture gets
+    monkeypatch.setattr("askonce.admin.purge_log.DAYS_KEPT", 1e5)  # however old the fixture gets
     assert run_import(url)["skipped"]["purged"] == 1
     assert sql("SELECT * FROM askonce.entries WHERE question LIKE 'while%'") == []
 
