@@ -60,8 +60,9 @@ DECLARE
     ignored text;  -- assigning a result is quicker than PERFORM
 BEGIN
     FOREACH source IN ARRAY cited LOOP
-        keys := keys || askonce.mark_key('source', _namespace, NULL, source)
-                     || askonce.mark_key('source', _namespace, _tenant, source);
+        keys := keys || ARRAY[
+            askonce.mark_key('source', _namespace, NULL, source),
+            askonce.mark_key('source', _namespace, _tenant, source)];
     END LOOP;
     IF any_uncited THEN
         keys := keys || askonce.mark_key('uncited', _namespace, _tenant);
@@ -78,14 +79,16 @@ BEGIN
                 ELSE given.hash <> content_hash END)
         INTO known, any_created_since, outdated
         FROM (SELECT unnest(cited), unnest(hashes)) AS given (id, hash), LATERAL (
-            SELECT * FROM askonce.sources
+            SELECT content_hash, old_hashes, hash_outdated, removed_at, created_by FROM askonce.sources
             WHERE tenant = _tenant AND namespace = _namespace AND source_id = given.id
             OFFSET 0) AS latest;  -- one probe each: before Postgres 17, an ANY may read them all
         IF outdated THEN
             RETURN 'source_outdated';
         END IF;
         -- A DELETE on askonce.sources since the miss may have found no row for one of these.
-        IF known < cardinality(cited) OR any_created_since OR _missed_at < askonce.server_started() THEN
+        IF known < cardinality(cited) OR any_created_since
+            OR missed IS NOT NULL AND _missed_at < askonce.server_started()
+        THEN
             refusal := askonce.refusal(ARRAY[askonce.source_deletes_key()], missed, _missed_at);
             IF refusal IS NOT NULL THEN
                 RETURN refusal;
