@@ -72,7 +72,7 @@ def checked_entry_id(value: object) -> int:
 
 def checked_sources(sources: object) -> dict[str, str | None]:
     """Take source ids with or without content hashes, and map each id to its hash or to None."""
-    if isinstance(sources, str | bytes) or not isinstance(sources, Iterable):
+    if isinstance(sources, (str, bytes)) or not isinstance(sources, Iterable):
         raise ValueError(
             f"sources must be a list of ids or a dict of ids to hashes, "
             f"not a bare {type(sources).__name__}"

@@ -57,20 +57,20 @@ def test_sharding_keeps_the_rows_and_leaves_no_copy_behind(cluster, sql):
 
 
 def test_a_lookup_touches_one_shard(cluster, monkeypatch):
-    sent, query = [], Database.query
+    sent, query = [], Database.query_with
 
-    def recording(database, statement, /, **values):
+    def recording(database, statement, values):
         if (
             statement.sql().lstrip(b"( \n").startswith(b"SELECT")
             and b"askonce.entries" in statement.sql()
         ):
             sent.append((statement, values))
-        return query(database, statement, **values)
+        return query(database, statement, values)
 
     with SemanticCache(url=cluster, **WORDS) as cache:
         cache.warm(ACME, {"a b c d e": answer()})
         cache.store(ACME, "q", [1, 0], "stored", [])
-        monkeypatch.setattr(Database, "query", recording)
+        monkeypatch.setattr(Database, "query_with", recording)
         for _ in range(3):  # cold, then with a hint
             assert cache.lookup(ACME, [1, 0]) == "stored"
         assert cache.get(ACME, "a b c d e").hit

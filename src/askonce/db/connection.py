@@ -252,7 +252,7 @@ class _Adapter:
         self._knows_columns = False
 
     def encode(self, values: Mapping[str, Any]) -> Sequence[Buffer | None]:
-        parameters = [values[name] for name in self._names]
+        parameters = list(map(values.__getitem__, self._names))
         return self._transformer.dump_sequence(parameters, self._python_formats)
 
     def decode(self, result: PGresult) -> list[Row]:

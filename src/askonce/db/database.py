@@ -62,6 +62,10 @@ class Database:
 
     def query(self, statement: Statement, /, **values: Any) -> Steps[list[Row]]:
         """Run a statement on the request path: within the deadline, and not during an outage."""
+        return self.query_with(statement, values)
+
+    def query_with(self, statement: Statement, values: Mapping[str, Any]) -> Steps[list[Row]]:
+        """`query` for a caller that has many parameters in a dict, which this does not copy."""
         if self._breaker.failures:
             self._breaker.admit()
         return self._query(statement, values, self.timeout_s, patient=False)

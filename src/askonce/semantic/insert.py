@@ -193,31 +193,30 @@ def insert(
         statement, values = _STORE_MANY, {"entries": [tuple(each.values()) for each in entries]}
     source_ids, dimensions = sorted(cited), batch[0].dimensions
     tenant, language, prompt_version = partition.scope
+    values |= {
+        "namespace": partition.namespace,
+        "tenant": tenant,
+        "language": language,
+        "prompt_version": prompt_version,
+        "context_hash": partition.context_hash,
+        "embedder": partition.embedder,
+        "dimensions": dimensions,
+        "scope_key": partition.scope_key(dimensions),
+        "kind": partition.kind,
+        "cited": source_ids,
+        "hashes": [cited[id] for id in source_ids] if any(cited.values()) else None,
+        "any_uncited": any_uncited,
+        "clock_id": engine.clock_id,
+        "now": engine.now(),
+        "replaced": replaced or None,
+        "is_refresh": outdated is not None,
+        "radius": engine.refresh_radius,
+        "checked_until": checked_until,
+        "durable": engine.durable_writes,
+    }
+    values |= snapshot_values(snapshot)
     try:
-        [(refusal,)] = yield from engine.database.query(
-            statement,
-            **values,
-            namespace=partition.namespace,
-            tenant=tenant,
-            language=language,
-            prompt_version=prompt_version,
-            context_hash=partition.context_hash,
-            embedder=partition.embedder,
-            dimensions=dimensions,
-            scope_key=partition.scope_key(dimensions),
-            kind=partition.kind,
-            cited=source_ids,
-            hashes=[cited[id] for id in source_ids] if any(cited.values()) else None,
-            any_uncited=any_uncited,
-            **snapshot_values(snapshot),
-            clock_id=engine.clock_id,
-            now=engine.now(),
-            replaced=replaced or None,
-            is_refresh=outdated is not None,
-            radius=engine.refresh_radius,
-            checked_until=checked_until,
-            durable=engine.durable_writes,
-        )
+        [(refusal,)] = yield from engine.database.query_with(statement, values)
     except BusyError:
         return "purge_in_progress"
     except UnavailableError as error:

@@ -118,11 +118,11 @@ class Search:
         # With no hinted entry, this is most likely a miss. Asking only whether any unseen entry is
         # near costs the server a fifth as much as the full query.
         if table.size and not ids:
-            rows = yield from self._database.query(query.if_none_unseen, **values)
+            rows = yield from self._database.query_with(query.if_none_unseen, values)
             if rows:
                 hint.update_soon_if_slow()
                 return [], rows[0]
-        rows = yield from self._database.query(statement, **values)
+        rows = yield from self._database.query_with(statement, values)
 
         if len(ids) > tried:
             # The entries tried may have been purged, or may not be the nearest ones after all. So
@@ -137,14 +137,14 @@ class Search:
             else:
                 values.update(hinted=ids[:needed])
             if needed > tried:
-                rows = yield from self._database.query(statement, **values)
+                rows = yield from self._database.query_with(statement, values)
 
         farthest = 1 - threshold + TOLERANCE
         # If the best two rows tie, more may. Ask again with those distances made equal, so that the
         # newest of them all comes first.
         if len(rows) > 1 and rows[1][0] <= min(tied := rows[0][0] + _TIE, farthest):
             values["tied"] = min(tied, farthest)
-            rows = yield from self._database.query(statement, **values)
+            rows = yield from self._database.query_with(statement, values)
         hint.update_soon_if_slow()
         near_enough = [row[: query.row_length] for row in rows[:wanted] if row[0] <= farthest]
         return near_enough, rows[0][query.row_length :] if rows else None
